@@ -1,0 +1,1 @@
+"""What the tests stand on: PostgreSQL clusters, databases and server processes."""

@@ -1,0 +1,92 @@
+"""Databases cloned from a template that holds a queue engine."""
+
+import uuid
+from contextlib import closing
+from functools import cached_property
+
+import psycopg2
+from psycopg2.extensions import make_dsn, parse_dsn
+
+
+def connect(conninfo):
+    connection = psycopg2.connect(conninfo)
+    connection.autocommit = True
+    return connection
+
+
+def run_once(conninfo, statement):
+    with closing(connect(conninfo)) as connection:
+        connection.cursor().execute(statement)
+
+
+class Template:
+    """Makes databases on the PostgreSQL server that `conninfo`, a template database, is on."""
+
+    def __init__(self, conninfo):
+        self.name = parse_dsn(conninfo)["dbname"]
+        # A database cannot be cloned while anyone is connected to it.
+        self.maintenance = make_dsn(conninfo, dbname="postgres")
+
+    @classmethod
+    def with_pgq(cls, cluster):
+        run_once(cluster.conninfo(), "create database pgq_template")
+        run_once(cluster.conninfo("pgq_template"), "create extension pgq")
+        return cls(cluster.conninfo("pgq_template"))
+
+    def clone(self):
+        return Database(self.maintenance, self.name)
+
+    def empty(self):
+        """A database with no engine."""
+        return Database(self.maintenance, "template0")
+
+
+class Database:
+    """A new database, dropped on leaving a `with` block. The query helpers share one connection."""
+
+    def __init__(self, maintenance, template):
+        self.name = f"test_{uuid.uuid4().hex[:16]}"
+        self.conninfo = make_dsn(maintenance, dbname=self.name)
+        self._maintenance = maintenance
+        self._connections = []
+        self._shared = None
+        run_once(maintenance, f'create database {self.name} template "{template}"')
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.drop()
+
+    @cached_property
+    def engine(self):
+        """Either "pgq" (the extension, which needs the adapter) or "pgque"."""
+        extension = self.value("select count(*) from pg_extension where extname = 'pgq'")
+        return "pgq" if extension else "pgque"
+
+    def connect(self):
+        """A new autocommit connection, closed with the database at the latest."""
+        self._connections.append(connect(self.conninfo))
+        return self._connections[-1]
+
+    def rows(self, statement, *parameters):
+        if self._shared is None or self._shared.closed:
+            self._shared = self.connect()
+        with self._shared.cursor() as cursor:
+            cursor.execute(statement, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def execute(self, statement, *parameters):
+        self.rows(statement, *parameters)
+
+    def column(self, statement, *parameters):
+        return [row[0] for row in self.rows(statement, *parameters)]
+
+    def value(self, statement, *parameters):
+        (only,) = self.column(statement, *parameters)
+        return only
+
+    def drop(self):
+        for connection in self._connections:
+            connection.close()
+        run_once(self._maintenance, f"drop database if exists {self.name} with (force)")
