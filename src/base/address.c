@@ -1,0 +1,122 @@
+#include "base/address.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+static bool parse_port(const char *text, uint16_t *port)
+{
+    if (text[strspn(text, "0123456789")] != '\0')
+        return false;
+    unsigned long number = strtoul(text, NULL, 10);
+    *port = (uint16_t)number;
+    return number >= 1 && number <= UINT16_MAX;
+}
+
+bool address_parse(const char *text, struct address *address)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon)
+        return false;
+    size_t length = (size_t)(colon - text);
+    bool bracketed = length >= 2 && text[0] == '[' && text[length - 1] == ']';
+    if (bracketed) {
+        text++;
+        length -= 2;
+    }
+    if (length == 0 || length >= sizeof address->host)
+        return false;
+    memcpy(address->host, text, length);
+    address->host[length] = '\0';
+    return !strpbrk(address->host, bracketed ? "[]/@= " : "[]/@= :") &&
+           parse_port(colon + 1, &address->port);
+}
+
+static int refuse(const struct address *address, const char *flag, int error,
+                  struct problem *problem)
+{
+    const char *remedy = "give an address of this machine";
+    if (error == EADDRINUSE)
+        remedy = "stop the program that is using it, or choose another port";
+    else if (error == EACCES)
+        remedy = "choose a port above 1023";
+    bool bracketed = strchr(address->host, ':') != NULL;
+    problem_set(problem, "cannot listen on %s%s%s:%u: %s; %s with %s", bracketed ? "[" : "",
+                address->host, bracketed ? "]" : "", address->port, strerror(error), remedy, flag);
+    return -1;
+}
+
+/* Returns the socket, or a negated errno. */
+static int bind_one(const struct addrinfo *candidate)
+{
+    int fd = socket(candidate->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+    int on = 1;
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+        bind(fd, candidate->ai_addr, candidate->ai_addrlen) == 0)
+        return fd;
+    int error = errno;
+    close(fd);
+    return -error;
+}
+
+/* A port in use ends the search: on the name's next address we would share the port with another
+ * server, and clients would reach either. */
+static int bind_first(const struct addrinfo *candidates)
+{
+    static const int families[] = {AF_INET, AF_INET6};
+    int result = -EADDRNOTAVAIL;
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        for (const struct addrinfo *each = candidates; each; each = each->ai_next) {
+            if (each->ai_family != families[i])
+                continue;
+            result = bind_one(each);
+            if (result >= 0 || result == -EADDRINUSE)
+                return result;
+        }
+    }
+    return result;
+}
+
+static int bind_address(const struct address *address, const char *flag, struct problem *problem)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%u", address->port);
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *candidates = NULL;
+    int status = getaddrinfo(address->host, port, &hints, &candidates);
+    if (status != 0) {
+        problem_set(problem, "cannot resolve %s: %s; give an address of this machine with %s",
+                    address->host, gai_strerror(status), flag);
+        return -1;
+    }
+    int result = bind_first(candidates);
+    freeaddrinfo(candidates);
+    return result >= 0 ? result : refuse(address, flag, -result, problem);
+}
+
+int address_listen(const struct address *address, const char *flag, struct problem *problem)
+{
+    int fd = bind_address(address, flag, problem);
+    if (fd < 0 || listen(fd, SOMAXCONN) == 0)
+        return fd;
+    int error = errno;
+    close(fd);
+    return refuse(address, flag, error, problem);
+}
+
+bool address_is_available(const struct address *address, const char *flag, struct problem *problem)
+{
+    int fd = bind_address(address, flag, problem);
+    if (fd < 0)
+        return false;
+    close(fd);
+    return true;
+}

@@ -1,0 +1,23 @@
+/* A PostgreSQL of the server's own, run as a child process in the data directory. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/log.h"
+
+struct private_postgres;
+
+/* Blocks until PostgreSQL accepts connections, creating it on first use; or returns NULL. Removes
+ * libpq's PG* variables from this process's environment, as they describe some other database.
+ * PostgreSQL shuts down when the calling thread ends, so call all of this from the main thread. */
+struct private_postgres *private_postgres_start(const char *data_dir, struct problem *problem);
+
+/* Holds no password. Valid until private_postgres_stop, and the same after a revival. */
+const char *private_postgres_conninfo(const struct private_postgres *postgres);
+
+/* Starts PostgreSQL again if it has died, at most once a second, without blocking. Returns whether
+ * a postmaster is running; it may not accept connections yet. */
+bool private_postgres_revive(struct private_postgres *postgres);
+
+/* Does a fast shutdown, waits for it, and frees `postgres`. Accepts NULL. */
+void private_postgres_stop(struct private_postgres *postgres);
