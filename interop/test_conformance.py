@@ -1,0 +1,43 @@
+"""The frame-level cases of conformance/, run side by side on one server and reported singly."""
+
+import importlib
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import harness
+import run
+
+GROUPS = ("core", "lifecycle", "texts", "malformed")
+AT_ONCE = 8
+EXPECTED_FAILURES = {
+    "start_offers_version_0_9_mechanisms_and_capabilities":
+        "a capability is listed only once its extension works",
+}
+
+
+def cases():
+    for group in GROUPS:
+        importlib.import_module(f"cases_{group}")
+    for case in harness.CASES:
+        if case.group in GROUPS:
+            reason = EXPECTED_FAILURES.get(case.name)
+            yield pytest.param(case, id=f"{case.group}/{case.name}",
+                               marks=[pytest.mark.xfail(reason=reason)] if reason else [])
+
+
+@pytest.fixture(scope="module")
+def outcomes(request, shared_server):
+    """Starts every selected case, and maps it to its future."""
+    selected = [item.callspec.params["case"] for item in request.session.items
+                if getattr(item, "function", None) is test_case]
+    pool = ThreadPoolExecutor(AT_ONCE)
+    yield {case: pool.submit(run.run, case, shared_server.url) for case in selected}
+    pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("case", cases())
+def test_case(case, outcomes):
+    problem, _seconds = outcomes[case].result()
+    if problem:
+        pytest.fail(problem, pytrace=False)
