@@ -32,19 +32,42 @@ begin
     update pgque.config set ticker_job_id = null, maint_job_id = null, scheduler = null;
 end $$;
 
--- The jobs run as the adapter's owner, who needs USAGE on schema cron.
+-- The jobs run as the adapter's owner, who needs USAGE on schema cron. Before 1.5, pg_cron starts a
+-- job at most once a minute, so there the ticker's job keeps going until its minute is over.
 create or replace function pgque.start() returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+    ticker_command text := 'call pgque.ticker_loop()';
+    ticker_schedule text := '1 second';
+    maint_schedule text := '30 seconds';
+    step2_schedule text := '10 seconds';
 begin
     if not pgque._has_pg_cron() then
         raise exception 'pgque.start() needs the pg_cron extension, which this database does not have'
             using hint = 'Run CREATE EXTENSION pg_cron, or leave housekeeping to a running pgque-amqp.';
     end if;
+    if (select regexp_split_to_array(extversion, '[.-]')::integer[] < '{1,5}'
+        from pg_extension where extname = 'pg_cron') then
+        ticker_schedule := '* * * * *';
+        maint_schedule := ticker_schedule;
+        step2_schedule := ticker_schedule;
+        ticker_command := $job$do $minute$
+            declare
+                deadline timestamptz := date_trunc('minute', now()) + interval '1 minute';
+            begin
+                while clock_timestamp() < deadline loop
+                    call pgque.ticker_loop();
+                    perform pg_sleep(tick_period_ms / 1000.0) from pgque.config;
+                end loop;
+            end $minute$ $job$;
+    end if;
+
     perform pgque.stop();
-    perform cron.schedule('pgque_retry_events', '30 seconds', 'select pgque.maint_retry_events()');
-    perform cron.schedule('pgque_rotate_step2', '10 seconds', 'select pgque.maint_rotate_tables_step2()');
+    perform cron.schedule('pgque_retry_events', maint_schedule, 'select pgque.maint_retry_events()');
+    perform cron.schedule('pgque_rotate_step2', step2_schedule,
+                          'select pgque.maint_rotate_tables_step2()');
     update pgque.config
     set scheduler = 'pg_cron',
-        ticker_job_id = cron.schedule('pgque_ticker', '1 second', 'call pgque.ticker_loop()'),
-        maint_job_id = cron.schedule('pgque_maint', '30 seconds', 'select pgque.maint()');
+        ticker_job_id = cron.schedule('pgque_ticker', ticker_schedule, ticker_command),
+        maint_job_id = cron.schedule('pgque_maint', maint_schedule, 'select pgque.maint()');
 end $$;
