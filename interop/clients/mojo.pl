@@ -20,17 +20,17 @@ sub declare {
 sub finish { declare(sub { Mojo::IOLoop->stop }) }
 
 sub publish {
-    $channel->publish(exchange => '', routing_key => $queue, body => $_) for @bodies;
+    $channel->publish(exchange => '', routing_key => $queue, body => $_)->deliver for @bodies;
     finish();
 }
 
+# With the client's default, no_ack: after an ack it mistakes the next reply for an answer to that.
 sub consume {
     my $left = $bodies[0];
-    $consumer = $channel->consume(queue => $queue, no_ack => 0);
+    $consumer = $channel->consume(queue => $queue);
     $consumer->on(message => sub {
         my (undef, $message) = @_;
         say $message->{body}->payload;
-        $channel->ack(delivery_tag => $message->{deliver}->method_frame->delivery_tag)->deliver;
         finish() unless --$left;
     });
     $consumer->deliver;
