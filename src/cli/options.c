@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include <ctype.h>
+#include <libpq-fe.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -27,15 +28,20 @@ struct flag {
     const char *help;
 };
 
-static bool parse_any_text(const char *text, void *field)
+/* Checked here because libpq's own message about a malformed string quotes it, password and all. */
+static bool parse_conninfo(const char *text, void *field)
 {
     *(const char **)field = text;
-    return true;
+    PQconninfoOption *parsed = PQconninfoParse(text, NULL);
+    bool valid = parsed != NULL;
+    PQconninfoFree(parsed);
+    return valid;
 }
 
 static bool parse_text(const char *text, void *field)
 {
-    return *text && parse_any_text(text, field);
+    *(const char **)field = text;
+    return *text != '\0';
 }
 
 static bool parse_short_text(const char *text, void *field)
@@ -107,8 +113,8 @@ static bool parse_log_level(const char *text, void *field)
     return false;
 }
 
-static const struct value_kind conninfo_kind = {"CONNINFO", "a libpq connection string or URI",
-                                                parse_any_text};
+static const struct value_kind conninfo_kind = {
+    "CONNINFO", "libpq's \"host=HOST dbname=NAME\" or postgresql://HOST/NAME", parse_conninfo};
 static const struct value_kind directory_kind = {"DIR", "the path of a directory", parse_text};
 static const struct value_kind text_kind = {"TEXT", "1 to 255 bytes of text", parse_short_text};
 static const struct value_kind address_kind = {
