@@ -21,6 +21,7 @@ struct problem {
     char text[1024];
 };
 
-/* Fills `problem`, folding line breaks into spaces. Returns false, for `return problem_set(...)`. */
+/* Fills `problem`, folding line breaks into spaces. Returns false, for `return problem_set(...)`.
+ */
 bool problem_set(struct problem *problem, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

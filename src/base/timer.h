@@ -1,0 +1,41 @@
+/* Timers on a clock that is handed in, in milliseconds since 1970. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/heap.h"
+
+#define NEVER INT64_MAX
+
+struct clock {
+    int64_t (*read)(void *context);
+    void *context;
+    int64_t now; /* as last read, so that one step of work happens at one time */
+    struct heap timers;
+};
+
+/* Whatever starts work from the event loop calls this first. */
+static inline int64_t clock_refresh(struct clock *clock)
+{
+    return clock->now = clock->read(clock->context);
+}
+
+struct timer {
+    struct heap_node due;
+    void (*fire)(struct timer *timer);
+};
+
+/* Replaces any earlier setting. NEVER cancels. */
+void timer_set(struct clock *clock, struct timer *timer, int64_t due);
+
+/* Sets the timer unless it is already set to fire no later than `due`. */
+void timer_set_by(struct clock *clock, struct timer *timer, int64_t due);
+
+static inline void timer_cancel(struct clock *clock, struct timer *timer)
+{
+    timer_set(clock, timer, NEVER);
+}
+
+/* Fires each timer that is due at clock->now. */
+void clock_fire_timers(struct clock *clock);
+int64_t clock_next_deadline(const struct clock *clock);

@@ -1,0 +1,47 @@
+#include "codec/properties.h"
+
+enum { SHORT_STRING = 0, LONG_STRING = 4, UNUSED_FLAGS = 3 };
+
+/* Any other value is a fixed size. */
+static const uint8_t layouts[PROPERTY_COUNT] = {
+    [PROPERTY_HEADERS] = LONG_STRING,
+    [PROPERTY_DELIVERY_MODE] = 1,
+    [PROPERTY_PRIORITY] = 1,
+    [PROPERTY_TIMESTAMP] = 8,
+};
+
+bool properties_parse(struct bytes encoded, struct properties *properties)
+{
+    struct bytes flags;
+    properties->flags = 0;
+    if (!take_bytes(&encoded, 2, &flags) || read_u16(flags.data) & UNUSED_FLAGS)
+        return false;
+    for (unsigned left = read_u16(flags.data); left;) {
+        enum property property = (enum property)(__builtin_clz(left) - 16);
+        struct bytes value;
+        uint8_t layout = layouts[property];
+        bool whole = layout == SHORT_STRING  ? take_short_string(&encoded, &value)
+                     : layout == LONG_STRING ? take_long_string(&encoded, &value)
+                                             : take_bytes(&encoded, layout, &value);
+        if (!whole)
+            return false;
+        properties_set(properties, property, value);
+        left &= ~(unsigned)property_flag(property);
+    }
+    return encoded.size == 0;
+}
+
+void properties_encode(const struct properties *properties, struct buffer *out)
+{
+    write_u16(buffer_extend(out, 2), properties->flags);
+    for (enum property property = 0; property < PROPERTY_COUNT; property++) {
+        if (!properties_have(properties, property))
+            continue;
+        if (layouts[property] == SHORT_STRING)
+            buffer_add_short_string(out, properties->values[property]);
+        else if (layouts[property] == LONG_STRING)
+            buffer_add_long_string(out, properties->values[property]);
+        else
+            buffer_add(out, properties->values[property]);
+    }
+}
