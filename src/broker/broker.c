@@ -1,0 +1,109 @@
+#include "broker/broker.h"
+
+#include "base/log.h"
+#include "broker/client.h"
+#include "broker/confirm.h"
+#include "broker/flow.h"
+#include "broker/session.h"
+#include "broker/user.h"
+#include "broker/vhost.h"
+
+struct broker *broker_create(const struct broker_limits *limits, struct clock clock)
+{
+    struct broker *broker = allocate_zeroed(sizeof *broker);
+    broker->limits = *limits;
+    broker->clock = clock;
+    clock_refresh(&broker->clock);
+    broker->meter.limit = limits->memory;
+    list_init(&broker->clients);
+    list_init(&broker->scheduled_queues);
+    list_init(&broker->waiting_sessions);
+    list_init(&broker->confirming_sessions);
+    return broker;
+}
+
+void broker_destroy(struct broker *broker)
+{
+    map_for_each (vhost, &broker->vhosts, struct vhost)
+        vhost_destroy(vhost);
+    map_for_each (user, &broker->users, struct user)
+        user_destroy(broker, user);
+    route_free(&broker->route);
+    free(broker);
+}
+
+void broker_advance_queues(struct broker *broker)
+{
+    struct list due;
+    list_take_all(&due, &broker->scheduled_queues);
+    for (struct queue *queue; (queue = LIST_POP(&due, struct queue, scheduled));)
+        queue_advance(queue);
+}
+
+static void resume_sessions(struct broker *broker)
+{
+    broker->progressed = false;
+    struct list waiting;
+    list_take_all(&waiting, &broker->waiting_sessions);
+    for (struct session *session; (session = LIST_POP(&waiting, struct session, waiting));) {
+        if (session->awaited_ticket > broker->completed_ticket)
+            list_append(&broker->waiting_sessions, &session->waiting);
+        else
+            session->client->events->resume(session);
+    }
+}
+
+/* Lets everyone go on who stopped for `cause`. */
+static void lift_block(struct broker *broker, enum block_cause cause)
+{
+    list_for_each (client, &broker->clients, struct client, link)
+        client_unblock(client, cause);
+    map_for_each (vhost, &broker->vhosts, struct vhost)
+        map_for_each (queue, &vhost->queues, struct queue)
+            queue_schedule(queue);
+    broker->progressed = true;
+}
+
+static void review_memory(struct broker *broker)
+{
+    if (broker->memory_alarm && !memory_is_full(&broker->meter)) {
+        broker->memory_alarm = false;
+        lift_block(broker, BLOCKED_BY_MEMORY);
+    }
+}
+
+void broker_run(struct broker *broker)
+{
+    clock_fire_timers(&broker->clock);
+    broker_advance_queues(broker);
+    review_memory(broker);
+    if (broker->progressed) {
+        resume_sessions(broker);
+        broker_advance_queues(broker);
+    }
+    while (!list_is_empty(&broker->confirming_sessions))
+        confirms_flush(LIST_FIRST_OF(&broker->confirming_sessions, struct session, confirms.link));
+}
+
+int64_t broker_next_deadline(const struct broker *broker)
+{
+    bool has_work = !list_is_empty(&broker->scheduled_queues) ||
+                    !list_is_empty(&broker->confirming_sessions) ||
+                    (broker->progressed && !list_is_empty(&broker->waiting_sessions)) ||
+                    (broker->memory_alarm && !memory_is_full(&broker->meter));
+    return has_work ? broker->clock.now : clock_next_deadline(&broker->clock);
+}
+
+void broker_set_store_stalled(struct broker *broker, bool stalled)
+{
+    if (broker->store_stalled == stalled)
+        return;
+    broker->store_stalled = stalled;
+    if (!stalled) {
+        lift_block(broker, BLOCKED_BY_STORE);
+        return;
+    }
+    list_for_each (client, &broker->clients, struct client, link)
+        if (client->journal_weight)
+            client_block(client, BLOCKED_BY_STORE);
+}

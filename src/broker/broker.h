@@ -1,0 +1,62 @@
+/* The root of everything that AMQP can see. The broker has no socket, no SQL and no clock of its
+ * own: it is handed a store and the time. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "base/timer.h"
+#include "broker/meter.h"
+#include "broker/route.h"
+#include "broker/store.h"
+
+struct broker_limits {
+    size_t memory;
+    size_t message_size;
+    unsigned table_depth;
+};
+
+struct broker {
+    struct broker_limits limits;
+    struct store *store;
+    struct clock clock;
+    struct meter meter;
+    struct map vhosts;
+    struct map users;
+    struct list clients;
+
+    struct list scheduled_queues;
+    struct list waiting_sessions;
+    struct list confirming_sessions;
+    bool progressed; /* something happened that a waiting session may be waiting for */
+
+    uint64_t submitted_ticket;
+    uint64_t completed_ticket;
+    size_t journal_weight;
+
+    size_t consumed_stored_queues; /* these share the memory for reading ahead */
+    bool memory_alarm;
+    bool store_stalled;
+    bool stopping; /* consumers now leave because we do, so nothing is auto-deleted */
+
+    struct route route;
+};
+
+/* Set its `store` before anything durable is declared. */
+struct broker *broker_create(const struct broker_limits *limits, struct clock clock);
+
+/* All clients must be closed, and all changes completed. */
+void broker_destroy(struct broker *broker);
+
+/* Ends a loop turn: fires timers, moves messages, resumes sessions and sends confirms. Does a
+ * bounded amount of work; see broker_next_deadline. */
+void broker_run(struct broker *broker);
+
+/* Lets queues act on the acks and rejections so far. Safe inside a method handler. */
+void broker_advance_queues(struct broker *broker);
+
+/* When broker_run must be called again: now, if it left work. */
+int64_t broker_next_deadline(const struct broker *broker);
+
+/* While the store is stalled, publishers to durable queues are blocked. So are deliveries from
+ * them, since their acks could not be saved. */
+void broker_set_store_stalled(struct broker *broker, bool stalled);

@@ -1,0 +1,120 @@
+#include "broker/catalog.h"
+
+#include "broker/journal.h"
+#include "broker/vhost.h"
+
+/* Every change's values start with the vhost and the name of its subject. */
+enum { VALUE_VHOST, VALUE_NAME, VALUE_TO_EXCHANGE, VALUE_DESTINATION, VALUE_KEY, VALUE_ARGUMENTS };
+
+static struct bytes flag(bool value)
+{
+    return value ? BYTES("\1") : BYTES("\0");
+}
+
+static void submit(struct vhost *vhost, struct change *change, const struct bytes *values,
+                   size_t count, struct session *session)
+{
+    size_t size = count * sizeof *values;
+    for (size_t i = 0; i < count; i++)
+        size += values[i].size;
+    change->values = allocate(size);
+    change->value_count = (uint32_t)count;
+    uint8_t *at = (uint8_t *)(change->values + count);
+    for (size_t i = 0; i < count; i++) {
+        change->values[i] = (struct bytes){at, values[i].size};
+        at = bytes_put(at, values[i]);
+    }
+    journal_submit(vhost->broker, change, session);
+    vhost->topology_ticket = vhost->broker->submitted_ticket;
+}
+
+void catalog_create_queue(struct queue *queue, struct session *session)
+{
+    if (!queue->is_stored)
+        return;
+    struct bytes values[] = {queue->vhost->name, queue->target.name, flag(queue->auto_delete),
+                             queue->arguments};
+    submit(queue->vhost, change_create(CHANGE_CREATE_QUEUE, &queue, 1), values, COUNT_OF(values),
+           session);
+}
+
+void catalog_delete_queue(struct queue *queue, struct session *session)
+{
+    if (!queue->is_stored)
+        return;
+    struct bytes values[] = {queue->vhost->name, queue->target.name};
+    submit(queue->vhost, change_create(CHANGE_DELETE_QUEUE, &queue, 1), values, COUNT_OF(values),
+           session);
+}
+
+void catalog_create_exchange(const struct exchange *exchange, struct session *session)
+{
+    if (!exchange->durable)
+        return;
+    struct bytes values[] = {
+        exchange->vhost->name,       exchange->target.name,    bytes_of_text(exchange->type->name),
+        flag(exchange->auto_delete), flag(exchange->internal), exchange->arguments};
+    submit(exchange->vhost, change_create(CHANGE_CREATE_EXCHANGE, NULL, 0), values,
+           COUNT_OF(values), session);
+}
+
+void catalog_delete_exchange(const struct exchange *exchange, struct session *session)
+{
+    if (!exchange->durable)
+        return;
+    struct bytes values[] = {exchange->vhost->name, exchange->target.name};
+    submit(exchange->vhost, change_create(CHANGE_DELETE_EXCHANGE, NULL, 0), values,
+           COUNT_OF(values), session);
+}
+
+static void record_binding(enum change_kind kind, const struct binding *binding,
+                           struct session *session)
+{
+    struct target *target = binding->target;
+    bool stored =
+        target->is_exchange ? target_exchange(target)->durable : target_queue(target)->is_stored;
+    if (!stored || !binding->source->durable)
+        return;
+    struct vhost *vhost = binding->source->vhost;
+    struct bytes values[] = {vhost->name,
+                             binding->source->target.name,
+                             flag(target->is_exchange),
+                             target->name,
+                             binding->key,
+                             binding->arguments};
+    submit(vhost, change_create(kind, NULL, 0), values, COUNT_OF(values), session);
+}
+
+void catalog_create_binding(const struct binding *binding, struct session *session)
+{
+    record_binding(CHANGE_CREATE_BINDING, binding, session);
+}
+
+void catalog_delete_binding(const struct binding *binding, struct session *session)
+{
+    record_binding(CHANGE_DELETE_BINDING, binding, session);
+}
+
+static void undo_binding(struct exchange *source, const struct bytes *values)
+{
+    struct target *target = vhost_find_target(source->vhost, values[VALUE_TO_EXCHANGE].data[0],
+                                              values[VALUE_DESTINATION]);
+    struct binding *binding =
+        target ? binding_find(source, target, values[VALUE_KEY], values[VALUE_ARGUMENTS]) : NULL;
+    if (binding)
+        binding_destroy(binding);
+}
+
+void catalog_undo(struct broker *broker, const struct change *change)
+{
+    struct vhost *vhost = MAP_FIND(&broker->vhosts, change->values[VALUE_VHOST], struct vhost);
+    if (!vhost)
+        return;
+    struct exchange *exchange = vhost_find_exchange(vhost, change->values[VALUE_NAME]);
+    if (change->kind == CHANGE_CREATE_QUEUE && !change->queues[0]->deleted)
+        queue_delete(change->queues[0], NULL);
+    else if (change->kind == CHANGE_CREATE_EXCHANGE && exchange)
+        exchange_delete(exchange, NULL);
+    else if (change->kind == CHANGE_CREATE_BINDING && exchange)
+        undo_binding(exchange, change->values);
+}

@@ -1,0 +1,46 @@
+#include "broker/client.h"
+
+#include "broker/consumer.h"
+#include "broker/session.h"
+#include "broker/vhost.h"
+
+void client_open(struct client *client, const struct client_events *events, struct vhost *vhost,
+                 struct bytes user_name)
+{
+    *client = (struct client){.events = events, .vhost = vhost, .user_name = bytes_copy(user_name)};
+    list_init(&client->sessions);
+    list_init(&client->exclusive_queues);
+    list_append(&vhost->broker->clients, &client->link);
+}
+
+void client_close(struct client *client)
+{
+    list_for_each (queue, &client->exclusive_queues, struct queue, in_owner)
+        queue_delete(queue, NULL);
+    list_remove(&client->link);
+    bytes_free(client->user_name);
+    *client = (struct client){0};
+}
+
+void client_block(struct client *client, enum block_cause cause)
+{
+    if (!client->blocked)
+        client->events->block(client, cause == BLOCKED_BY_MEMORY ? "low on memory"
+                                                                 : "waiting for PostgreSQL");
+    client->blocked |= cause;
+}
+
+void client_unblock(struct client *client, enum block_cause cause)
+{
+    if (client->blocked == cause)
+        client->events->block(client, NULL);
+    client->blocked &= ~(unsigned)cause;
+}
+
+void client_drained(struct client *client)
+{
+    client->congested = false;
+    client->vhost->broker->progressed = true;
+    list_for_each (session, &client->sessions, struct session, link)
+        consumers_wake(session);
+}

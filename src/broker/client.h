@@ -1,0 +1,58 @@
+/* The broker's view of one logged-in connection, and the events that it sends there. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/message.h"
+#include "broker/outcome.h"
+
+struct client;
+struct consumer;
+
+/* A message on its way to a client. */
+struct handout {
+    const struct consumer *consumer; /* NULL for basic.get */
+    struct message *message;
+    uint64_t tag;
+    bool redelivered;
+    uint32_t remaining; /* for basic.get */
+};
+
+/* `resume` and `fail` may call the broker, and close the session or client. The others only
+ * write, though `deliver` may set `congested`. */
+struct client_events {
+    void (*deliver)(struct session *session, const struct handout *handout);
+    void (*give_back)(struct session *session, struct message *unroutable);
+    void (*confirm)(struct session *session, uint64_t tag, bool multiple, bool accepted);
+    void (*cancel)(struct session *session, struct bytes consumer_tag);
+    void (*block)(struct client *client, const char *reason); /* NULL to unblock */
+
+    /* What the session waited for may have happened. */
+    void (*resume)(struct session *session);
+    void (*fail)(struct session *session, struct outcome error);
+};
+
+enum block_cause { BLOCKED_BY_MEMORY = 1, BLOCKED_BY_STORE = 2 };
+
+struct client {
+    struct list link;
+    const struct client_events *events;
+    struct vhost *vhost;
+    struct bytes user_name;
+    struct list sessions;
+    struct list exclusive_queues;
+    size_t journal_weight;
+    unsigned blocked; /* of enum block_cause */
+    bool congested;   /* it has enough to read for now */
+};
+
+void client_open(struct client *client, const struct client_events *events, struct vhost *vhost,
+                 struct bytes user_name);
+
+/* Deletes its exclusive queues. Its sessions must be closed. */
+void client_close(struct client *client);
+
+void client_block(struct client *client, enum block_cause cause);
+void client_unblock(struct client *client, enum block_cause cause);
+
+/* Ends congestion. */
+void client_drained(struct client *client);

@@ -1,0 +1,88 @@
+/* A message's place in one queue, and the lane of one priority that holds such places in order.
+ * This is the delivery state machine; durable and in-memory queues share it. */
+#pragma once
+
+#include "base/heap.h"
+#include "base/list.h"
+#include "broker/message.h"
+
+struct queue;
+
+enum entry_state {
+    ENTRY_FRESH,     /* ready, and not delivered since it was loaded */
+    ENTRY_REQUEUED,  /* ready again, in its old place */
+    ENTRY_DELIVERED, /* waits for an ack */
+    ENTRY_SETTLED,   /* gone; lasts only while it is pinned */
+};
+
+/* Where a stored message is. Only the store gives these numbers a meaning. */
+struct event_key {
+    int64_t txid;
+    int64_t id;
+};
+
+struct entry {
+    struct list link;
+    struct heap_node place;  /* its key is the position in the lane */
+    struct message *message; /* NULL while only the store has it: the entry is then hollow */
+    struct event_key event;
+    int64_t enqueued_at;
+    int64_t ttl;
+    uint32_t size; /* of the body */
+    uint32_t deliveries;
+    uint8_t state;
+    uint8_t level;
+    uint8_t pins;
+    bool suspect; /* it may have been delivered before a crash */
+    bool dated;   /* `enqueued_at` and `ttl` are known */
+    bool leaving; /* the store's: a save that is under way leaves it out */
+};
+
+struct tally {
+    int64_t count;
+    int64_t bytes;
+};
+
+struct lane {
+    struct list entries; /* all that are not settled, by position */
+    struct entry *fresh; /* the first FRESH entry; all after it are FRESH too */
+    struct heap requeued;
+    struct tally loaded;  /* ready entries */
+    struct tally backlog; /* ready messages after those, which have no entry yet */
+};
+
+/* Adds a FRESH entry that is a copy of `model`, and takes over its reference to the message. */
+struct entry *entry_add(struct queue *queue, const struct entry *model);
+
+void entry_move(struct queue *queue, struct entry *entry, enum entry_state state);
+
+/* Takes over the caller's reference to `message`, which may be NULL to make the entry hollow. */
+void entry_set_message(struct queue *queue, struct entry *entry, struct message *message);
+
+/* A pinned entry is not freed when it is settled. The queue must outlast the pin. */
+void entry_unpin(struct queue *queue, struct entry *entry);
+
+static inline struct entry *entry_pin(struct entry *entry)
+{
+    entry->pins++;
+    return entry;
+}
+
+static inline bool entry_is_ready(const struct entry *entry)
+{
+    return entry->state <= ENTRY_REQUEUED;
+}
+
+/* The next ready entry, or NULL if none is loaded. */
+static inline struct entry *lane_head(const struct lane *lane)
+{
+    struct heap_node *requeued = heap_least(&lane->requeued);
+    return requeued ? CONTAINER_OF(requeued, struct entry, place) : lane->fresh;
+}
+
+/* About how much memory that many messages take when loaded. */
+static inline size_t tally_weight(struct tally tally)
+{
+    enum { OVERHEAD = 256 };
+    return (size_t)(tally.bytes + tally.count * OVERHEAD);
+}

@@ -1,0 +1,57 @@
+#include "broker/exchange.h"
+
+#include "broker/catalog.h"
+#include "broker/vhost.h"
+
+static const struct exchange_type *const types[] = {
+    &direct_exchange,
+    &fanout_exchange,
+    &topic_exchange,
+    &headers_exchange,
+};
+
+const struct exchange_type *exchange_type_named(struct bytes name)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (bytes_are(name, types[i]->name))
+            return types[i];
+    return NULL;
+}
+
+struct exchange *exchange_create(struct vhost *vhost, const struct exchange_definition *definition)
+{
+    struct exchange *exchange = allocate_zeroed(sizeof *exchange);
+    target_init(&exchange->target, definition->name, true);
+    exchange->vhost = vhost;
+    exchange->type = exchange_type_named(definition->type);
+    exchange->matcher = exchange->type;
+    exchange->durable = definition->durable;
+    exchange->auto_delete = definition->auto_delete;
+    exchange->internal = definition->internal;
+    exchange->arguments = bytes_copy(definition->arguments);
+    struct field alternate;
+    exchange->has_alternate = table_find(exchange->arguments, "alternate-exchange", &alternate);
+    exchange->alternate = table_string(exchange->arguments, "alternate-exchange");
+    list_init(&exchange->pending);
+    map_add(&vhost->exchanges, &exchange->node, exchange->target.name);
+    return exchange;
+}
+
+void exchange_destroy(struct exchange *exchange)
+{
+    map_for_each (binding, &exchange->bindings, struct binding)
+        binding_destroy(binding);
+    list_for_each (binding, &exchange->target.bindings, struct binding, at_target)
+        binding_destroy(binding);
+    map_remove(&exchange->vhost->exchanges, &exchange->node);
+    bytes_free(exchange->target.name);
+    bytes_free(exchange->arguments);
+    free(exchange);
+}
+
+void exchange_delete(struct exchange *exchange, struct session *session)
+{
+    catalog_delete_exchange(exchange, session);
+    target_unbind(&exchange->target, session);
+    exchange_destroy(exchange);
+}

@@ -1,0 +1,64 @@
+/* An exchange, and the interface of its type. */
+#pragma once
+
+#include "broker/binding.h"
+#include "broker/outcome.h"
+#include "broker/route.h"
+
+struct exchange_type {
+    const char *name;
+
+    /* Calls route_reach for each binding that matches. */
+    void (*match)(struct exchange *exchange, const struct routing *routing, struct route *route);
+
+    /* The rest are optional. `add` and `remove` keep exchange->index, which is NULL while there
+     * are no bindings; the exchange's map of bindings is updated before either is called. */
+    void (*add)(struct exchange *exchange, struct binding *binding);
+    void (*remove)(struct exchange *exchange, struct binding *binding);
+    struct outcome (*check_binding)(struct bytes key, struct bytes arguments);
+};
+
+extern const struct exchange_type direct_exchange;
+extern const struct exchange_type fanout_exchange;
+extern const struct exchange_type topic_exchange;
+extern const struct exchange_type headers_exchange;
+
+struct exchange_definition {
+    struct bytes name;
+    struct bytes type;
+    bool durable;
+    bool auto_delete;
+    bool internal;
+    struct bytes arguments;
+};
+
+struct exchange {
+    struct map_node node;
+    struct target target;
+    struct vhost *vhost;
+    const struct exchange_type *type;
+    const struct exchange_type *matcher; /* the type that routes for it */
+    bool durable;
+    bool auto_delete;
+    bool internal;
+    struct bytes arguments;
+    bool has_alternate;
+    struct bytes alternate;
+    struct map bindings;
+    void *index;
+    struct list pending; /* in the work list of a routing or a deletion */
+};
+
+static inline struct exchange *target_exchange(struct target *target)
+{
+    return CONTAINER_OF(target, struct exchange, target);
+}
+
+const struct exchange_type *exchange_type_named(struct bytes name);
+
+/* In memory only. The definition must be valid, and its name free. */
+struct exchange *exchange_create(struct vhost *vhost, const struct exchange_definition *definition);
+void exchange_destroy(struct exchange *exchange);
+
+/* Deletes from the store too. */
+void exchange_delete(struct exchange *exchange, struct session *session);

@@ -1,0 +1,68 @@
+#include "broker/message.h"
+
+#include "base/memory.h"
+
+static void note_properties(struct message *message)
+{
+    struct properties properties;
+    properties_parse(message_properties(message), &properties);
+    struct bytes priority = properties_get(&properties, PROPERTY_PRIORITY);
+    message->priority = priority.size ? priority.data[0] : 0;
+    if (!bytes_to_integer(properties_get(&properties, PROPERTY_EXPIRATION), &message->ttl) ||
+        message->ttl < 0)
+        message->ttl = NO_TTL;
+}
+
+struct message *message_create(struct meter *meter, const struct envelope *envelope,
+                               size_t body_size)
+{
+    size_t route_size = 2 + envelope->exchange.size + envelope->routing_key.size;
+    size_t envelope_size = route_size + 4 + envelope->blind_keys.size + envelope->properties.size;
+    struct message *message = allocate(sizeof *message + envelope_size + body_size);
+    *message = (struct message){
+        .meter = meter,
+        .references = 1,
+        .body_size = (uint32_t)body_size,
+        .envelope_size = (uint32_t)envelope_size,
+        .properties_size = (uint32_t)envelope->properties.size,
+        .route_size = (uint16_t)route_size,
+    };
+    uint8_t *at = write_short_string(message->data, envelope->exchange);
+    at = write_short_string(at, envelope->routing_key);
+    at = bytes_put(write_u32(at, (uint32_t)envelope->blind_keys.size), envelope->blind_keys);
+    bytes_put(at, envelope->properties);
+    note_properties(message);
+    meter->used += message_footprint(message);
+    return message;
+}
+
+struct message *message_rewrap(const struct message *source, const struct envelope *envelope)
+{
+    struct message *message = message_create(source->meter, envelope, source->body_size);
+    bytes_put(message_body_space(message), message_body(source));
+    return message;
+}
+
+void message_release(struct message *message)
+{
+    if (message && --message->references == 0) {
+        message->meter->used -= message_footprint(message);
+        free(message);
+    }
+}
+
+bool envelope_unpack(struct bytes packed, struct envelope *envelope)
+{
+    bool whole = take_short_string(&packed, &envelope->exchange) &&
+                 take_short_string(&packed, &envelope->routing_key) &&
+                 take_long_string(&packed, &envelope->blind_keys);
+    envelope->properties = packed;
+    return whole;
+}
+
+struct envelope message_envelope(const struct message *message)
+{
+    struct envelope envelope = {0};
+    envelope_unpack(message_packed_envelope(message), &envelope);
+    return envelope;
+}

@@ -1,0 +1,81 @@
+/* A message is held once, counted by reference, however many queues it is in. It does not change
+ * once its body is filled. */
+#pragma once
+
+#include "broker/meter.h"
+#include "codec/properties.h"
+
+#define NO_TTL (-1)
+
+/* What a message is besides its body. */
+struct envelope {
+    struct bytes exchange;
+    struct bytes routing_key;
+    struct bytes blind_keys; /* the items of the BCC header, which consumers never see */
+    struct bytes properties;
+};
+
+struct message {
+    struct meter *meter;
+    int64_t ttl; /* from the `expiration` property */
+    uint32_t references;
+    uint32_t body_size;
+    uint32_t envelope_size;
+    uint32_t properties_size;
+    uint16_t route_size;
+    uint8_t priority;
+    /* The packed envelope, then the body. The packed envelope is exchange and routing key as short
+     * strings, the blind keys as a long string, and the properties. */
+    uint8_t data[];
+};
+
+/* Gives one reference. The properties must be valid, and the caller fills the body. */
+struct message *message_create(struct meter *meter, const struct envelope *envelope,
+                               size_t body_size);
+
+/* A new message with the body of `source`. */
+struct message *message_rewrap(const struct message *source, const struct envelope *envelope);
+
+void message_release(struct message *message);
+
+/* False if `packed` is too short. Does not check the keys or properties. */
+bool envelope_unpack(struct bytes packed, struct envelope *envelope);
+struct envelope message_envelope(const struct message *message);
+
+static inline struct message *message_retain(struct message *message)
+{
+    message->references++;
+    return message;
+}
+
+static inline struct bytes message_packed_envelope(const struct message *message)
+{
+    return (struct bytes){message->data, message->envelope_size};
+}
+
+/* Exchange and routing key, encoded as they stand in basic.deliver. */
+static inline struct bytes message_route(const struct message *message)
+{
+    return (struct bytes){message->data, message->route_size};
+}
+
+static inline struct bytes message_properties(const struct message *message)
+{
+    return bytes_after(message_packed_envelope(message),
+                       message->envelope_size - message->properties_size);
+}
+
+static inline struct bytes message_body(const struct message *message)
+{
+    return (struct bytes){message->data + message->envelope_size, message->body_size};
+}
+
+static inline uint8_t *message_body_space(struct message *message)
+{
+    return message->data + message->envelope_size;
+}
+
+static inline size_t message_footprint(const struct message *message)
+{
+    return sizeof *message + message->envelope_size + message->body_size;
+}

@@ -1,0 +1,148 @@
+#include "broker/paging.h"
+
+#include "broker/flow.h"
+
+enum {
+    LARGEST_WINDOW = 4 << 20,
+    TIGHT_WINDOW = 256 << 10,
+    SMALLEST_WINDOW = 8 << 10,
+    IDLE_WINDOW = 16 << 10,
+    DRAIN_MS = 1000,
+    /* A queue with fewer unacked than this is read even when memory is full. */
+    UNACKED_ALWAYS_ALLOWED = 256,
+    /* How far past the head to look for hollow entries. */
+    LOOK_AHEAD = 8192,
+};
+
+void paging_count(struct queue *queue, uint8_t level, struct tally more)
+{
+    struct tally *backlog = &queue_lane(queue, level)->backlog;
+    if (backlog->count + more.count <= 0)
+        more = (struct tally){-backlog->count, -backlog->bytes};
+    backlog->count += more.count;
+    backlog->bytes += more.bytes;
+    queue->ready.count += more.count;
+    queue->ready.bytes += more.bytes;
+}
+
+size_t paging_window(const struct queue *queue)
+{
+    const struct broker *broker = queue->broker;
+    if (queue->consumer_count == 0 && queue->drained_until < broker->clock.now)
+        return 0;
+    size_t share = broker->meter.limit / 4 / (broker->consumed_stored_queues + 1);
+    size_t most = memory_is_tight(&broker->meter) ? TIGHT_WINDOW : LARGEST_WINDOW;
+    return share > most ? most : share < SMALLEST_WINDOW ? SMALLEST_WINDOW : share;
+}
+
+/* Even a queue that nobody reads keeps its head loaded, to know when that expires. */
+static size_t allowance(const struct queue *queue)
+{
+    size_t window = paging_window(queue);
+    return window ? window : memory_is_tight(&queue->broker->meter) ? 1 : IDLE_WINDOW;
+}
+
+size_t paging_appetite(const struct queue *queue, uint8_t level)
+{
+    if (memory_is_full(&queue->broker->meter) && queue->unacked.count > UNACKED_ALWAYS_ALLOWED) {
+        queue->broker->memory_alarm = true;
+        return 0;
+    }
+    const struct lane *lane = queue->lanes[level];
+    size_t loaded = lane ? tally_weight(lane->loaded) : 0;
+    size_t allowed = allowance(queue);
+    return loaded <= allowed / 2 ? allowed - loaded : 0;
+}
+
+/* Whether a loaded message would only sit in memory that is needed. */
+static bool is_surplus(const struct queue *queue, const struct entry *entry)
+{
+    if (tally_weight(queue->lanes[entry->level]->loaded) <= allowance(queue))
+        return false;
+    if (queue->drained_until >= queue->broker->clock.now)
+        return false;
+    return queue->consumer_count == 0 ||
+           (memory_is_tight(&queue->broker->meter) && list_is_empty(&queue->hungry_consumers));
+}
+
+void paging_load(struct queue *queue, uint8_t level, struct stored_message stored)
+{
+    struct message *message = stored.message;
+    paging_count(queue, level, (struct tally){-1, -(int64_t)message->body_size});
+    struct entry *entry = entry_add(queue, &(struct entry){
+                                               .message = message,
+                                               .event = stored.event,
+                                               .enqueued_at = stored.enqueued_at,
+                                               .ttl = message->ttl,
+                                               .size = message->body_size,
+                                               .level = level,
+                                               .suspect = stored.suspect,
+                                               .dated = true,
+                                           });
+    if (is_surplus(queue, entry))
+        entry_set_message(queue, entry, NULL);
+    queue->broker->progressed = true;
+}
+
+size_t paging_choose_hollow(struct queue *queue, struct entry **entries, size_t most)
+{
+    queue->needs_bodies = false;
+    struct entry *entry = queue_head(queue);
+    if (!entry)
+        return 0;
+    const struct lane *lane = queue->lanes[entry->level];
+    size_t budget = allowance(queue);
+    size_t count = 0;
+    struct tally chosen = {0};
+    for (int seen = 0; entry && seen < LOOK_AHEAD && count < most && tally_weight(chosen) < budget;
+         seen++, entry = LIST_AFTER(&lane->entries, entry, struct entry, link)) {
+        if (!entry_is_ready(entry))
+            continue;
+        chosen = (struct tally){chosen.count + 1, chosen.bytes + entry->size};
+        if (!entry->message)
+            entries[count++] = entry_pin(entry);
+    }
+    return count;
+}
+
+void paging_fill(struct queue *queue, struct entry *entry, struct stored_message stored)
+{
+    if (entry->state == ENTRY_SETTLED) {
+        message_release(stored.message);
+    } else if (stored.message) {
+        if (!entry->dated) {
+            entry->enqueued_at = stored.enqueued_at;
+            entry->ttl = stored.message->ttl;
+            entry->dated = true;
+        }
+        entry_set_message(queue, entry, stored.message);
+        if (entry_is_ready(entry) && entry->size > IDLE_WINDOW && is_surplus(queue, entry))
+            entry_set_message(queue, entry, NULL);
+    } else if (entry->state != ENTRY_DELIVERED) {
+        entry_move(queue, entry, ENTRY_SETTLED);
+    }
+    entry_unpin(queue, entry);
+    queue->broker->progressed = true;
+}
+
+void paging_request(struct queue *queue)
+{
+    bool needs = queue->needs_bodies;
+    for (unsigned level = 0; !needs && level <= queue->settings.max_priority; level++) {
+        const struct lane *lane = queue->lanes[level];
+        needs = lane && lane->backlog.count && paging_appetite(queue, (uint8_t)level);
+    }
+    if (needs)
+        queue->broker->store->feed(queue->broker->store, queue);
+}
+
+void paging_note_drain(struct queue *queue)
+{
+    queue->drained_until = queue->broker->clock.now + DRAIN_MS;
+}
+
+void paging_shed_delivered(struct queue *queue, struct entry *entry)
+{
+    if (tally_weight(queue->unacked) > LARGEST_WINDOW || memory_is_tight(&queue->broker->meter))
+        entry_set_message(queue, entry, NULL);
+}

@@ -1,0 +1,94 @@
+/* A queue's life: creation, lease, purge and deletion. flow.h moves its messages. */
+#pragma once
+
+#include "broker/binding.h"
+#include "broker/broker.h"
+#include "broker/entry.h"
+#include "broker/queue_settings.h"
+
+struct client;
+
+struct queue {
+    struct map_node node;
+    struct target target;
+    struct broker *broker;
+    struct vhost *vhost; /* NULL once deleted */
+    uint32_t references;
+    bool deleted;
+
+    bool durable;
+    bool auto_delete;
+    bool is_stored;       /* durable and not exclusive */
+    struct client *owner; /* of an exclusive queue */
+    struct list in_owner;
+    struct bytes arguments;
+    struct queue_settings settings;
+
+    struct lane **lanes; /* by priority; NULL until used */
+    int64_t next_position;
+    struct tally ready; /* loaded or not */
+    struct tally unacked;
+    struct tally incoming; /* published, and not yet committed */
+
+    struct list consumers;
+    struct list hungry_consumers; /* those not known to lack credit, in the order of their turns */
+    size_t consumer_count;
+
+    struct list scheduled;
+    bool trims_first; /* a requeue has come since the queue last moved */
+    struct timer expiry_timer;
+    struct timer lease_timer;
+
+    struct stored_queue *stored; /* the store's own */
+    uint64_t last_ticket;
+    bool unsaved;
+    bool needs_bodies;
+    int64_t drained_until; /* until then, it reads ahead although it has no consumer */
+};
+
+static inline struct queue *target_queue(struct target *target)
+{
+    return CONTAINER_OF(target, struct queue, target);
+}
+
+/* In memory only. The definition must be valid, and its name free. */
+struct queue *queue_create(struct vhost *vhost, const struct queue_definition *definition,
+                           struct client *owner);
+void queue_destroy(struct queue *queue);
+
+/* Deletes from the store too, and cancels its consumers. Unacked entries stay with their sessions,
+ * which keep the queue's memory alive. */
+void queue_delete(struct queue *queue, struct session *session);
+
+/* Discards the ready messages, and returns how many there were. */
+int64_t queue_purge(struct queue *queue, struct session *session);
+
+/* Starts the wait of x-expires again, or ends it if the queue has consumers. */
+void queue_renew_lease(struct queue *queue);
+
+void queue_release(struct queue *queue);
+
+static inline struct queue *queue_retain(struct queue *queue)
+{
+    queue->references++;
+    return queue;
+}
+
+struct lane *queue_lane(struct queue *queue, uint8_t level);
+
+static inline uint8_t queue_level_of(const struct queue *queue, const struct message *message)
+{
+    uint8_t most = queue->settings.max_priority;
+    return message->priority < most ? message->priority : most;
+}
+
+/* Ready messages, leaving out those that a length limit is about to drop. */
+uint32_t queue_message_count(const struct queue *queue);
+
+static inline void queue_mark_unsaved(struct queue *queue)
+{
+    if (queue->unsaved || !queue->stored || queue->deleted)
+        return;
+    queue->unsaved = true;
+    queue->broker->store->save_soon(queue->broker->store, queue);
+}

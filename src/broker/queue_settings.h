@@ -1,0 +1,40 @@
+/* What a queue's arguments mean. */
+#pragma once
+
+#include "broker/arguments.h"
+
+#define UNLIMITED INT64_MAX
+
+/* Ten years, as in RabbitMQ. */
+#define MAX_TTL INT64_C(315360000000)
+
+enum overflow { OVERFLOW_DROP_HEAD, OVERFLOW_REJECT_PUBLISH, OVERFLOW_REJECT_PUBLISH_DLX };
+
+/* Times are in milliseconds. Its bytes are borrowed from the arguments. */
+struct queue_settings {
+    bool quorum;
+    bool single_active_consumer;
+    uint8_t max_priority;
+    enum overflow overflow;
+    int64_t message_ttl;
+    int64_t expires;
+    int64_t max_length;
+    int64_t max_length_bytes;
+};
+
+struct queue_definition {
+    struct bytes name;
+    bool durable;
+    bool exclusive;
+    bool auto_delete;
+    struct bytes arguments;
+};
+
+struct outcome queue_definition_check(const struct subject *subject,
+                                      const struct queue_definition *definition);
+
+struct outcome queue_arguments_check_same(const struct subject *subject, struct bytes received,
+                                          struct bytes current);
+
+/* The arguments must have passed queue_definition_check. */
+struct queue_settings queue_settings_from(struct bytes arguments);

@@ -1,0 +1,60 @@
+/* What the broker asks of whatever keeps durable state. No method calls back into the broker. The
+ * store answers on a later loop turn, through journal.h and paging.h. */
+#pragma once
+
+#include "base/bytes.h"
+
+struct entry;
+struct message;
+struct queue;
+struct session;
+
+enum change_kind {
+    CHANGE_APPEND, /* adds `message` to those of `queues` that are stored */
+    CHANGE_REMOVE, /* saves queues[0] without `entry` */
+    CHANGE_SAVE,   /* saves queues[0] without waiting for the interval */
+
+    /* Changes to the catalog. catalog.c gives each one's `values`. */
+    CHANGE_CREATE_QUEUE,
+    CHANGE_DELETE_QUEUE,
+    CHANGE_CREATE_EXCHANGE,
+    CHANGE_DELETE_EXCHANGE,
+    CHANGE_CREATE_BINDING,
+    CHANGE_DELETE_BINDING,
+    CHANGE_KIND_COUNT
+};
+
+/* Holds a reference to all that it points to. */
+struct change {
+    struct change *next; /* the store's, until it completes the change */
+    enum change_kind kind;
+    bool joined; /* must commit together with the change after it */
+    uint64_t ticket;
+    struct session *session; /* who is told of the outcome, if anyone */
+    uint64_t confirm_tag;    /* 0 for no confirm */
+    struct message *message;
+    struct entry *entry;
+    struct bytes *values;
+    uint32_t value_count;
+    uint32_t queue_count;
+    struct queue *queues[];
+};
+
+static inline bool change_is_to_catalog(const struct change *change)
+{
+    return change->kind >= CHANGE_CREATE_QUEUE;
+}
+
+struct store {
+    /* Commits changes in the order given, and passes each to journal_complete in that order. */
+    void (*submit)(struct store *store, struct change *change);
+
+    /* The queue needs messages or bodies from the store. */
+    void (*feed)(struct store *store, struct queue *queue);
+
+    /* A purge: the messages counted so far, and not loaded, are never to be loaded. */
+    void (*forget_backlog)(struct store *store, struct queue *queue);
+
+    /* The queue's entries differ from those last saved. Called once, when `unsaved` is set. */
+    void (*save_soon)(struct store *store, struct queue *queue);
+};

@@ -1,0 +1,250 @@
+#include "broker/topology.h"
+
+#include "base/random.h"
+#include "broker/catalog.h"
+#include "broker/flow.h"
+
+struct bytes name_without_line_breaks(struct bytes name, struct name_space *space)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < name.size && size < sizeof space->data; i++)
+        if (name.data[i] != '\r' && name.data[i] != '\n')
+            space->data[size++] = name.data[i];
+    return (struct bytes){space->data, size};
+}
+
+/* The request may find or miss something whose change has not been committed yet. */
+static struct vhost *vhost_for(struct session *session)
+{
+    struct vhost *vhost = session->client->vhost;
+    session_depend_on(session, vhost->topology_ticket);
+    return vhost;
+}
+
+static struct outcome check_not_reserved(const char *kind, struct bytes name)
+{
+    if (!bytes_start_with(name, BYTES("amq.")))
+        return DONE;
+    return refuse(REPLY_ACCESS_REFUSED, "%s name '%.*s' contains reserved prefix 'amq.*'", kind,
+                  PRINT_BYTES(name));
+}
+
+static struct outcome check_not_default(struct bytes exchange_name)
+{
+    if (exchange_name.size)
+        return DONE;
+    return refuse(REPLY_ACCESS_REFUSED, "operation not permitted on the default exchange");
+}
+
+static struct outcome resource_locked(const struct queue *queue)
+{
+    return refuse(REPLY_RESOURCE_LOCKED,
+                  "cannot obtain exclusive access to locked " RESOURCE
+                  ". It could be originally declared on another connection or the exclusive "
+                  "property value does not match that of the original declaration.",
+                  PRINT_QUEUE(queue));
+}
+
+static struct outcome check_not_locked(const struct session *session, const struct queue *queue)
+{
+    return queue->owner && queue->owner != session->client ? resource_locked(queue) : DONE;
+}
+
+struct outcome topology_find_queue(struct session *session, struct bytes name, struct queue **queue)
+{
+    struct name_space space;
+    name = name_without_line_breaks(name, &space);
+    *queue = vhost_find_queue(session->client->vhost, name);
+    if (!*queue)
+        return not_found("queue", name, session->client->vhost);
+    return check_not_locked(session, *queue);
+}
+
+struct outcome topology_await_incoming(struct session *session, const struct queue *queue)
+{
+    if (session->retrying || queue->last_ticket <= session->broker->completed_ticket)
+        return DONE;
+    session_depend_on(session, queue->last_ticket);
+    return NOT_YET;
+}
+
+static struct outcome check_same_queue(const struct session *session, const struct queue *queue,
+                                       const struct queue_definition *definition)
+{
+    if (queue->owner != (definition->exclusive ? session->client : NULL))
+        return resource_locked(queue);
+    struct subject subject = {"queue", queue->target.name, queue->vhost};
+    TRY(check_same_flag(&subject, "durable", definition->durable, queue->durable));
+    TRY(check_same_flag(&subject, "auto_delete", definition->auto_delete, queue->auto_delete));
+    return queue_arguments_check_same(&subject, definition->arguments, queue->arguments);
+}
+
+static struct outcome create_queue(struct session *session, struct queue_definition definition,
+                                   struct queue **queue)
+{
+    struct vhost *vhost = session->client->vhost;
+    struct bytes name =
+        definition.name.size ? bytes_copy(definition.name) : random_name("amq.gen-");
+    struct outcome outcome =
+        queue_definition_check(&(struct subject){"queue", name, vhost}, &definition);
+    if (!outcome.code) {
+        definition.name = name;
+        *queue = queue_create(vhost, &definition, session->client);
+        catalog_create_queue(*queue, session);
+    }
+    bytes_free(name);
+    return outcome;
+}
+
+struct outcome topology_declare_queue(struct session *session, struct queue_definition definition,
+                                      bool passive, struct queue **queue)
+{
+    if (passive) {
+        TRY(topology_find_queue(session, definition.name, queue));
+    } else {
+        struct name_space space;
+        definition.name = name_without_line_breaks(definition.name, &space);
+        TRY(check_not_reserved("queue", definition.name));
+        *queue = vhost_find_queue(session->client->vhost, definition.name);
+        if (!*queue)
+            return create_queue(session, definition, queue);
+        TRY(check_same_queue(session, *queue, &definition));
+    }
+    queue_renew_lease(*queue);
+    TRY(topology_await_incoming(session, *queue));
+    queue_flow(*queue);
+    return DONE;
+}
+
+struct outcome topology_delete_queue(struct session *session, struct bytes name,
+                                     struct delete_conditions conditions, uint32_t *message_count)
+{
+    struct name_space space;
+    struct queue *queue =
+        vhost_find_queue(session->client->vhost, name_without_line_breaks(name, &space));
+    *message_count = 0;
+    if (!queue) {
+        vhost_for(session);
+        return DONE;
+    }
+    TRY(check_not_locked(session, queue));
+    TRY(topology_await_incoming(session, queue));
+    if (conditions.if_empty && (queue->ready.count || queue->incoming.count))
+        return refuse(REPLY_PRECONDITION_FAILED, RESOURCE " not empty", PRINT_QUEUE(queue));
+    if (conditions.if_unused && queue->consumer_count)
+        return refuse(REPLY_PRECONDITION_FAILED, RESOURCE " in use", PRINT_QUEUE(queue));
+    *message_count = queue_message_count(queue);
+    queue_delete(queue, session);
+    return DONE;
+}
+
+static struct outcome check_same_exchange(const struct exchange *exchange,
+                                          const struct exchange_definition *definition)
+{
+    struct subject subject = {"exchange", exchange->target.name, exchange->vhost};
+    TRY(check_same_word(&subject, "type", definition->type, exchange->type->name));
+    TRY(check_same_flag(&subject, "durable", definition->durable, exchange->durable));
+    TRY(check_same_flag(&subject, "auto_delete", definition->auto_delete, exchange->auto_delete));
+    TRY(check_same_flag(&subject, "internal", definition->internal, exchange->internal));
+    return check_same_argument(&subject, "alternate-exchange", definition->arguments,
+                               exchange->arguments);
+}
+
+struct outcome topology_declare_exchange(struct session *session,
+                                         struct exchange_definition definition, bool passive)
+{
+    if (!passive && !exchange_type_named(definition.type))
+        return refuse(REPLY_PRECONDITION_FAILED, "%s exchange type '%.*s'",
+                      definition.type.size ? "unknown" : "invalid", PRINT_BYTES(definition.type));
+    struct name_space space;
+    definition.name = name_without_line_breaks(definition.name, &space);
+    TRY(check_not_default(definition.name));
+    struct vhost *vhost = vhost_for(session);
+    const struct exchange *exchange = vhost_find_exchange(vhost, definition.name);
+    if (exchange)
+        return passive ? DONE : check_same_exchange(exchange, &definition);
+    if (passive)
+        return not_found("exchange", definition.name, vhost);
+
+    TRY(check_not_reserved("exchange", definition.name));
+    struct subject subject = {"exchange", definition.name, vhost};
+    TRY(check_string_argument(&subject, "alternate-exchange", definition.arguments));
+    catalog_create_exchange(exchange_create(vhost, &definition), session);
+    return DONE;
+}
+
+struct outcome topology_delete_exchange(struct session *session, struct bytes name, bool if_unused)
+{
+    struct name_space space;
+    name = name_without_line_breaks(name, &space);
+    TRY(check_not_default(name));
+    struct vhost *vhost = vhost_for(session);
+    if (bytes_start_with(name, BYTES("amq.")))
+        return refuse(REPLY_ACCESS_REFUSED, "deletion of system " RESOURCE " not allowed",
+                      PRINT_RESOURCE("exchange", name, vhost));
+    struct exchange *exchange = vhost_find_exchange(vhost, name);
+    if (!exchange)
+        return DONE;
+    if (if_unused && map_count(&exchange->bindings))
+        return refuse(REPLY_PRECONDITION_FAILED, RESOURCE " in use", PRINT_EXCHANGE(exchange));
+    exchange_delete(exchange, session);
+    return DONE;
+}
+
+/* Either end is NULL if it does not exist. */
+struct binding_ends {
+    struct exchange *source;
+    struct target *target;
+};
+
+static struct outcome find_ends(struct session *session,
+                                const struct binding_definition *definition,
+                                struct binding_ends *ends)
+{
+    struct name_space spaces[2];
+    struct bytes source = name_without_line_breaks(definition->source, &spaces[0]);
+    struct bytes target = name_without_line_breaks(definition->target, &spaces[1]);
+    if (definition->to_exchange)
+        TRY(check_not_default(target));
+    TRY(check_not_default(source));
+    struct vhost *vhost = vhost_for(session);
+    ends->source = vhost_find_exchange(vhost, source);
+    ends->target = vhost_find_target(vhost, definition->to_exchange, target);
+    return DONE;
+}
+
+struct outcome topology_bind(struct session *session, struct binding_definition definition)
+{
+    struct binding_ends ends;
+    TRY(find_ends(session, &definition, &ends));
+    const struct vhost *vhost = session->client->vhost;
+    if (!ends.source)
+        return not_found("exchange", definition.source, vhost);
+    if (!ends.target)
+        return not_found(definition.to_exchange ? "exchange" : "queue", definition.target, vhost);
+    if (ends.source->matcher->check_binding)
+        TRY(ends.source->matcher->check_binding(definition.key, definition.arguments));
+    if (!definition.to_exchange)
+        TRY(check_not_locked(session, target_queue(ends.target)));
+    if (!binding_find(ends.source, ends.target, definition.key, definition.arguments))
+        catalog_create_binding(
+            binding_create(ends.source, ends.target, definition.key, definition.arguments),
+            session);
+    return DONE;
+}
+
+struct outcome topology_unbind(struct session *session, struct binding_definition definition)
+{
+    struct binding_ends ends;
+    TRY(find_ends(session, &definition, &ends));
+    if (!ends.source || !ends.target)
+        return DONE;
+    struct binding *binding =
+        binding_find(ends.source, ends.target, definition.key, definition.arguments);
+    if (!binding)
+        return DONE;
+    if (!definition.to_exchange)
+        TRY(check_not_locked(session, target_queue(ends.target)));
+    binding_delete(binding, session);
+    return DONE;
+}

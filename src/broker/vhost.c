@@ -1,0 +1,68 @@
+#include "broker/vhost.h"
+
+static const struct {
+    const char *name;
+    const char *type;
+    bool internal;
+} standard_exchanges[] = {
+    {"", "direct", false},
+    {"amq.direct", "direct", false},
+    {"amq.fanout", "fanout", false},
+    {"amq.topic", "topic", false},
+    {"amq.headers", "headers", false},
+    {"amq.match", "headers", false},
+    {"amq.rabbitmq.trace", "topic", true},
+};
+
+struct vhost *vhost_create(struct broker *broker, struct bytes name)
+{
+    struct vhost *vhost = allocate_zeroed(sizeof *vhost);
+    vhost->broker = broker;
+    vhost->name = bytes_copy(name);
+    map_add(&broker->vhosts, &vhost->node, vhost->name);
+    for (size_t i = 0; i < COUNT_OF(standard_exchanges); i++)
+        exchange_create(vhost, &(struct exchange_definition){
+                                   .name = bytes_of_text(standard_exchanges[i].name),
+                                   .type = bytes_of_text(standard_exchanges[i].type),
+                                   .durable = true,
+                                   .internal = standard_exchanges[i].internal,
+                               });
+    vhost->default_exchange = MAP_FIRST(&vhost->exchanges, struct exchange);
+    return vhost;
+}
+
+void vhost_destroy(struct vhost *vhost)
+{
+    map_for_each (exchange, &vhost->exchanges, struct exchange)
+        exchange_destroy(exchange);
+    map_for_each (queue, &vhost->queues, struct queue)
+        queue_destroy(queue);
+    map_remove(&vhost->broker->vhosts, &vhost->node);
+    bytes_free(vhost->name);
+    free(vhost);
+}
+
+struct queue *vhost_find_queue(const struct vhost *vhost, struct bytes name)
+{
+    return MAP_FIND(&vhost->queues, name, struct queue);
+}
+
+struct exchange *vhost_find_exchange(const struct vhost *vhost, struct bytes name)
+{
+    return name.size ? MAP_FIND(&vhost->exchanges, name, struct exchange) : vhost->default_exchange;
+}
+
+struct target *vhost_find_target(const struct vhost *vhost, bool is_exchange, struct bytes name)
+{
+    if (is_exchange) {
+        struct exchange *exchange = vhost_find_exchange(vhost, name);
+        return exchange ? &exchange->target : NULL;
+    }
+    struct queue *queue = vhost_find_queue(vhost, name);
+    return queue ? &queue->target : NULL;
+}
+
+struct outcome not_found(const char *kind, struct bytes name, const struct vhost *vhost)
+{
+    return refuse(REPLY_NOT_FOUND, "no " RESOURCE, PRINT_RESOURCE(kind, name, vhost));
+}

@@ -1,0 +1,35 @@
+/* A namespace of exchanges and queues. */
+#pragma once
+
+#include "broker/exchange.h"
+#include "broker/queue.h"
+
+/* How RabbitMQ's errors name a resource: PRINT_RESOURCE gives the arguments of RESOURCE. */
+#define RESOURCE "%s '%.*s' in vhost '%.*s'"
+#define PRINT_RESOURCE(kind, resource_name, vhost)                                                 \
+    kind, PRINT_BYTES(resource_name), PRINT_BYTES((vhost)->name)
+#define PRINT_QUEUE(queue) PRINT_RESOURCE("queue", (queue)->target.name, (queue)->vhost)
+#define PRINT_EXCHANGE(exchange)                                                                   \
+    PRINT_RESOURCE("exchange", (exchange)->target.name, (exchange)->vhost)
+
+struct vhost {
+    struct map_node node;
+    struct broker *broker;
+    struct bytes name;
+    struct map queues;
+    struct map exchanges;
+    struct exchange *default_exchange;
+    uint64_t topology_ticket; /* of the latest change to its catalog */
+};
+
+/* Comes with the default exchange and amq.*, which are not stored. */
+struct vhost *vhost_create(struct broker *broker, struct bytes name);
+
+/* Frees it and all in it, leaving the store as it is. It must have no clients. */
+void vhost_destroy(struct vhost *vhost);
+
+struct queue *vhost_find_queue(const struct vhost *vhost, struct bytes name);
+struct exchange *vhost_find_exchange(const struct vhost *vhost, struct bytes name);
+struct target *vhost_find_target(const struct vhost *vhost, bool is_exchange, struct bytes name);
+
+struct outcome not_found(const char *kind, struct bytes name, const struct vhost *vhost);
