@@ -1,0 +1,119 @@
+/* One AMQP connection, as bytes in and bytes out. It knows nothing of sockets. */
+#pragma once
+
+#include "amqp/method.h"
+#include "amqp/output.h"
+#include "broker/client.h"
+
+/* What all connections share. */
+struct amqp_server {
+    struct broker *broker;
+    const char *product;
+    const char *product_version;
+    amqp_pool_t pool; /* holds the method being handled */
+};
+
+void amqp_server_init(struct amqp_server *server, struct broker *broker, const char *product,
+                      const char *product_version);
+void amqp_server_free(struct amqp_server *server);
+
+enum connection_state {
+    CONNECTION_AWAITS_HEADER,
+    CONNECTION_AWAITS_START_OK,
+    CONNECTION_AWAITS_TUNE_OK,
+    CONNECTION_AWAITS_OPEN,
+    CONNECTION_OPEN,
+    CONNECTION_FINISHING, /* one side is done; the channels finish what has been read */
+    CONNECTION_STOPPING,  /* we sent connection.close because we stop, and still take acks */
+    CONNECTION_CLOSING,   /* we sent connection.close */
+    CONNECTION_LINGERING, /* nothing more to say or to read; the client may close first */
+    CONNECTION_CLOSED,    /* the socket is to be closed */
+};
+
+/* What we send when FINISHING ends. */
+enum farewell { FAREWELL_NONE, FAREWELL_CLOSE_OK, FAREWELL_SHUTDOWN };
+
+struct peer {
+    char name[64]; /* address and port, for the log */
+    bool is_loopback;
+};
+
+struct connection {
+    struct amqp_server *server;
+    struct peer peer;
+    enum connection_state state;
+
+    /* Asks the owner to look at the connection's output and state before the loop turn ends. */
+    void (*wake)(void *owner);
+    void *owner;
+
+    struct buffer partial_frame;
+    struct output output;
+    size_t metered_output;
+    size_t reply_bytes;    /* output other than deliveries, since the client last caught up */
+    size_t deferred_bytes; /* input that waits in channels */
+
+    bool is_legacy; /* opened with AMQP 1 1 0 9, as the pure-Perl clients do */
+    bool wants_cancel_notice;
+    bool wants_block_notice;
+    enum farewell farewell;
+    struct bytes user_name;
+    uint32_t frame_max;
+    uint16_t channel_max;
+    uint16_t heartbeat;
+
+    struct client client; /* valid from OPEN to STOPPING */
+    struct map channels;
+    struct channel *last_channel;
+
+    struct timer state_timer;
+    struct timer heartbeat_timer;
+    int64_t heard_at;
+    bool has_written;
+};
+
+struct connection *connection_create(struct amqp_server *server, const struct peer *peer,
+                                     void (*wake)(void *owner), void *owner);
+void connection_destroy(struct connection *connection);
+
+/* Takes all of `input`. */
+void connection_receive(struct connection *connection, struct bytes input);
+void connection_input_ended(struct connection *connection);
+
+/* Confirms what has been read, then closes with 320. Acks count until the client answers. */
+void connection_shut_down(struct connection *connection);
+
+/* False while the client is ahead of us, or does not read its replies. */
+bool connection_wants_input(const struct connection *connection);
+
+/* Call after draining any of output_seal(&connection->output). */
+void connection_output_drained(struct connection *connection);
+
+/* Closes with connection.close, and frees the error's text. `cause` is a method's id, or 0. */
+void connection_fail(struct connection *connection, struct outcome error, uint32_t cause);
+
+/* The rest is for this folder. */
+
+/* The only place where the state changes. */
+void connection_enter(struct connection *connection, enum connection_state state);
+
+/* Closes the socket with nothing more said, and logs why. */
+void connection_drop(struct connection *connection, const char *reason);
+
+/* Call after adding to the output. */
+void connection_note_output(struct connection *connection, bool is_delivery);
+
+void connection_send(struct connection *connection, uint16_t channel, uint32_t method,
+                     const void *fields);
+
+/* Sends connection.close or channel.close, and frees the error's text. */
+void connection_send_close(struct connection *connection, uint16_t channel, struct outcome error,
+                           uint32_t cause);
+
+void connection_finish(struct connection *connection, enum farewell farewell);
+
+/* While FINISHING: closes the channels that are done, and then the connection. */
+void connection_try_to_finish(struct connection *connection);
+
+/* False if the frame's channel is waiting, and has not taken it. */
+bool connection_take_frame(struct connection *connection, struct frame frame);

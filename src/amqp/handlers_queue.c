@@ -1,0 +1,88 @@
+#include "amqp/handlers.h"
+#include "broker/consumer.h"
+#include "broker/topology.h"
+
+struct outcome queue_name_on(const struct channel *channel, amqp_bytes_t given, struct bytes *name)
+{
+    *name = given.len ? from_amqp(given) : channel->last_queue;
+    return name->size ? DONE : refuse(REPLY_NOT_FOUND, "no previously declared queue");
+}
+
+struct outcome find_queue_on(const struct channel *channel, amqp_bytes_t given,
+                             struct queue **queue)
+{
+    struct bytes name;
+    TRY(queue_name_on(channel, given, &name));
+    return topology_find_queue(channel->session, name, queue);
+}
+
+struct outcome on_queue_declare(struct channel *channel, const struct method *method)
+{
+    const amqp_queue_declare_t *declare = method->fields;
+    struct queue_definition definition = {
+        .name = from_amqp(declare->queue),
+        .durable = declare->durable,
+        .exclusive = declare->exclusive,
+        .auto_delete = declare->auto_delete,
+        .arguments = method->table,
+    };
+    struct queue *queue;
+    TRY(topology_declare_queue(channel->session, definition, declare->passive, &queue));
+    bytes_free(channel->last_queue);
+    channel->last_queue = bytes_copy(queue->target.name);
+    return channel_reply_unless(declare->nowait, channel, AMQP_QUEUE_DECLARE_OK_METHOD,
+                                &(amqp_queue_declare_ok_t){to_amqp(queue->target.name),
+                                                           queue_message_count(queue),
+                                                           queue_consumer_count(queue)});
+}
+
+/* With no queue named, an empty key stands for the queue's name too. */
+static struct outcome define_binding(const struct channel *channel, amqp_bytes_t exchange,
+                                     amqp_bytes_t queue, amqp_bytes_t key,
+                                     struct binding_definition *definition)
+{
+    TRY(queue_name_on(channel, queue, &definition->target));
+    definition->source = from_amqp(exchange);
+    definition->key = queue.len || key.len ? from_amqp(key) : definition->target;
+    return DONE;
+}
+
+struct outcome on_queue_bind(struct channel *channel, const struct method *method)
+{
+    const amqp_queue_bind_t *bind = method->fields;
+    struct binding_definition definition = {.arguments = method->table};
+    TRY(define_binding(channel, bind->exchange, bind->queue, bind->routing_key, &definition));
+    TRY(topology_bind(channel->session, definition));
+    return channel_reply_unless(bind->nowait, channel, AMQP_QUEUE_BIND_OK_METHOD, NULL);
+}
+
+struct outcome on_queue_unbind(struct channel *channel, const struct method *method)
+{
+    const amqp_queue_unbind_t *unbind = method->fields;
+    struct binding_definition definition = {.arguments = method->table};
+    TRY(define_binding(channel, unbind->exchange, unbind->queue, unbind->routing_key, &definition));
+    TRY(topology_unbind(channel->session, definition));
+    return channel_reply(channel, AMQP_QUEUE_UNBIND_OK_METHOD, NULL);
+}
+
+struct outcome on_queue_purge(struct channel *channel, const struct method *method)
+{
+    const amqp_queue_purge_t *purge = method->fields;
+    struct queue *queue;
+    TRY(find_queue_on(channel, purge->queue, &queue));
+    TRY(topology_await_incoming(channel->session, queue));
+    amqp_queue_purge_ok_t ok = {(uint32_t)queue_purge(queue, channel->session)};
+    return channel_reply_unless(purge->nowait, channel, AMQP_QUEUE_PURGE_OK_METHOD, &ok);
+}
+
+struct outcome on_queue_delete(struct channel *channel, const struct method *method)
+{
+    const amqp_queue_delete_t *delete = method->fields;
+    struct bytes name;
+    amqp_queue_delete_ok_t ok;
+    TRY(queue_name_on(channel, delete->queue, &name));
+    TRY(topology_delete_queue(channel->session, name,
+                              (struct delete_conditions){delete->if_unused, delete->if_empty},
+                              &ok.message_count));
+    return channel_reply_unless(delete->nowait, channel, AMQP_QUEUE_DELETE_OK_METHOD, &ok);
+}

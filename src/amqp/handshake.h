@@ -1,0 +1,7 @@
+/* From the protocol header to connection.open-ok. */
+#pragma once
+
+#include "amqp/connection.h"
+
+void handshake_begin(struct connection *connection, struct bytes protocol_header);
+struct outcome handshake_continue(struct connection *connection, const struct method *method);

@@ -1,0 +1,166 @@
+/* Splits a connection's input into frames, and passes each to whom it concerns. */
+#include "amqp/channel.h"
+#include "amqp/handshake.h"
+
+enum { PROTOCOL_HEADER_SIZE = 8 };
+
+#define FRAME_SUMMARY "type %u, all octets = <<%zu bytes>>"
+
+static void fail_frame(struct connection *connection, struct outcome error, uint32_t cause)
+{
+    if (connection->state >= CONNECTION_AWAITS_OPEN) {
+        connection_fail(connection, error, cause);
+        return;
+    }
+    connection_drop(connection, error.text);
+    free(error.text);
+}
+
+/* After an error in the framing itself, no close-ok could be recognised. */
+static void fail_stream(struct connection *connection, struct outcome error)
+{
+    fail_frame(connection, error, 0);
+    if (connection->state == CONNECTION_CLOSING)
+        connection_enter(connection, CONNECTION_LINGERING);
+}
+
+static struct outcome on_control_method(struct connection *connection, const struct method *method)
+{
+    if (method->id == AMQP_CONNECTION_CLOSE_METHOD) {
+        connection_finish(connection, FAREWELL_CLOSE_OK);
+        return DONE;
+    }
+    if (connection->state < CONNECTION_OPEN)
+        return handshake_continue(connection, method);
+    return refuse(REPLY_CHANNEL_ERROR, "unexpected method in connection state running");
+}
+
+static void take_control_frame(struct connection *connection, struct frame frame)
+{
+    if (frame.type == FRAME_HEARTBEAT)
+        return;
+    if (frame.type != FRAME_METHOD) {
+        fail_frame(connection,
+                   refuse(REPLY_UNEXPECTED_FRAME, FRAME_SUMMARY, frame.type, frame.payload.size),
+                   0);
+        return;
+    }
+    struct amqp_server *server = connection->server;
+    struct method method;
+    struct outcome outcome =
+        method_decode(frame.payload, server->broker->limits.table_depth, &server->pool, &method);
+    if (!outcome.code)
+        outcome = on_control_method(connection, &method);
+    recycle_amqp_pool(&server->pool);
+    if (outcome.code)
+        fail_frame(connection, outcome, method.id);
+}
+
+static void take_frame_while_closing(struct connection *connection, struct frame frame)
+{
+    uint32_t id = frame_method_id(frame);
+    if (frame.channel) {
+        if (connection->state == CONNECTION_STOPPING &&
+            (id == AMQP_BASIC_ACK_METHOD || id == AMQP_BASIC_NACK_METHOD ||
+             id == AMQP_BASIC_REJECT_METHOD))
+            channel_take_frame(connection, frame);
+        return;
+    }
+    if (id == AMQP_CONNECTION_CLOSE_METHOD)
+        connection_send(connection, 0, AMQP_CONNECTION_CLOSE_OK_METHOD, NULL);
+    if (id == AMQP_CONNECTION_CLOSE_METHOD || id == AMQP_CONNECTION_CLOSE_OK_METHOD)
+        connection_enter(connection, CONNECTION_CLOSED);
+}
+
+bool connection_take_frame(struct connection *connection, struct frame frame)
+{
+    bool is_known = frame.type == FRAME_HEARTBEAT || (frame.type && frame.type <= FRAME_BODY);
+    if (connection->state >= CONNECTION_STOPPING)
+        take_frame_while_closing(connection, frame);
+    else if (!is_known)
+        fail_frame(connection,
+                   refuse(REPLY_FRAME_ERROR, FRAME_SUMMARY ": unknown_frame", frame.type,
+                          frame.payload.size),
+                   0);
+    else if (frame.channel == 0)
+        take_control_frame(connection, frame);
+    else if (frame.type == FRAME_HEARTBEAT)
+        fail_frame(connection, refuse(REPLY_UNEXPECTED_FRAME, "type 8, all octets = <<>>"), 0);
+    else if (connection->state < CONNECTION_OPEN)
+        connection_drop(connection, "it used a channel before the handshake was done");
+    else
+        return channel_take_frame(connection, frame);
+    return true;
+}
+
+static void take_unit(struct connection *connection, struct bytes unit)
+{
+    if (connection->state == CONNECTION_AWAITS_HEADER) {
+        handshake_begin(connection, unit);
+        return;
+    }
+    struct frame frame = frame_at(unit.data);
+    uint8_t end = unit.data[unit.size - 1];
+    if (end != FRAME_END)
+        fail_stream(connection,
+                    refuse(REPLY_FRAME_ERROR, FRAME_SUMMARY ": {invalid_frame_end_marker,%u}",
+                           frame.type, frame.payload.size, end));
+    else if (!connection_take_frame(connection, frame))
+        channel_defer(connection, frame);
+}
+
+/* The size of the protocol header or frame that `start` begins, as far as it shows. 0 after closing
+ * the connection for a frame that is too large. */
+static size_t unit_size(struct connection *connection, struct bytes start)
+{
+    if (connection->state == CONNECTION_AWAITS_HEADER)
+        return PROTOCOL_HEADER_SIZE;
+    if (start.size < FRAME_PREFIX_SIZE)
+        return FRAME_PREFIX_SIZE;
+    struct frame frame = frame_at(start.data);
+    /* As RabbitMQ does, allow a payload of frame_max, which leaves no room for the envelope. */
+    if (frame.payload.size <= connection->frame_max)
+        return frame.payload.size + FRAME_OVERHEAD;
+    fail_stream(connection,
+                refuse(REPLY_FRAME_ERROR, "type %u, all octets = <<>>: {frame_too_large,%zu,%u}",
+                       frame.type, frame.payload.size, connection->frame_max - FRAME_OVERHEAD));
+    return 0;
+}
+
+static bool is_listening(const struct connection *connection)
+{
+    return connection->state != CONNECTION_FINISHING && connection->state <= CONNECTION_CLOSING;
+}
+
+/* Moves input to the unit that an earlier read began, and takes that unit if it is then whole. */
+static void continue_partial(struct connection *connection, struct bytes *input)
+{
+    struct buffer *partial = &connection->partial_frame;
+    for (size_t size; (size = unit_size(connection, buffer_bytes(partial)));) {
+        size_t missing = size - partial->size;
+        if (missing == 0) {
+            take_unit(connection, buffer_bytes(partial));
+            buffer_free(partial);
+            return;
+        }
+        struct bytes part;
+        if (input->size == 0)
+            return;
+        take_bytes(input, missing < input->size ? missing : input->size, &part);
+        buffer_add(partial, part);
+    }
+}
+
+void connection_receive(struct connection *connection, struct bytes input)
+{
+    connection->heard_at = clock_refresh(&connection->server->broker->clock);
+    while (input.size && is_listening(connection)) {
+        size_t size = connection->partial_frame.size ? SIZE_MAX : unit_size(connection, input);
+        struct bytes unit;
+        if (size && take_bytes(&input, size, &unit))
+            take_unit(connection, unit);
+        else if (size)
+            continue_partial(connection, &input);
+    }
+    connection->wake(connection->owner);
+}

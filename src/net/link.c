@@ -1,0 +1,180 @@
+#include "net/link.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 256 << 10 };
+
+struct link {
+    struct list in_all;
+    struct list in_awake;
+    struct links *links;
+    struct connection *connection;
+    int socket;
+    struct event *readable;
+    struct event *writable;
+    bool is_reading;
+    bool input_ended;
+    bool is_full;   /* the socket takes no more until `writable` fires */
+    bool is_broken; /* nothing can be written */
+};
+
+void links_init(struct links *links, struct event_base *base, struct amqp_server *server)
+{
+    *links = (struct links){.base = base, .server = server, .scratch = allocate(READ_SIZE)};
+    list_init(&links->all);
+    list_init(&links->awake);
+}
+
+static void wake(void *owner)
+{
+    struct link *link = owner;
+    list_enlist(&link->links->awake, &link->in_awake);
+}
+
+static bool would_block(void)
+{
+    return errno == EAGAIN || errno == EINTR;
+}
+
+/* Returns whether there may be more to read at once. */
+static bool read_once(struct link *link)
+{
+    ssize_t size = recv(link->socket, link->links->scratch, READ_SIZE, 0);
+    if (size > 0) {
+        connection_receive(link->connection, bytes_at(link->links->scratch, (size_t)size));
+    } else if (size == 0 || !would_block()) {
+        link->input_ended = true;
+        connection_input_ended(link->connection);
+    }
+    return size == READ_SIZE;
+}
+
+static void on_readable(evutil_socket_t socket, short events, void *context)
+{
+    (void)socket;
+    (void)events;
+    read_once(context);
+}
+
+static void on_writable(evutil_socket_t socket, short events, void *context)
+{
+    (void)socket;
+    (void)events;
+    struct link *link = context;
+    link->is_full = false;
+    wake(link);
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET)
+        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
+               IN_LOOPBACKNET;
+    const struct in6_addr *ip = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(ip) ||
+           (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == IN_LOOPBACKNET);
+}
+
+static struct peer peer_at(const struct sockaddr *address, socklen_t size)
+{
+    struct peer peer = {.is_loopback = is_loopback(address)};
+    char host[INET6_ADDRSTRLEN] = "";
+    char port[8] = "";
+    getnameinfo(address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(peer.name, sizeof peer.name, address->sa_family == AF_INET ? "%s:%s" : "[%s]:%s", host,
+             port);
+    return peer;
+}
+
+void link_open(struct links *links, int socket, const struct sockaddr *address, socklen_t size)
+{
+    int on = 1;
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    struct link *link = allocate_zeroed(sizeof *link);
+    link->links = links;
+    link->socket = socket;
+    link->readable = event_new(links->base, socket, EV_READ | EV_PERSIST, on_readable, link);
+    link->writable = event_new(links->base, socket, EV_WRITE, on_writable, link);
+    list_append(&links->all, &link->in_all);
+    list_init(&link->in_awake);
+    clock_refresh(&links->server->broker->clock);
+    struct peer peer = peer_at(address, size);
+    link->connection = connection_create(links->server, &peer, wake, link);
+}
+
+static void link_free(struct link *link)
+{
+    connection_destroy(link->connection);
+    event_free(link->readable);
+    event_free(link->writable);
+    close(link->socket);
+    list_remove(&link->in_all);
+    list_remove(&link->in_awake);
+    free(link);
+}
+
+static void write_once(struct link *link)
+{
+    struct evbuffer *output = output_seal(&link->connection->output);
+    if (!link->is_broken && evbuffer_write(output, link->socket) < 0 && !would_block())
+        link->is_broken = true;
+    if (link->is_broken) {
+        /* Acks that came before the break are still to be read, so the output stays, and keeps
+         * deliveries away, until the input ends. */
+        link->connection->client.congested = true;
+        return;
+    }
+    if (evbuffer_get_length(output)) {
+        link->is_full = true;
+        event_add(link->writable, NULL);
+    }
+    connection_output_drained(link->connection);
+}
+
+static void flush(struct link *link)
+{
+    struct connection *connection = link->connection;
+    if (!link->is_full && output_size(&connection->output))
+        write_once(link);
+    bool reads = !link->input_ended && connection_wants_input(connection);
+    if (connection->state == CONNECTION_CLOSED || (link->is_broken && !reads)) {
+        link_free(link);
+        return;
+    }
+    if (reads && !link->is_reading)
+        event_add(link->readable, NULL);
+    else if (!reads && link->is_reading)
+        event_del(link->readable);
+    link->is_reading = reads;
+}
+
+void links_flush(struct links *links)
+{
+    for (struct link *link; (link = LIST_POP(&links->awake, struct link, in_awake));)
+        flush(link);
+}
+
+void links_shut_down(struct links *links)
+{
+    enum { LAST_READS = 32 };
+    list_for_each (link, &links->all, struct link, in_all)
+        link->connection->client.congested = true;
+    list_for_each (link, &links->all, struct link, in_all) {
+        for (int i = 0; i < LAST_READS && link->is_reading && read_once(link); i++)
+            continue;
+        connection_shut_down(link->connection);
+    }
+}
+
+void links_free(struct links *links)
+{
+    list_for_each (link, &links->all, struct link, in_all)
+        link_free(link);
+    free(links->scratch);
+}
