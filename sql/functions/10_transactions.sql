@@ -1,0 +1,42 @@
+-- Sets of transaction ids.
+
+create function pgque_amqp._own_txid() returns bigint
+language sql as $$
+    select pg_current_xact_id()::text::bigint
+$$;
+
+create function pgque_amqp._xmin(snapshot pg_snapshot) returns bigint
+language sql stable as $$
+    select pg_snapshot_xmin(snapshot)::text::bigint
+$$;
+
+create function pgque_amqp._xmax(snapshot pg_snapshot) returns bigint
+language sql stable as $$
+    select pg_snapshot_xmax(snapshot)::text::bigint
+$$;
+
+-- The transactions that had ended, one way or the other, when the snapshot was taken.
+create function pgque_amqp._finished(snapshot pg_snapshot) returns int8multirange
+language plpgsql stable as $$
+declare
+    finished int8multirange := int8multirange(int8range(0, pgque_amqp._xmax(snapshot)));
+begin
+    if pg_snapshot_xmin(snapshot) = pg_snapshot_xmax(snapshot) then
+        return finished;
+    end if;
+    return finished - (
+        select coalesce(range_agg(int8range(txid::text::bigint, txid::text::bigint + 1)), '{}')
+        from pg_snapshot_xip(snapshot) as txid);
+end
+$$;
+
+create function pgque_amqp._unfinished(snapshot pg_snapshot) returns int8multirange
+language sql stable as $$
+    select '{[0,)}'::int8multirange - pgque_amqp._finished(snapshot)
+$$;
+
+-- No transaction has this id or a later one yet. Unlike pg_current_xact_id(), it writes nothing.
+create function pgque_amqp._next_txid(snapshot pg_snapshot) returns bigint
+language sql stable as $$
+    select pgque_amqp._xmax(snapshot) + age(pg_snapshot_xmax(snapshot)::xid)
+$$;

@@ -1,0 +1,119 @@
+-- Durable queues and exchanges. Each change may be repeated, as it is after a lost connection.
+
+create or replace function pgque_amqp.queue_name(vhost text, name text) returns text
+language sql stable security definer set search_path = pg_catalog as $$
+    select q.pgque_name from pgque_amqp.queue q
+    where q.vhost = convert_to(queue_name.vhost, 'UTF8')
+      and q.name = convert_to(queue_name.name, 'UTF8')
+$$;
+
+-- A name as text, with each NUL shown as U+2400.
+create or replace function pgque_amqp.to_text(name bytea) returns text
+language sql immutable strict as $$
+    select case
+        when position('\x00'::bytea in name) = 0 then convert_from(name, 'UTF8')
+        else convert_from(
+            decode(regexp_replace(regexp_replace(encode(name, 'hex'), '..', '\& ', 'g'),
+                                  '00 ', 'e29080', 'g'), 'hex'), 'UTF8')
+    end
+$$;
+
+-- The same AMQP queue gets the same name again after a delete, and so keeps its SQL subscribers.
+create function pgque_amqp._choose_name(in_vhost bytea, in_name bytea) returns text
+language plpgsql as $$
+declare
+    longest constant integer := 57;
+    stem text := pgque_amqp.to_text(in_name);
+    chosen text;
+    attempt integer := 0;
+begin
+    if in_vhost <> '/' then
+        stem := pgque_amqp.to_text(in_vhost) || '/' || stem;
+    elsif length(in_name) <= longest and position('\x00'::bytea in in_name) = 0 then
+        chosen := stem;
+    end if;
+    while octet_length(stem) > longest - 13 loop
+        stem := left(stem, -1);
+    end loop;
+    while chosen is null or exists (select from pgque_amqp.queue where pgque_name = chosen) loop
+        chosen := stem || '~' || left(encode(sha256(
+            int4send(attempt) || int4send(length(in_vhost)) || in_vhost || in_name), 'hex'), 12);
+        attempt := attempt + 1;
+    end loop;
+    return chosen;
+end
+$$;
+
+-- Creates the PgQue queue unless it exists, and subscribes to it. Returns the transactions whose
+-- events are for AMQP: those from now on, unless someone subscribed `amqp` beforehand.
+create function pgque_amqp._attach(in_queue text) returns int8multirange
+language plpgsql as $$
+begin
+    -- Waits for a drop that is under way, and keeps a later one away.
+    perform from pgque_amqp.created_queue where pgque_name = in_queue for update;
+    if pgque.create_queue(in_queue) = 1 then
+        perform pgque.set_queue_config(in_queue, 'rotation_period', '1 minute');
+        perform pgque.set_queue_config(in_queue, 'ticker_max_count', '1');
+        insert into pgque_amqp.created_queue
+        select queue_name, queue_id from pgque.queue where queue_name = in_queue
+        on conflict (pgque_name) do update set pgque_id = excluded.pgque_id;
+    end if;
+    if pgque.register_consumer(in_queue, 'amqp') = 1 then
+        return pgque_amqp._unfinished(pg_current_snapshot());
+    end if;
+    return (
+        select pgque_amqp._unfinished(t.tick_snapshot)
+        from pgque_amqp._subscription(in_queue) s
+        join pgque.tick t on t.tick_queue = s.queue_id and t.tick_id = s.tick_id);
+end
+$$;
+
+create function pgque_amqp._subscription(in_queue text)
+returns table (queue_id integer, consumer_id integer, sub_id integer, tick_id bigint)
+language sql stable as $$
+    select s.sub_queue, s.sub_consumer, s.sub_id, s.sub_last_tick
+    from pgque.queue q
+    join pgque.subscription s on s.sub_queue = q.queue_id
+    join pgque.consumer c on c.co_id = s.sub_consumer
+    where q.queue_name = in_queue and c.co_name = 'amqp'
+$$;
+
+create function pgque_amqp._create_queue(
+    in_vhost bytea, in_name bytea, in_auto_delete boolean, in_arguments bytea)
+returns setof pgque_amqp.cursor
+language plpgsql as $$
+declare
+    chosen text;
+begin
+    select pgque_name into chosen from pgque_amqp.queue where vhost = in_vhost and name = in_name;
+    if not found then
+        chosen := pgque_amqp._choose_name(in_vhost, in_name);
+        insert into pgque_amqp.queue (vhost, name, pgque_name, auto_delete, arguments)
+        values (in_vhost, in_name, chosen, in_auto_delete, in_arguments);
+        insert into pgque_amqp.cursor (pgque_name, uncounted)
+        values (chosen, pgque_amqp._attach(chosen));
+    end if;
+    return query select * from pgque_amqp.cursor where pgque_name = chosen;
+end
+$$;
+
+-- The PgQue queue itself is left to _drop_abandoned, since a drop can wait long for its locks.
+create function pgque_amqp._delete_queue(in_vhost bytea, in_name bytea) returns void
+language plpgsql as $$
+declare
+    deleted text;
+begin
+    delete from pgque_amqp.binding
+    where vhost = in_vhost and not to_exchange and destination = in_name;
+    delete from pgque_amqp.queue where vhost = in_vhost and name = in_name
+    returning pgque_name into deleted;
+    perform pgque.unregister_consumer(deleted, 'amqp') where deleted is not null;
+end
+$$;
+
+create function pgque_amqp._delete_exchange(in_vhost bytea, in_name bytea) returns void
+language sql as $$
+    delete from pgque_amqp.binding where vhost = in_vhost and source = in_name;
+    delete from pgque_amqp.binding where vhost = in_vhost and to_exchange and destination = in_name;
+    delete from pgque_amqp.exchange where vhost = in_vhost and name = in_name;
+$$;

@@ -1,0 +1,53 @@
+-- A server's start, and its return after a lost connection. It holds the advisory lock by then.
+
+create function pgque_amqp._start() returns bigint
+language plpgsql as $$
+declare
+    state pgque_amqp.server;
+    detached text;
+begin
+    select * into strict state from pgque_amqp.server for update;
+    if state.running then
+        update pgque_amqp.cursor set suspect = int8multirange(int8range(0, pgque_amqp._own_txid()));
+    end if;
+    for detached in
+        select q.pgque_name from pgque_amqp.queue q
+        where not exists (select from pgque_amqp._subscription(q.pgque_name))
+    loop
+        raise warning 'PgQue queue "%" or its consumer "amqp" was removed; adding it again', detached;
+        perform pgque_amqp._attach(detached);
+    end loop;
+    update pgque_amqp.server
+    set running = true, epoch = epoch + 1, known_txid = pgque_amqp._own_txid();
+    return state.epoch + 1;
+end
+$$;
+
+-- `verdict` is 'resumed', 'locked' or 'replaced'. `committed` tells the fate of the transaction
+-- that was under way: it put `in_mark` on its first event, which went to `in_queue`.
+create function pgque_amqp._resume(
+    in_lock bigint, in_epoch bigint, in_old_pid integer, in_old_start timestamptz,
+    in_queue text, in_mark text, in_after_txid bigint,
+    out verdict text, out txid bigint, out committed boolean)
+language plpgsql as $$
+begin
+    committed := false;
+    perform pg_terminate_backend(pid) from pg_stat_activity
+    where pid = in_old_pid and backend_start = in_old_start and pid <> pg_backend_pid();
+    if (select epoch from pgque_amqp.server) <> in_epoch then
+        verdict := 'replaced';
+    elsif not pg_try_advisory_lock(in_lock) then
+        verdict := 'locked';
+    else
+        -- This commit also makes the earlier one as durable as any other.
+        update pgque_amqp.server set known_txid = pgque_amqp._own_txid() where epoch = in_epoch
+        returning known_txid into txid;
+        verdict := case when txid > in_after_txid then 'resumed' else 'replaced' end;
+    end if;
+    if verdict = 'resumed' and exists (select from pgque.queue where queue_name = in_queue) then
+        execute format('select exists (select from %s where ev_extra4 = $2)',
+                       pgque_amqp._events_sql(in_queue))
+        into committed using int8multirange(int8range(in_after_txid + 1, txid)), in_mark;
+    end if;
+end
+$$;

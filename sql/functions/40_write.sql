@@ -1,0 +1,43 @@
+-- Writing events. The transaction id is taken before the table is named: were a rotation to fall
+-- between the two, the events would commit into no batch.
+
+-- An array that is shorter than the others stands for nulls.
+create function pgque_amqp._append(
+    in_queue text, in_time timestamptz, in_types text[], in_bodies text[], in_envelopes text[],
+    in_priorities text[], in_sizes text[], in_marks text[],
+    out txid bigint, out ids bigint[])
+language plpgsql as $$
+begin
+    txid := pgque_amqp._own_txid();
+    execute format($sql$
+        with added as (
+            insert into %s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+            select $1, unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)
+            returning ev_id)
+        select array_agg(ev_id) from added
+    $sql$, pgque.current_event_table(in_queue))
+    into ids using in_time, in_types, in_bodies, in_envelopes, in_priorities, in_sizes, in_marks;
+end
+$$;
+
+-- Copies unsettled events into the current table, so that the old one can be emptied. No
+-- subscription has the id 0, so no batch holds the copies; only the cursor's `pending` names them.
+create function pgque_amqp._carry(
+    in_queue text, in_txid_set int8multirange, in_txids bigint[], in_ids bigint[],
+    out txid bigint, out ids bigint[])
+language plpgsql as $$
+begin
+    txid := pgque_amqp._own_txid();
+    select array_agg(nextval(q.queue_event_seq)) into ids
+    from pgque.queue q, unnest(in_ids) where q.queue_name = in_queue;
+    execute format($sql$
+        insert into %s (ev_id, ev_time, ev_owner, ev_retry, ev_type, ev_data,
+                        ev_extra1, ev_extra2, ev_extra3)
+        select moved.new_id, ev_time, 0, ev_retry, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3
+        from %s
+        join unnest($2, $3, $4) as moved (txid, id, new_id)
+          on moved.txid = ev_txid::text::bigint and moved.id = ev_id
+    $sql$, pgque.current_event_table(in_queue), pgque_amqp._events_sql(in_queue))
+    using in_txid_set, in_txids, in_ids, ids;
+end
+$$;

@@ -1,0 +1,170 @@
+-- Reading events. Every read names a set of finished transactions, so its result is the same
+-- whenever and on whichever connection it runs.
+
+-- SQL for the events that the transactions in $1 wrote, through the only index that there is.
+create function pgque_amqp._events_sql(in_queue text) returns text
+language plpgsql stable as $$
+declare
+    parent regclass;
+begin
+    select queue_data_pfx::regclass into parent from pgque.queue where queue_name = in_queue;
+    if not found then
+        raise exception 'PgQue queue "%" no longer exists', in_queue;
+    end if;
+    return format($sql$
+        (select event.* from unnest($1) as span, lateral (
+            select tableoid as home, ctid as place, * from %1$s
+            where ev_txid >= lower(span)::text::%2$s and ev_txid < upper(span)::text::%2$s
+            offset 0) as event) as event
+    $sql$, parent, (select atttypid::regtype from pg_attribute  -- xid8 in PgQue, bigint in PgQ
+                    where attrelid = parent and attname = 'ev_txid'));
+end
+$$;
+
+-- A retry is for the subscriber that asked for it alone.
+create function pgque_amqp._is_ours_sql(in_queue text) returns text
+language plpgsql stable as $$
+begin
+    return format('(ev_owner is null or ev_owner = %s)',
+                  coalesce((select sub_id from pgque_amqp._subscription(in_queue)), -1));
+end
+$$;
+
+-- The number that the server wrote into an ev_extra column. Null for anyone else's event.
+create function pgque_amqp._extra_number(envelope text, extra text) returns integer
+language sql immutable as $$
+    select case when extra is not null and envelope like 'pgque-amqp/%' and extra ~ '^[0-9]{1,9}$'
+                then extra::integer end
+$$;
+
+create function pgque_amqp._level(envelope text, priority text, top_level integer) returns integer
+language sql immutable as $$
+    select case when top_level = 0 then 0
+                else least(coalesce(pgque_amqp._extra_number(envelope, priority), 0), top_level) end
+$$;
+
+-- octet_length does not fetch a large value.
+create function pgque_amqp._body_size(body text, envelope text, size text) returns integer
+language sql immutable as $$
+    select coalesce(pgque_amqp._extra_number(envelope, size), octet_length(body), 0)
+$$;
+
+create function pgque_amqp._count(in_queue text, in_txids int8multirange, in_top_level integer)
+returns table (level integer, events bigint, bytes bigint, first_id bigint, last_id bigint)
+language plpgsql as $$
+begin
+    return query execute format($sql$
+        select pgque_amqp._level(ev_extra1, ev_extra2, $2), count(*),
+               sum(pgque_amqp._body_size(ev_data, ev_extra1, ev_extra3)), min(ev_id), max(ev_id)
+        from %s where %s group by 1
+    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_ours_sql(in_queue))
+    using in_txids, in_top_level;
+end
+$$;
+
+-- The first part of `in_txids` in order of commit: up to the first tick that is at least
+-- `in_events` ids past tick `in_after_tick` and leaves something. All of it if there is no such tick.
+create function pgque_amqp._slice(
+    in_queue text, in_txids int8multirange, in_after_tick bigint, in_events bigint,
+    out slice int8multirange, out last_tick bigint)
+language plpgsql as $$
+declare
+    start record;
+begin
+    select t.tick_queue, t.tick_id, t.tick_event_seq into start
+    from pgque_amqp._subscription(in_queue) s
+    join pgque.tick t on t.tick_queue = s.queue_id and t.tick_id = greatest(s.tick_id, in_after_tick);
+    select in_txids * pgque_amqp._finished(t.tick_snapshot), t.tick_id into slice, last_tick
+    from pgque.tick t
+    where t.tick_queue = start.tick_queue and t.tick_id > start.tick_id
+      and t.tick_event_seq >= start.tick_event_seq + in_events
+      and in_txids && pgque_amqp._finished(t.tick_snapshot)
+    order by t.tick_queue, t.tick_id limit 1;
+    if not found then
+        slice := in_txids;
+        last_tick := in_after_tick;
+    end if;
+end
+$$;
+
+-- Divides a level's events in a slice, in order of id, into pages of about `in_page_bytes`. Each
+-- page is six numbers: last id, events, bytes, table (0 if several), first block and last block.
+-- With `in_events`, the slice is first cut from `in_txids` by _slice.
+create function pgque_amqp._plan(
+    in_queue text, in_txids int8multirange, in_after_tick bigint, in_events bigint,
+    in_after_id bigint, in_level integer, in_top_level integer,
+    in_page_bytes bigint, in_pages bigint,
+    out slice int8multirange, out last_tick bigint, out pages bigint[])
+language plpgsql as $$
+begin
+    slice := in_txids;
+    last_tick := in_after_tick;
+    if in_events > 0 then
+        select * into slice, last_tick
+        from pgque_amqp._slice(in_queue, in_txids, in_after_tick, in_events);
+    end if;
+    execute format($sql$
+        with sized as (
+            select ev_id, home, place, 256 + coalesce(octet_length(ev_data), 0)
+                                           + coalesce(octet_length(ev_extra1), 0) as bytes
+            from %s
+            where %s and ev_id > $2 and pgque_amqp._level(ev_extra1, ev_extra2, $4) = $3),
+        numbered as (
+            select *, (sum(bytes) over (order by ev_id) - 1) / $5 as number from sized),
+        page as (
+            select number, array[
+                max(ev_id), count(*), sum(bytes),
+                case when min(home) = max(home) then min(home)::bigint else 0 end,
+                (min(place)::text::point)[0]::bigint, (max(place)::text::point)[0]::bigint] as facts
+            from numbered group by number order by number limit $6)
+        select array(select fact from page, unnest(facts) with ordinality as f (fact, place)
+                     order by number, place)
+    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_ours_sql(in_queue))
+    into pages using slice, in_after_id, in_level, in_top_level, in_page_bytes, in_pages;
+end
+$$;
+
+create function pgque_amqp._columns_sql() returns text
+language sql immutable as $$
+    select 'ev_txid::text::bigint, ev_id, ev_time, ev_type, ev_data, ev_extra1'
+$$;
+
+-- Reads pages that _plan described. Where they lie in one table, it visits only their blocks, so a
+-- slice of any size is read in one pass. The caller checks the number of rows, in case they moved.
+create function pgque_amqp._read(
+    in_queue text, in_slice int8multirange, in_after_id bigint, in_last_id bigint,
+    in_level integer, in_top_level integer, in_table bigint, in_first_block bigint,
+    in_last_block bigint)
+returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text)
+language plpgsql as $$
+declare
+    source text;
+begin
+    if in_table = 0 then
+        source := pgque_amqp._events_sql(in_queue) || ' where true';
+    else
+        source := format($sql$ only %s
+            where ctid >= '(%s,0)' and ctid < '(%s,0)' and ev_txid::text::bigint <@ $1
+        $sql$, in_table::regclass, in_first_block, in_last_block + 1);
+    end if;
+    return query execute format($sql$
+        select %s from %s and %s and ev_id > $2 and ev_id <= $3
+           and pgque_amqp._level(ev_extra1, ev_extra2, $5) = $4
+        order by ev_id
+    $sql$, pgque_amqp._columns_sql(), source, pgque_amqp._is_ours_sql(in_queue))
+    using in_slice, in_after_id, in_last_id, in_level, in_top_level;
+end
+$$;
+
+-- May return other events too, since ids are not unique across transactions.
+create function pgque_amqp._fetch(in_queue text, in_txids int8multirange, in_ids bigint[])
+returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text)
+language plpgsql as $$
+begin
+    return query execute format(
+        'select %s from %s where ev_id = any ($2) and (%s or ev_owner = 0) order by 1, 2',
+        pgque_amqp._columns_sql(), pgque_amqp._events_sql(in_queue),
+        pgque_amqp._is_ours_sql(in_queue))
+    using in_txids, in_ids;
+end
+$$;

@@ -1,0 +1,133 @@
+-- Ticks, and moving the PgQue consumer `amqp` along them. One connection calls all of these.
+
+-- Two tickers take no lock against each other, and would repeat events to SQL subscribers.
+create function pgque_amqp._scheduler_ticks() returns boolean
+language sql stable as $$
+    select exists (select from pgque.config where ticker_job_id is not null)
+$$;
+
+create function pgque_amqp._last_tick(in_queue_id integer)
+returns table (tick_id bigint, tick_time timestamptz, tick_event_seq bigint)
+language sql stable as $$
+    select t.tick_id, t.tick_time, t.tick_event_seq from pgque.tick t
+    where t.tick_queue = in_queue_id order by t.tick_queue desc, t.tick_id desc limit 1
+$$;
+
+-- ticker() counts new events by the sequence, so drawing ids makes it tick. force_tick() would set
+-- the sequence, which can hand out an id twice.
+create function pgque_amqp._force_tick(in_queue text) returns void
+language plpgsql as $$
+begin
+    perform nextval(q.queue_event_seq)
+    from pgque.queue q, pgque_amqp._last_tick(q.queue_id) t,
+         generate_series(1, q.queue_ticker_max_count + t.tick_event_seq
+                            - coalesce(pg_sequence_last_value(q.queue_event_seq::regclass), 0))
+    where q.queue_name = in_queue;
+    if not pgque_amqp._scheduler_ticks() then
+        perform pgque.ticker(in_queue);
+    end if;
+end
+$$;
+
+-- Ticks queues that have new events: at once where a SQL subscriber waits, else once a second.
+-- Returns the places in `in_queues` of those that have to ask again.
+create function pgque_amqp._tick(in_queues text[]) returns bigint[]
+language plpgsql as $$
+declare
+    wanted record;
+    postponed bigint[] := '{}';
+begin
+    for wanted in
+        select name, place,
+               t.tick_time < now() - interval '1 second' or exists (
+                   select from pgque.subscription s
+                   join pgque.consumer c on c.co_id = s.sub_consumer
+                   where s.sub_queue = q.queue_id and c.co_name <> 'amqp') as is_due
+        from unnest(in_queues) with ordinality as asked (name, place)
+        join pgque.queue q on q.queue_name = name
+        cross join pgque_amqp._last_tick(q.queue_id) t
+        where not q.queue_ticker_paused and not q.queue_external_ticker
+    loop
+        if wanted.is_due then
+            perform pgque_amqp._force_tick(wanted.name);
+        else
+            postponed := postponed || wanted.place;
+        end if;
+    end loop;
+    return postponed;
+end
+$$;
+
+-- PgQue's own ticking, for the queues that AMQP does not know.
+create function pgque_amqp._tick_others() returns void
+language plpgsql as $$
+begin
+    perform pgque.ticker(q.queue_name) from pgque.queue q
+    where not q.queue_ticker_paused and not q.queue_external_ticker
+      and not exists (select from pgque_amqp.queue where pgque_name = q.queue_name)
+      and not pgque_amqp._scheduler_ticks();
+end
+$$;
+
+-- Ticks some of our queues that have been idle for their idle period. Returns the queues that hold
+-- no message and whose consumer `amqp` is behind: a fresh save lets it move on.
+create function pgque_amqp._sweep() returns setof text
+language plpgsql as $$
+declare
+    state record;
+    ticks_left integer := case when pgque_amqp._scheduler_ticks() then 0 else 50 end;
+begin
+    for state in
+        select * from (
+            select q.queue_name,
+                   t.tick_time < now() - q.queue_ticker_idle_period
+                       and not q.queue_ticker_paused and not q.queue_external_ticker as is_idle,
+                   s.sub_last_tick < t.tick_id and c.oldest_txid is null as is_behind
+            from pgque_amqp.cursor c
+            join pgque.queue q on q.queue_name = c.pgque_name
+            left join pgque.subscription s on s.sub_queue = q.queue_id
+                 and s.sub_consumer = (select co_id from pgque.consumer where co_name = 'amqp')
+            cross join pgque_amqp._last_tick(q.queue_id) t) as queue
+        where is_idle or is_behind
+    loop
+        if state.is_idle and ticks_left > 0 then
+            ticks_left := ticks_left - 1;
+            perform pgque.ticker(state.queue_name);
+        end if;
+        if state.is_behind then
+            return next state.queue_name;
+        end if;
+    end loop;
+end
+$$;
+
+-- Moves `amqp` to the last tick in which nothing is visible that the saved cursor still needs. That
+-- holds back rotation. register_consumer_at() would lock the consumer for all its queues.
+create function pgque_amqp._advance(in_queues text[]) returns void
+language plpgsql as $$
+declare
+    state record;
+    barrier bigint;
+    target bigint;
+begin
+    for state in
+        select s.*, c.uncounted, c.oldest_txid
+        from pgque_amqp.cursor c, pgque_amqp._subscription(c.pgque_name) s
+        where c.pgque_name = any (in_queues)
+    loop
+        select t.tick_id into barrier from pgque.tick t
+        where t.tick_queue = state.queue_id and t.tick_id > state.tick_id
+          and (pgque_amqp._xmax(t.tick_snapshot) > state.oldest_txid
+               or pgque_amqp._finished(t.tick_snapshot) && state.uncounted)
+        order by t.tick_queue, t.tick_id limit 1;
+        select t.tick_id into target from pgque.tick t
+        where t.tick_queue = state.queue_id and t.tick_id > state.tick_id
+          and t.tick_id < coalesce(barrier, 9223372036854775807)
+        order by t.tick_queue desc, t.tick_id desc limit 1;
+        if found then
+            update pgque.subscription set sub_last_tick = target, sub_active = now()
+            where sub_queue = state.queue_id and sub_consumer = state.consumer_id;
+        end if;
+    end loop;
+end
+$$;

@@ -1,0 +1,103 @@
+-- Rotation, retries and drops. These take strong locks, so they have a connection of their own, a
+-- transaction for each queue, and a short lock_timeout.
+
+-- The subscribers that have not yet passed the last rotation.
+create function pgque_amqp._laggards(in_queue_id integer, in_step2 bigint) returns setof text
+language sql stable as $$
+    select c.co_name
+    from pgque.subscription s
+    join pgque.consumer c on c.co_id = s.sub_consumer
+    join pgque.tick t on t.tick_queue = s.sub_queue and t.tick_id = s.sub_last_tick
+    where s.sub_queue = in_queue_id and pgque_amqp._xmin(t.tick_snapshot) <= in_step2
+    order by t.tick_id
+$$;
+
+-- The statements to run, and for which queue. Of our queues, only `in_candidates` may hold events. The others are rotated
+-- hourly, which clears their old ticks.
+create function pgque_amqp._chores(in_candidates text[]) returns table (chore text, subject text)
+language sql stable as $$
+    (select 'drop_abandoned', made.pgque_name from pgque_amqp.created_queue made
+     where not exists (select from pgque_amqp.queue where pgque_name = made.pgque_name)
+       and not exists (select from pgque.subscription where sub_queue = made.pgque_id)
+     limit 32)
+    union all
+    (select 'rotate', q.queue_name from pgque.queue q
+     where q.queue_switch_step2 is not null and q.queue_switch_time + q.queue_rotation_period < now()
+       and (q.queue_name = any (in_candidates)
+            or (q.queue_switch_time < now() - interval '1 hour'
+                or q.queue_name not in (select pgque_name from pgque_amqp.queue))
+               and not exists (select from pgque_amqp._laggards(q.queue_id, q.queue_switch_step2)))
+     order by q.queue_switch_time limit 64)
+    union all
+    select 'finish_rotation', '' where exists (select from pgque.queue where queue_switch_step2 is null)
+    union all
+    select 'retry', '' where exists (select from pgque.retry_queue where ev_retry_after <= now())
+$$;
+
+-- `verdict` is 'rotated', 'empty', or what stands in the way: 'transaction', 'tick', 'subscriber'
+-- or 'lock'. Once `amqp` needs no transaction before `horizon`, it is no longer in the way.
+create function pgque_amqp._rotate(
+    in_queue text,
+    out verdict text, out subscribers text, out horizon bigint, out table_bytes bigint,
+    out period_ms bigint, out overdue_ms bigint)
+language plpgsql as $$
+declare
+    q record;
+    laggards text[];
+begin
+    select * into strict q from pgque.queue where queue_name = in_queue;
+    period_ms := extract(epoch from q.queue_rotation_period) * 1000;
+    overdue_ms := extract(epoch from now() - q.queue_switch_time) * 1000 - period_ms;
+    select sum(pg_table_size(inhrelid)) filter (where pg_relation_size(inhrelid) > 0)
+    into table_bytes from pg_inherits where inhparent = q.queue_data_pfx::regclass;
+    laggards := array(select pgque_amqp._laggards(q.queue_id, q.queue_switch_step2));
+
+    if table_bytes is null and q.queue_switch_time > now() - interval '1 hour' then
+        verdict := 'empty';
+    elsif laggards = '{}' then
+        perform pgque.maint_rotate_tables_step1(in_queue);
+        select case when queue_cur_table = q.queue_cur_table then 'lock' else 'rotated' end
+        into verdict from pgque.queue where queue_id = q.queue_id;
+    else
+        select pgque_amqp._xmax(t.tick_snapshot) into horizon from pgque.tick t
+        where t.tick_queue = q.queue_id and pgque_amqp._xmin(t.tick_snapshot) > q.queue_switch_step2
+        order by t.tick_queue, t.tick_id limit 1;
+        verdict := case
+            when found then 'subscriber'
+            when pgque_amqp._xmin(pg_current_snapshot()) <= q.queue_switch_step2 then 'transaction'
+            else 'tick' end;
+        subscribers := array_to_string(laggards, ', ');
+        if not 'amqp' = any (laggards) then
+            horizon := null;
+        end if;
+    end if;
+end
+$$;
+
+-- maint_retry_events() moves ten a call.
+create function pgque_amqp._retry() returns void
+language plpgsql as $$
+begin
+    for round in 1 .. 500 loop
+        exit when pgque.maint_retry_events() = 0;
+    end loop;
+end
+$$;
+
+-- Drops a PgQue queue that we created, once neither AMQP nor any subscriber uses it. Its id shows
+-- that it is not a later queue of the same name.
+create function pgque_amqp._drop_abandoned(in_queue text) returns void
+language plpgsql as $$
+declare
+    made_id integer;
+begin
+    select pgque_id into made_id from pgque_amqp.created_queue where pgque_name = in_queue for update;
+    if not found or exists (select from pgque_amqp.queue where pgque_name = in_queue) then
+        return;
+    end if;
+    if exists (select from pgque.queue where queue_id = made_id) then
+        perform pgque.drop_queue(in_queue); -- refuses if someone has just subscribed
+    end if;
+    delete from pgque_amqp.created_queue where pgque_name = in_queue;
+end
+$$;

@@ -1,0 +1,87 @@
+-- Names are bytea because AMQP lets them hold NUL. They are otherwise UTF-8.
+-- Arguments are AMQP field tables, without the leading length, exactly as they were declared.
+
+create schema pgque_amqp;
+
+create table pgque_amqp.server (
+    singleton boolean primary key default true check (singleton),
+    schema_version integer not null,
+    functions_digest bytea,
+    -- Raised at each start. A server that finds another value after a lost connection was replaced.
+    epoch bigint not null default 0,
+    -- Still true at a start if the last server did not stop cleanly.
+    running boolean not null default false,
+    -- A transaction id of this cluster. One from the future betrays a restored dump.
+    known_txid bigint not null default 0
+);
+
+insert into pgque_amqp.server (schema_version) values (0);
+
+create table pgque_amqp.vhost (
+    name bytea primary key
+);
+
+create table pgque_amqp.account (
+    name bytea primary key,
+    -- Four bytes of salt, then SHA-256 of the salt and the password.
+    password_hash bytea not null
+);
+
+create table pgque_amqp.exchange (
+    vhost bytea not null references pgque_amqp.vhost on delete cascade,
+    name bytea not null,
+    type text not null,
+    auto_delete boolean not null,
+    internal boolean not null,
+    arguments bytea not null,
+    primary key (vhost, name)
+);
+
+create table pgque_amqp.queue (
+    vhost bytea not null references pgque_amqp.vhost,
+    name bytea not null,
+    pgque_name text not null unique,
+    auto_delete boolean not null,
+    arguments bytea not null,
+    primary key (vhost, name)
+);
+
+-- The source may be one of amq.*, which have no row in pgque_amqp.exchange.
+create table pgque_amqp.binding (
+    id bigint generated always as identity primary key,
+    vhost bytea not null references pgque_amqp.vhost on delete cascade,
+    source bytea not null,
+    to_exchange boolean not null,
+    destination bytea not null,
+    routing_key bytea not null,
+    arguments bytea not null
+);
+
+create unique index binding_identity on pgque_amqp.binding
+    (vhost, source, routing_key, to_exchange, destination, sha256(arguments));
+create index binding_destination on pgque_amqp.binding (vhost, to_exchange, destination);
+
+-- The PgQue queues that we created, and so may drop. A row outlives its AMQP queue for as long as
+-- the PgQue queue has subscribers.
+create table pgque_amqp.created_queue (
+    pgque_name text primary key,
+    pgque_id integer not null
+);
+
+-- What AMQP has consumed of a queue. docs/storage.md explains each column.
+create table pgque_amqp.cursor (
+    pgque_name text primary key references pgque_amqp.queue (pgque_name) on delete cascade,
+    uncounted int8multirange not null,
+    suspect int8multirange not null default '{}',
+    backlogs jsonb not null default '[]',
+    pending bigint[] not null default '{}',
+    oldest_txid bigint,
+    ready bigint not null default 0,
+    unacked bigint not null default 0
+) with (fillfactor = 30);
+
+insert into pgque_amqp.vhost values ('/');
+
+insert into pgque_amqp.account
+select 'guest', salt || sha256(salt || 'guest'::bytea)
+from substring(uuid_send(gen_random_uuid()) for 4) as salt;

@@ -1,0 +1,4 @@
+-- Prepared on every connection.
+
+-- name: own_txid
+select pg_current_xact_id_if_assigned()::text::bigint;

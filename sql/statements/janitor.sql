@@ -1,0 +1,14 @@
+-- name: chores
+select chore, subject from pgque_amqp._chores($1);
+
+-- name: rotate
+select * from pgque_amqp._rotate($1);
+
+-- name: finish_rotation
+select pgque.maint_rotate_tables_step2();
+
+-- name: retry
+select pgque_amqp._retry();
+
+-- name: drop_abandoned
+select pgque_amqp._drop_abandoned($1);

@@ -1,0 +1,44 @@
+-- name: append
+select txid, ids from pgque_amqp._append($1, $2, $3, $4, $5, $6, $7, $8);
+
+-- name: carry
+select txid, ids from pgque_amqp._carry($1, $2::text::int8multirange, $3, $4);
+
+-- name: save
+update pgque_amqp.cursor
+set uncounted = $2::text::int8multirange, suspect = $3::text::int8multirange,
+    backlogs = $4::text::jsonb, pending = $5, oldest_txid = nullif($6, 9223372036854775807),
+    ready = $7, unacked = $8
+where pgque_name = $1;
+
+-- name: create_queue
+select pgque_name, uncounted::text, suspect::text, backlogs::text, pending
+from pgque_amqp._create_queue($1, $2, $3, $4);
+
+-- name: delete_queue
+select pgque_amqp._delete_queue($1, $2);
+
+-- name: create_exchange
+insert into pgque_amqp.exchange (vhost, name, type, auto_delete, internal, arguments)
+values ($1, $2, $3, $4, $5, $6)
+on conflict (vhost, name) do update
+set type = excluded.type, auto_delete = excluded.auto_delete, internal = excluded.internal,
+    arguments = excluded.arguments;
+
+-- name: delete_exchange
+select pgque_amqp._delete_exchange($1, $2);
+
+-- name: create_binding
+insert into pgque_amqp.binding (vhost, source, to_exchange, destination, routing_key, arguments)
+values ($1, $2, $3, $4, $5, $6) on conflict do nothing;
+
+-- name: delete_binding
+delete from pgque_amqp.binding
+where vhost = $1 and source = $2 and to_exchange = $3 and destination = $4 and routing_key = $5
+  and arguments = $6;
+
+-- name: resume
+select verdict, txid, committed from pgque_amqp._resume($1, $2, $3::bigint::integer, $4, $5, $6, $7);
+
+-- name: stop
+update pgque_amqp.server set running = false, known_txid = pgque_amqp._own_txid();

@@ -1,0 +1,191 @@
+#include "store/janitor.h"
+
+#include "store/cursor.h"
+#include "store/state.h"
+
+enum {
+    ROUND_MS = 500,
+    HURRIED_ROUND_MS = 10,
+    LONGEST_RECHECK_MS = 15000,
+    BLOCKAGE_LOG_MS = 60000,
+    /* Larger sets of unsettled messages are copied only if they pin this many times their size. */
+    ALWAYS_CARRIED_BYTES = 1 << 20,
+    CARRY_PAYOFF = 4,
+};
+
+struct chore {
+    struct postgres_store *store;
+    struct stored_queue *stored; /* for the rotation of one of our queues */
+};
+
+static void start_round_later(struct postgres_store *store)
+{
+    struct janitor *janitor = &store->janitor;
+    if (pipeline_is_up(janitor->pipeline) && pipeline_requests(janitor->pipeline))
+        return;
+    timer_set_by(&store->broker->clock, &janitor->timer,
+                 store_now(store) + (janitor->hurries ? HURRIED_ROUND_MS : ROUND_MS));
+}
+
+void janitor_hurry(struct postgres_store *store)
+{
+    store->janitor.hurries = true;
+    start_round_later(store);
+}
+
+static size_t weight_before(const struct stored_queue *stored, int64_t horizon)
+{
+    struct tally tally = {0};
+    for (unsigned level = 0; level <= stored_queue_top_level(stored); level++) {
+        if (!stored->queue->lanes[level])
+            continue;
+        list_for_each (entry, &stored->queue->lanes[level]->entries, struct entry, link)
+            if (entry->event.txid < horizon)
+                tally = (struct tally){tally.count + 1, tally.bytes + entry->size};
+    }
+    return tally_weight(tally);
+}
+
+/* Returns false if the queue's own backlog is in the way, which only consumers can change. */
+static bool step_aside(struct stored_queue *stored, int64_t horizon, int64_t table_bytes)
+{
+    if (cursor_oldest_on_disk(stored) < horizon)
+        return false;
+    size_t weight = weight_before(stored, horizon);
+    if (weight > ALWAYS_CARRIED_BYTES && (size_t)table_bytes < CARRY_PAYOFF * weight)
+        return false;
+    if (weight) {
+        stored->carry_below = horizon;
+        list_enlist(&stored->store->writer.to_carry, &stored->in_to_carry);
+    }
+    reader_count(stored);
+    queue_mark_unsaved(stored->queue);
+    return true;
+}
+
+static void log_blockage(struct stored_queue *stored, const char *verdict, const char *subscribers)
+{
+    int64_t now = store_now(stored->store);
+    if (now - stored->blockage_logged_at < BLOCKAGE_LOG_MS)
+        return;
+    stored->blockage_logged_at = now;
+    const char *cause = "a lock on its tables, such as a dump holds";
+    if (strcmp(verdict, "transaction") == 0)
+        cause = "a long write transaction; see pg_stat_activity";
+    else if (strcmp(verdict, "subscriber") == 0)
+        cause = "a subscriber that is behind: ";
+    log_write(strcmp(subscribers, "amqp") == 0 && strcmp(verdict, "subscriber") == 0
+                  ? LOG_LEVEL_INFO
+                  : LOG_LEVEL_WARNING,
+              "rotation of PgQue queue %.*s is blocked by %s%s", PRINT_BYTES(stored->name), cause,
+              strcmp(verdict, "subscriber") == 0 ? subscribers : "");
+}
+
+static void apply_rotation(struct stored_queue *stored, const PGresult *result)
+{
+    struct row row = row_of(result, 0);
+    const char *verdict = row_text(&row);
+    const char *subscribers = row_text(&row);
+    int64_t horizon = row_integer(&row);
+    int64_t table_bytes = row_integer(&row);
+    int64_t period = row_integer(&row);
+    int64_t overdue = row_integer(&row);
+    if (strcmp(verdict, "empty") == 0) {
+        if (!stored->has_new_events)
+            stored->rotation_check_at = NEVER;
+        return;
+    }
+    if (strcmp(verdict, "rotated") == 0 || strcmp(verdict, "tick") == 0) {
+        list_enlist(&stored->store->ticker.to_tick, &stored->in_to_tick);
+        return;
+    }
+    if (horizon && step_aside(stored, horizon, table_bytes) && strcmp(subscribers, "amqp") == 0)
+        return;
+    if (overdue > period && overdue > 3 * ROUND_MS)
+        log_blockage(stored, verdict, subscribers);
+    int64_t pause = period / 4 < LONGEST_RECHECK_MS ? period / 4 : LONGEST_RECHECK_MS;
+    stored->rotation_check_at = store_now(stored->store) + pause;
+}
+
+static void on_chore_done(void *context, PGresult *const *results, const struct failure *failure)
+{
+    struct chore *chore = context;
+    if (failure && failure->kind == FAILURE_PERMANENT)
+        store_report(chore->store, "maintain the queues", failure);
+    if (failure)
+        chore->store->janitor.hurries = false;
+    if (chore->stored) {
+        if (!failure && stored_queue_is_live(chore->stored))
+            apply_rotation(chore->stored, results[0]);
+        stored_queue_release(chore->stored);
+    }
+    start_round_later(chore->store);
+    free(chore);
+}
+
+static void send_chore(struct postgres_store *store, const char *statement, struct bytes subject)
+{
+    struct chore *chore = allocate_zeroed(sizeof *chore);
+    chore->store = store;
+    struct stored_queue *stored = MAP_FIND(&store->queues, subject, struct stored_queue);
+    if (stored && strcmp(statement, "rotate") == 0) {
+        chore->stored = stored_queue_retain(stored);
+        stored->has_new_events = false;
+    }
+    struct parameters parameters = {0};
+    if (subject.size)
+        parameter_bytes(&parameters, subject);
+    pipeline_send(store->janitor.pipeline, statement, &parameters);
+    pipeline_commit(store->janitor.pipeline, on_chore_done, chore);
+}
+
+static void on_chores(void *context, PGresult *const *results, const struct failure *failure)
+{
+    enum { MANY_CHORES = 32 };
+    struct postgres_store *store = context;
+    if (failure)
+        store_report(store, "maintain the queues", failure);
+    bool rotates = false;
+    for (int i = 0; !failure && i < PQntuples(results[0]); i++) {
+        struct row row = row_of(results[0], i);
+        const char *statement = row_text(&row);
+        send_chore(store, statement, row_bytes(&row));
+        rotates |= strcmp(statement, "rotate") == 0;
+        store->janitor.hurries |= i + 1 >= MANY_CHORES && !rotates;
+    }
+    if (rotates)
+        send_chore(store, "finish_rotation", NO_BYTES);
+    start_round_later(store);
+}
+
+static void on_round_due(struct timer *timer)
+{
+    struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, janitor.timer);
+    struct janitor *janitor = &store->janitor;
+    janitor->hurries = false;
+    if (!store->is_in_step || !pipeline_is_up(janitor->pipeline)) {
+        start_round_later(store);
+        return;
+    }
+    struct array candidates = {0};
+    map_for_each (stored, &store->queues, struct stored_queue)
+        if (stored->rotation_check_at <= store_now(store))
+            array_add_text(&candidates, stored->name);
+    struct parameters parameters = {0};
+    parameter_texts(&parameters, &candidates);
+    pipeline_send(janitor->pipeline, "chores", &parameters);
+    pipeline_commit(janitor->pipeline, on_chores, store);
+}
+
+void janitor_init(struct postgres_store *store)
+{
+    store->janitor.timer.fire = on_round_due;
+    start_round_later(store);
+}
+
+void janitor_free(struct postgres_store *store)
+{
+    pipeline_destroy(store->janitor.pipeline);
+    store->janitor.pipeline = NULL;
+    timer_cancel(&store->broker->clock, &store->janitor.timer);
+}

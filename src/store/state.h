@@ -1,0 +1,49 @@
+/* What the parts of the PostgreSQL store share. Each part has a connection, except that the watcher
+ * and the ticker share one, called the keeper. */
+#pragma once
+
+#include "store/janitor.h"
+#include "store/reader.h"
+#include "store/ticker.h"
+#include "store/watcher.h"
+#include "store/writer.h"
+
+/* The advisory lock that keeps a second server off the database: "pgqamqp" in ASCII. */
+#define SERVER_LOCK INT64_C(0x706771616d7170)
+
+struct postgres_store {
+    struct store interface;
+    struct broker *broker;
+    struct map queues; /* struct stored_queue, by PgQue name */
+    int64_t epoch;
+
+    /* False from the loss of the writer's connection until what happened meanwhile is known. No
+     * result counts that was asked for in an earlier generation. */
+    bool is_in_step;
+    uint64_t generation;
+    bool is_stopping;
+    bool has_failed; /* for good */
+    struct problem problem;
+    struct problem reported;
+    int64_t reported_at;
+
+    struct pipeline *keeper;
+    struct writer writer;
+    struct reader reader;
+    struct watcher watcher;
+    struct ticker ticker;
+    struct janitor janitor;
+};
+
+static inline int64_t store_now(const struct postgres_store *store)
+{
+    return store->broker->clock.now;
+}
+
+static inline void store_set_timer(struct postgres_store *store, struct timer *timer, int64_t delay)
+{
+    timer_set(&store->broker->clock, timer, store_now(store) + delay);
+}
+
+/* Logs a failure of background work, but not the same one again and again. */
+void store_report(struct postgres_store *store, const char *work, const struct failure *failure);

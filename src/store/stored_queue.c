@@ -1,0 +1,63 @@
+#include "store/stored_queue.h"
+
+#include "store/backlog.h"
+#include "store/state.h"
+
+struct stored_queue *stored_queue_create(struct postgres_store *store, struct queue *queue,
+                                         struct bytes name)
+{
+    struct stored_queue *stored = allocate_zeroed(sizeof *stored);
+    stored->store = store;
+    stored->queue = queue_retain(queue);
+    stored->name = bytes_copy(name);
+    stored->references = 1;
+    stored->backlogs =
+        allocate_zeroed((stored_queue_top_level(stored) + 1) * sizeof(struct backlog *));
+    range_set_add(&stored->unseen_ids, 1, RANGE_OPEN);
+    list_init(&stored->in_to_count);
+    list_init(&stored->in_to_feed);
+    list_init(&stored->in_to_save);
+    list_init(&stored->in_to_carry);
+    list_init(&stored->in_to_tick);
+    list_init(&stored->in_to_advance);
+    map_add(&store->queues, &stored->node, stored->name);
+    queue->stored = stored;
+    return stored;
+}
+
+void stored_queue_close(struct stored_queue *stored)
+{
+    stored->is_closed = true;
+    stored->queue->stored = NULL;
+    backlogs_forget(stored);
+    list_remove(&stored->in_to_count);
+    list_remove(&stored->in_to_feed);
+    list_remove(&stored->in_to_save);
+    list_remove(&stored->in_to_carry);
+    list_remove(&stored->in_to_tick);
+    list_remove(&stored->in_to_advance);
+    map_remove(&stored->store->queues, &stored->node);
+    stored_queue_release(stored);
+}
+
+void stored_queue_release(struct stored_queue *stored)
+{
+    if (--stored->references)
+        return;
+    range_set_free(&stored->uncounted);
+    range_set_free(&stored->suspect);
+    range_set_free(&stored->unseen_ids);
+    free(stored->backlogs);
+    bytes_free(stored->name);
+    queue_release(stored->queue);
+    free(stored);
+}
+
+void stored_queue_note_events(struct stored_queue *stored)
+{
+    list_enlist(&stored->store->ticker.to_tick, &stored->in_to_tick);
+    stored->has_new_events = true;
+    if (stored->rotation_check_at == NEVER)
+        stored->rotation_check_at = 0;
+    queue_mark_unsaved(stored->queue);
+}

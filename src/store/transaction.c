@@ -1,0 +1,360 @@
+#include "store/transaction.h"
+
+#include "broker/flow.h"
+#include "broker/journal.h"
+#include "store/backlog.h"
+#include "store/cursor.h"
+#include "store/event.h"
+#include "store/state.h"
+
+/* A single unit may pass any of these. */
+enum {
+    MOST_ROWS = 16384,
+    MOST_BYTES = 8 << 20,
+    MOST_QUEUES = 256, /* each takes a few of PostgreSQL's locks */
+    MOST_CATALOG_CHANGES = 256,
+    QUEUE_CREATION_COST = 16,
+    STATEMENT_BYTES = 1 << 20,
+};
+
+static const char *const catalog_statements[CHANGE_KIND_COUNT] = {
+    [CHANGE_CREATE_QUEUE] = "create_queue",       [CHANGE_DELETE_QUEUE] = "delete_queue",
+    [CHANGE_CREATE_EXCHANGE] = "create_exchange", [CHANGE_DELETE_EXCHANGE] = "delete_exchange",
+    [CHANGE_CREATE_BINDING] = "create_binding",   [CHANGE_DELETE_BINDING] = "delete_binding",
+};
+
+void change_list_add(struct change_list *list, struct change *change)
+{
+    change->next = NULL;
+    if (list->first)
+        list->last->next = change;
+    else
+        list->first = change;
+    list->last = change;
+}
+
+static struct parcel *parcel_for(struct transaction *transaction, struct stored_queue *stored)
+{
+    if (!stored->parcel) {
+        stored->parcel = allocate_zeroed(sizeof(struct parcel));
+        stored->parcel->stored = stored_queue_retain(stored);
+        transaction->parcels = grow_array(transaction->parcels, &transaction->parcel_capacity,
+                                          transaction->parcel_count + 1, sizeof(struct parcel *));
+        transaction->parcels[transaction->parcel_count++] = stored->parcel;
+    }
+    return stored->parcel;
+}
+
+void transaction_add_save(struct transaction *transaction, struct stored_queue *stored)
+{
+    parcel_for(transaction, stored)->saves = true;
+}
+
+void transaction_add_carry(struct transaction *transaction, struct stored_queue *stored)
+{
+    struct parcel *parcel = parcel_for(transaction, stored);
+    parcel->carried = allocate(MOST_ROWS * sizeof(struct entry *));
+    size_t bytes = 0;
+    for (unsigned level = 0; level <= stored_queue_top_level(stored); level++) {
+        if (!stored->queue->lanes[level])
+            continue;
+        list_for_each (entry, &stored->queue->lanes[level]->entries, struct entry, link) {
+            if (parcel->carried_count == MOST_ROWS || bytes > MOST_BYTES)
+                return;
+            if (entry->event.txid >= stored->carry_below)
+                continue;
+            parcel->carried[parcel->carried_count++] = entry_pin(entry);
+            bytes += entry->size;
+        }
+    }
+}
+
+struct load {
+    size_t rows;
+    size_t bytes;
+    size_t catalog_cost;
+};
+
+static void add_change(struct transaction *transaction, struct change *change, struct load *load)
+{
+    change_list_add(&transaction->changes, change);
+    if (change_is_to_catalog(change)) {
+        load->catalog_cost += change->kind == CHANGE_CREATE_QUEUE ? QUEUE_CREATION_COST : 1;
+        return;
+    }
+    for (size_t i = 0; i < change->queue_count; i++) {
+        if (!change->queues[i]->stored)
+            continue;
+        struct parcel *parcel = parcel_for(transaction, change->queues[i]->stored);
+        if (change->kind != CHANGE_APPEND) {
+            parcel->saves = true;
+            continue;
+        }
+        parcel->messages = grow_array(parcel->messages, &parcel->capacity, parcel->count + 1,
+                                      sizeof(struct message *));
+        parcel->messages[parcel->count++] = change->message;
+        load->rows++;
+        load->bytes += message_footprint(change->message);
+    }
+    if (change->entry)
+        change->entry->leaving = true;
+}
+
+static bool has_room_for(const struct transaction *transaction, const struct load *load,
+                         const struct change *next)
+{
+    return change_is_to_catalog(next) == change_is_to_catalog(transaction->changes.first) &&
+           load->rows < MOST_ROWS && load->bytes < MOST_BYTES &&
+           load->catalog_cost < MOST_CATALOG_CHANGES && transaction->parcel_count < MOST_QUEUES;
+}
+
+void transaction_take_changes(struct transaction *transaction, struct change_list *queued,
+                              size_t most_units)
+{
+    struct load load = {0};
+    for (struct change *change; (change = queued->first);) {
+        queued->first = change->next;
+        add_change(transaction, change, &load);
+        if (change->joined)
+            continue;
+        if (++transaction->units == most_units ||
+            (queued->first && !has_room_for(transaction, &load, queued->first)))
+            return;
+    }
+}
+
+bool transaction_lacks_queue(const struct transaction *transaction)
+{
+    for (const struct change *change = transaction->changes.first; change; change = change->next)
+        for (size_t i = 0; change->kind == CHANGE_APPEND && i < change->queue_count; i++)
+            if (change->queues[i]->is_stored && !change->queues[i]->stored)
+                return true;
+    return false;
+}
+
+const struct stored_queue *transaction_marked_queue(const struct transaction *transaction)
+{
+    for (size_t i = 0; i < transaction->parcel_count; i++)
+        if (transaction->parcels[i]->count)
+            return transaction->parcels[i]->stored;
+    return NULL;
+}
+
+static void send_statement(struct transaction *transaction, struct pipeline *pipeline,
+                           const char *statement, struct parameters *parameters)
+{
+    transaction->statements++;
+    pipeline_send(pipeline, statement, parameters);
+}
+
+static void send_messages(struct transaction *transaction, struct pipeline *pipeline,
+                          struct parcel *parcel, bool is_marked)
+{
+    for (size_t next = 0; next < parcel->count; parcel->statements++) {
+        struct array marks = {0};
+        if (is_marked && next == 0)
+            array_add_text(&marks, bytes_of_text(transaction->mark));
+        struct event_columns columns = {0};
+        while (next < parcel->count &&
+               columns.bodies.encoded.size + columns.envelopes.encoded.size < STATEMENT_BYTES)
+            event_columns_add(&columns, parcel->messages[next++]);
+        struct parameters parameters = {0};
+        parameter_bytes(&parameters, parcel->stored->name);
+        parameter_time(&parameters, transaction->time);
+        parameter_event_columns(&parameters, &columns);
+        parameter_texts(&parameters, &marks);
+        send_statement(transaction, pipeline, "append", &parameters);
+    }
+}
+
+static void send_carry(struct transaction *transaction, struct pipeline *pipeline,
+                       const struct parcel *parcel)
+{
+    struct range_set txid_set = {0};
+    struct array txids = {0};
+    struct array ids = {0};
+    for (size_t i = 0; i < parcel->carried_count; i++) {
+        struct event_key event = parcel->carried[i]->event;
+        range_set_add(&txid_set, event.txid, event.txid + 1);
+        array_add_integer(&txids, event.txid);
+        array_add_integer(&ids, event.id);
+    }
+    struct parameters parameters = {0};
+    parameter_bytes(&parameters, parcel->stored->name);
+    parameter_set(&parameters, &txid_set);
+    parameter_integers(&parameters, &txids);
+    parameter_integers(&parameters, &ids);
+    send_statement(transaction, pipeline, "carry", &parameters);
+    range_set_free(&txid_set);
+}
+
+static void send_save(struct transaction *transaction, struct pipeline *pipeline,
+                      struct stored_queue *stored)
+{
+    list_remove(&stored->in_to_save);
+    stored->queue->unsaved = false;
+    reader_catch_up(stored);
+    struct parameters parameters = {0};
+    cursor_encode(stored, &parameters);
+    send_statement(transaction, pipeline, "save", &parameters);
+}
+
+static bool is_to_catalog(const struct transaction *transaction)
+{
+    return transaction->changes.first && change_is_to_catalog(transaction->changes.first);
+}
+
+void transaction_send(struct transaction *transaction, struct pipeline *pipeline)
+{
+    for (const struct change *change = transaction->changes.first;
+         change && is_to_catalog(transaction); change = change->next) {
+        struct parameters parameters = {0};
+        for (size_t i = 0; i < change->value_count; i++)
+            parameter_bytes(&parameters, change->values[i]);
+        send_statement(transaction, pipeline, catalog_statements[change->kind], &parameters);
+    }
+    const struct stored_queue *marked = transaction_marked_queue(transaction);
+    for (size_t i = 0; i < transaction->parcel_count; i++) {
+        struct parcel *parcel = transaction->parcels[i];
+        send_messages(transaction, pipeline, parcel, parcel->stored == marked);
+        if (parcel->carried_count)
+            send_carry(transaction, pipeline, parcel);
+        if (parcel->saves)
+            send_save(transaction, pipeline, parcel->stored);
+    }
+    send_statement(transaction, pipeline, "own_txid", NULL);
+}
+
+static void note_ids(struct stored_queue *stored, struct integers ids)
+{
+    for (size_t first = 0, end; first < ids.count; first = end) {
+        int64_t start = integer_at(ids, first);
+        for (end = first + 1;
+             end < ids.count && integer_at(ids, end) == start + (int64_t)(end - first);)
+            end++;
+        range_set_remove(&stored->unseen_ids, start, start + (int64_t)(end - first));
+    }
+}
+
+static void apply_messages(const struct parcel *parcel, PGresult *const *results)
+{
+    struct stored_queue *stored = parcel->stored;
+    struct stored_message message = {.enqueued_at = store_now(stored->store)};
+    size_t next = 0;
+    for (size_t i = 0; i < parcel->statements; i++) {
+        struct row row = row_of(results[i], 0);
+        message.event.txid = row_integer(&row);
+        struct integers ids = row_integers(&row);
+        note_ids(stored, ids);
+        for (size_t k = 0; k < ids.count && next < parcel->count; k++) {
+            message.message = message_retain(parcel->messages[next++]);
+            message.event.id = integer_at(ids, k);
+            backlog_hold(stored, message);
+        }
+    }
+    backlogs_commit(stored, message.event.txid);
+    queue_schedule(stored->queue);
+}
+
+static void apply_carry(const struct parcel *parcel, const PGresult *result)
+{
+    struct row row = row_of(result, 0);
+    int64_t txid = row_integer(&row);
+    struct integers ids = row_integers(&row);
+    note_ids(parcel->stored, ids);
+    for (size_t i = 0; i < ids.count && i < parcel->carried_count; i++)
+        parcel->carried[i]->event = (struct event_key){txid, integer_at(ids, i)};
+    queue_mark_unsaved(parcel->stored->queue);
+}
+
+static void apply_parcels(const struct transaction *transaction, PGresult *const *results)
+{
+    for (size_t i = 0; i < transaction->parcel_count; i++) {
+        const struct parcel *parcel = transaction->parcels[i];
+        struct stored_queue *stored = parcel->stored;
+        if (stored_queue_is_live(stored)) {
+            if (parcel->count)
+                apply_messages(parcel, results);
+            if (parcel->carried_count)
+                apply_carry(parcel, results[parcel->statements]);
+            if (parcel->saves)
+                list_enlist(&stored->store->ticker.to_advance, &stored->in_to_advance);
+        }
+        results += parcel->statements + (parcel->carried_count > 0) + parcel->saves;
+    }
+}
+
+static void apply_catalog(const struct transaction *transaction, struct postgres_store *store,
+                          PGresult *const *results)
+{
+    for (const struct change *change = transaction->changes.first; change;
+         change = change->next, results++) {
+        if (change->kind == CHANGE_CREATE_QUEUE) {
+            struct row row = row_of(*results, 0);
+            reader_count(cursor_restore(store, change->queues[0], &row));
+        } else if (change->kind == CHANGE_DELETE_QUEUE && change->queues[0]->stored) {
+            stored_queue_close(change->queues[0]->stored);
+            janitor_hurry(store);
+        }
+    }
+}
+
+/* Returns the changes. */
+static struct change_list clear(struct transaction *transaction, bool is_saved)
+{
+    for (size_t i = 0; i < transaction->parcel_count; i++) {
+        struct parcel *parcel = transaction->parcels[i];
+        struct stored_queue *stored = parcel->stored;
+        if (parcel->saves && !is_saved)
+            queue_mark_unsaved(stored->queue);
+        for (size_t k = 0; k < parcel->carried_count; k++)
+            entry_unpin(stored->queue, parcel->carried[k]);
+        stored->parcel = NULL;
+        stored_queue_release(stored);
+        free(parcel->messages);
+        free(parcel->carried);
+        free(parcel);
+    }
+    free(transaction->parcels);
+    struct change_list changes = transaction->changes;
+    *transaction = (struct transaction){0};
+    for (const struct change *change = changes.first; change && !is_saved; change = change->next)
+        if (change->entry)
+            change->entry->leaving = false;
+    return changes;
+}
+
+static void complete_all(struct broker *broker, struct change_list changes, const char *failure)
+{
+    for (struct change *change = changes.first, *next; change; change = next) {
+        next = change->next;
+        journal_complete(broker, change, failure);
+    }
+}
+
+void transaction_committed(struct transaction *transaction, struct postgres_store *store,
+                           PGresult *const *results)
+{
+    if (results && is_to_catalog(transaction))
+        apply_catalog(transaction, store, results);
+    else if (results)
+        apply_parcels(transaction, results);
+    complete_all(store->broker, clear(transaction, true), NULL);
+}
+
+void transaction_failed(struct transaction *transaction, struct postgres_store *store,
+                        const char *cause)
+{
+    complete_all(store->broker, clear(transaction, false), cause);
+}
+
+void transaction_put_back(struct transaction *transaction, struct change_list *queued)
+{
+    struct change_list changes = clear(transaction, false);
+    if (!changes.first)
+        return;
+    changes.last->next = queued->first;
+    if (!queued->first)
+        queued->last = changes.last;
+    queued->first = changes.first;
+}

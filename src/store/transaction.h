@@ -1,0 +1,63 @@
+/* One transaction of the writer: what goes into it, and what its commit means for the queues. */
+#pragma once
+
+#include "store/pipeline.h"
+#include "store/stored_queue.h"
+
+struct change_list {
+    struct change *first;
+    struct change *last;
+};
+
+/* All that a transaction does to one queue. */
+struct parcel {
+    struct stored_queue *stored;
+    struct message **messages;
+    size_t count;
+    size_t capacity;
+    size_t statements; /* that the messages took */
+    bool saves;
+    struct entry **carried; /* pinned */
+    size_t carried_count;
+};
+
+/* All zero is an empty one. It holds either changes to the catalog, or parcels. */
+struct transaction {
+    struct change_list changes;
+    size_t units; /* runs of joined changes */
+    size_t statements;
+    struct parcel **parcels;
+    size_t parcel_count;
+    size_t parcel_capacity;
+    int64_t time;
+    char mark[48]; /* put on its first event, to tell later whether it committed */
+};
+
+void change_list_add(struct change_list *list, struct change *change);
+
+/* Moves up to `most_units` from the front of `queued`, as many as make a good transaction. */
+void transaction_take_changes(struct transaction *transaction, struct change_list *queued,
+                              size_t most_units);
+
+void transaction_add_save(struct transaction *transaction, struct stored_queue *stored);
+
+/* Copies forward the queue's entries from before `carry_below`, or the first of them. */
+void transaction_add_carry(struct transaction *transaction, struct stored_queue *stored);
+
+/* Whether it has a message for a queue that could not be created. */
+bool transaction_lacks_queue(const struct transaction *transaction);
+
+/* The queue that has the marked event, or NULL if the transaction can safely be repeated. */
+const struct stored_queue *transaction_marked_queue(const struct transaction *transaction);
+
+/* Sends all but the commit. The last statement's result is the transaction's id. */
+void transaction_send(struct transaction *transaction, struct pipeline *pipeline);
+
+/* Each of these leaves the transaction empty. */
+
+/* Without `results`, the commit is known to have happened, and its events have to be found. */
+void transaction_committed(struct transaction *transaction, struct postgres_store *store,
+                           PGresult *const *results);
+void transaction_failed(struct transaction *transaction, struct postgres_store *store,
+                        const char *cause);
+void transaction_put_back(struct transaction *transaction, struct change_list *queued);

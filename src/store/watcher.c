@@ -1,0 +1,209 @@
+#include "store/watcher.h"
+
+#include "store/state.h"
+
+enum {
+    POLL_MS = 8,
+    POLL_WITHOUT_CONSUMERS_MS = 20,
+    SEQUENCES_AT_ONCE = 1000, /* each takes one of PostgreSQL's locks */
+    /* Whoever drew an id has a transaction id this much later. */
+    DOUBT_MS = 1000,
+};
+
+struct look {
+    struct postgres_store *store;
+    size_t count;
+    struct stored_queue *queues[SEQUENCES_AT_ONCE];
+};
+
+/* However many queues there are, looking takes at most half of the keeper's time. */
+static void poll_later(struct postgres_store *store)
+{
+    struct watcher *watcher = &store->watcher;
+    if (watcher->requests || watcher->has_glimpse)
+        return;
+    int64_t spent = store_now(store) - watcher->looked_at;
+    int64_t period = store->broker->consumed_stored_queues ? POLL_MS : POLL_WITHOUT_CONSUMERS_MS;
+    store_set_timer(store, &watcher->timer, 2 * spent > period ? spent : period - spent);
+}
+
+/* Ids that stay unseen were rolled back, or belong to a transaction that is still open. After a
+ * while we stop looking for the ids, and watch the transactions that were open by then. */
+static void review_doubt(struct stored_queue *stored)
+{
+    struct postgres_store *store = stored->store;
+    if (stored->doubted_at && store->watcher.looked_at - stored->doubted_at >= DOUBT_MS) {
+        range_set_remove(&stored->unseen_ids, 0, stored->doubted_id + 1);
+        stored->watched_txid = store->watcher.next_txid;
+        stored->doubted_at = 0;
+    }
+    if (range_set_least(&stored->unseen_ids) > stored->last_id) {
+        stored->doubted_at = 0;
+    } else if (!stored->doubted_at) {
+        stored->doubted_at = store_now(store);
+        stored->doubted_id = stored->last_id;
+    }
+}
+
+static bool may_have_news(const struct stored_queue *stored)
+{
+    return range_set_least(&stored->unseen_ids) <= stored->last_id ||
+           range_set_least_shared(&stored->uncounted, &stored->store->watcher.finished) <
+               stored->watched_txid;
+}
+
+static void on_last_ids(void *context, PGresult *const *results, const struct failure *failure)
+{
+    struct look *look = context;
+    struct postgres_store *store = look->store;
+    struct integers last_ids = {0};
+    if (failure) { /* a queue was dropped meanwhile, or is locked */
+        store->watcher.looks_again = true;
+    } else {
+        struct row row = row_of(results[0], 0);
+        last_ids = row_integers(&row);
+    }
+    for (size_t i = 0; i < look->count; i++) {
+        struct stored_queue *stored = look->queues[i];
+        if (i < last_ids.count && store->watcher.generation == store->generation) {
+            stored->last_id = integer_at(last_ids, i);
+            review_doubt(stored);
+            if (may_have_news(stored))
+                reader_count(stored);
+        }
+        stored_queue_release(stored);
+    }
+    free(look);
+    store->watcher.requests--;
+    poll_later(store);
+}
+
+static void send_look(struct look *look)
+{
+    struct array names = {0};
+    for (size_t i = 0; i < look->count; i++)
+        array_add_text(&names, look->queues[i]->name);
+    struct parameters parameters = {0};
+    parameter_texts(&parameters, &names);
+    pipeline_send(look->store->keeper, "last_ids", &parameters);
+    pipeline_commit(look->store->keeper, on_last_ids, look);
+    look->store->watcher.requests++;
+}
+
+static void look_at_sequences(struct postgres_store *store)
+{
+    store->watcher.looks_again = !pipeline_is_up(store->keeper);
+    if (store->watcher.looks_again)
+        return;
+    struct look *look = NULL;
+    map_for_each (stored, &store->queues, struct stored_queue) {
+        if (!look) {
+            look = allocate(sizeof *look);
+            look->store = store;
+            look->count = 0;
+        }
+        look->queues[look->count++] = stored_queue_retain(stored);
+        if (look->count == SEQUENCES_AT_ONCE) {
+            send_look(look);
+            look = NULL;
+        }
+    }
+    if (look)
+        send_look(look);
+}
+
+static void accept_glimpse(struct postgres_store *store)
+{
+    struct watcher *watcher = &store->watcher;
+    struct range_set others = {0};
+    range_set_assign(&others, &watcher->glimpse);
+    range_set_remove_all(&others, &watcher->finished);
+    range_set_remove_all(&others, &watcher->own);
+    range_set_assign(&watcher->finished, &watcher->glimpse);
+    range_set_remove_all(&watcher->own, &watcher->finished);
+    watcher->next_txid = watcher->glimpse_next_txid;
+    watcher->has_glimpse = false;
+    if (others.count) {
+        watcher->epoch++;
+        watcher->others_active_at = store_now(store);
+    }
+    if (others.count || watcher->looks_again)
+        look_at_sequences(store);
+    range_set_free(&others);
+    poll_later(store);
+}
+
+static void on_snapshot(void *context, PGresult *const *results, const struct failure *failure)
+{
+    struct postgres_store *store = context;
+    struct watcher *watcher = &store->watcher;
+    watcher->requests--;
+    if (failure || watcher->generation != store->generation) {
+        poll_later(store);
+        return;
+    }
+    struct row row = row_of(results[0], 0);
+    row_set(&row, &watcher->glimpse);
+    watcher->glimpse_next_txid = row_integer(&row);
+    watcher->has_glimpse = true;
+    /* The snapshot may show the writer's transaction before we have heard of its commit. */
+    if (!store->writer.is_busy)
+        accept_glimpse(store);
+}
+
+static void on_poll_due(struct timer *timer)
+{
+    struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, watcher.timer);
+    struct watcher *watcher = &store->watcher;
+    watcher->looked_at = store_now(store);
+    if (store->is_in_step && pipeline_is_up(store->keeper)) {
+        watcher->generation = store->generation;
+        watcher->requests++;
+        pipeline_send(store->keeper, "snapshot", NULL);
+        pipeline_commit(store->keeper, on_snapshot, store);
+    }
+    poll_later(store);
+}
+
+void watcher_init(struct postgres_store *store)
+{
+    store->watcher.epoch = 1;
+    store->watcher.timer.fire = on_poll_due;
+    store_set_timer(store, &store->watcher.timer, 0);
+}
+
+void watcher_free(struct postgres_store *store)
+{
+    struct watcher *watcher = &store->watcher;
+    timer_cancel(&store->broker->clock, &watcher->timer);
+    range_set_free(&watcher->finished);
+    range_set_free(&watcher->own);
+    range_set_free(&watcher->glimpse);
+}
+
+void watcher_note_own(struct postgres_store *store, int64_t txid)
+{
+    if (txid)
+        range_set_add(&store->watcher.own, txid, txid + 1);
+}
+
+void watcher_note_writer_idle(struct postgres_store *store)
+{
+    if (store->watcher.has_glimpse)
+        accept_glimpse(store);
+}
+
+void watcher_start_over(struct postgres_store *store)
+{
+    struct watcher *watcher = &store->watcher;
+    range_set_free(&watcher->finished);
+    range_set_free(&watcher->own);
+    watcher->has_glimpse = false;
+    watcher->epoch++;
+    watcher->looked_at = store_now(store);
+    map_for_each (stored, &store->queues, struct stored_queue) {
+        range_set_add(&stored->unseen_ids, 1, RANGE_OPEN);
+        stored->doubted_at = 0;
+    }
+    poll_later(store);
+}

@@ -1,0 +1,269 @@
+#include "store/writer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/backlog.h"
+#include "store/state.h"
+
+enum { SAVE_INTERVAL_MS = 100, SAVES_AT_ONCE = 256, RETRY_MS = 200, STALL_MS = 1000 };
+
+static void on_save_due(struct timer *timer)
+{
+    struct writer *writer = CONTAINER_OF(timer, struct writer, save_timer);
+    writer->saves_due = 0;
+    list_for_each (stored, &writer->to_save, struct stored_queue, in_to_save)
+        writer->saves_due++;
+}
+
+/* While this timer is set, nothing is sent. */
+static void on_retry_due(struct timer *timer)
+{
+    (void)timer;
+}
+
+static void on_stall(struct timer *timer)
+{
+    struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, writer.stall_timer);
+    log_warning("PostgreSQL has not committed for %d ms; publishers are blocked", STALL_MS);
+    broker_set_store_stalled(store->broker, true);
+}
+
+void writer_init(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    list_init(&writer->to_save);
+    list_init(&writer->to_carry);
+    writer->most_units = SIZE_MAX;
+    writer->save_timer.fire = on_save_due;
+    writer->retry_timer.fire = on_retry_due;
+    writer->stall_timer.fire = on_stall;
+}
+
+void writer_free(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    pipeline_destroy(writer->pipeline);
+    writer->pipeline = NULL;
+    do {
+        transaction_put_back(&writer->transaction, &writer->queued);
+        transaction_take_changes(&writer->transaction, &writer->queued, SIZE_MAX);
+        transaction_failed(&writer->transaction, store, "the server is stopping");
+    } while (writer->queued.first);
+    timer_cancel(&store->broker->clock, &writer->save_timer);
+    timer_cancel(&store->broker->clock, &writer->retry_timer);
+    timer_cancel(&store->broker->clock, &writer->stall_timer);
+}
+
+void writer_save_soon(struct stored_queue *stored)
+{
+    struct postgres_store *store = stored->store;
+    list_enlist(&store->writer.to_save, &stored->in_to_save);
+    timer_set_by(&store->broker->clock, &store->writer.save_timer,
+                 store_now(store) + SAVE_INTERVAL_MS);
+}
+
+static void note_progress(struct postgres_store *store)
+{
+    timer_cancel(&store->broker->clock, &store->writer.stall_timer);
+    if (store->broker->store_stalled)
+        log_info("PostgreSQL commits again");
+    broker_set_store_stalled(store->broker, false);
+}
+
+/* Halves the transaction until the unit at fault stands alone, and fails only that. */
+static void isolate_fault(struct postgres_store *store, const char *cause)
+{
+    struct writer *writer = &store->writer;
+    if (writer->transaction.units > 1) {
+        writer->most_units = writer->transaction.units / 2;
+        transaction_put_back(&writer->transaction, &writer->queued);
+    } else {
+        transaction_failed(&writer->transaction, store, cause);
+        note_progress(store);
+    }
+}
+
+static void on_committed(void *context, PGresult *const *results, const struct failure *failure)
+{
+    struct postgres_store *store = context;
+    struct writer *writer = &store->writer;
+    if (failure && failure->kind == FAILURE_LOST)
+        return; /* on_resumed settles it */
+    writer->is_busy = false;
+    if (!failure) {
+        struct row row = row_of(results[writer->transaction.statements - 1], 0);
+        int64_t txid = row_integer(&row);
+        writer->durable_txid = txid ? txid : writer->durable_txid;
+        watcher_note_own(store, txid);
+        writer->most_units = writer->most_units > SIZE_MAX / 2 ? SIZE_MAX : 2 * writer->most_units;
+        note_progress(store);
+        transaction_committed(&writer->transaction, store, results);
+    } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.units) {
+        store_report(store, "write", failure);
+        isolate_fault(store, failure->problem.text);
+    } else {
+        store_report(store, "write", failure);
+        transaction_put_back(&writer->transaction, &writer->queued);
+        store_set_timer(store, &writer->retry_timer, RETRY_MS);
+    }
+    watcher_note_writer_idle(store);
+    /* The database starts on the next while this one's messages are delivered. */
+    writer_flush(store);
+}
+
+static void on_stopped(void *context, PGresult *const *results, const struct failure *failure)
+{
+    (void)results;
+    struct postgres_store *store = context;
+    if (failure && failure->kind == FAILURE_LOST)
+        return;
+    store->writer.is_busy = false;
+    store->writer.has_stopped = !failure;
+    if (failure)
+        store_set_timer(store, &store->writer.retry_timer, RETRY_MS);
+}
+
+static void take_saves(struct writer *writer)
+{
+    for (struct stored_queue *stored;
+         writer->saves_due && writer->transaction.parcel_count < SAVES_AT_ONCE &&
+         (stored = LIST_POP(&writer->to_save, struct stored_queue, in_to_save));
+         writer->saves_due--)
+        if (stored_queue_is_live(stored))
+            transaction_add_save(&writer->transaction, stored);
+    if (list_is_empty(&writer->to_save))
+        writer->saves_due = 0;
+}
+
+static void choose_work(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    struct transaction *transaction = &writer->transaction;
+    if (store->is_stopping && !writer->queued.first)
+        writer->saves_due = SIZE_MAX;
+    while (writer->saves_due && !transaction->parcel_count)
+        take_saves(writer);
+    if (transaction->parcel_count)
+        return;
+    struct stored_queue *stored = LIST_POP(&writer->to_carry, struct stored_queue, in_to_carry);
+    if (stored && stored_queue_is_live(stored)) {
+        transaction_add_carry(transaction, stored);
+        return;
+    }
+    while (writer->queued.first) {
+        transaction_take_changes(transaction, &writer->queued, writer->most_units);
+        if (!transaction_lacks_queue(transaction))
+            return;
+        isolate_fault(store, "the queue could not be created");
+    }
+}
+
+static void on_resumed(void *context, PGresult *const *results, const struct failure *failure);
+
+static void send_resume(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    const struct stored_queue *marked = transaction_marked_queue(&writer->transaction);
+    struct parameters parameters = {0};
+    parameter_integer(&parameters, SERVER_LOCK);
+    parameter_integer(&parameters, store->epoch);
+    parameter_integer(&parameters, writer->backend.pid);
+    parameter_integer(&parameters, writer->backend.start);
+    parameter_bytes(&parameters, marked ? marked->name : NO_BYTES);
+    parameter_bytes(&parameters, bytes_of_text(writer->transaction.mark));
+    parameter_integer(&parameters, writer->durable_txid);
+    pipeline_send(writer->pipeline, "resume", &parameters);
+    pipeline_commit(writer->pipeline, on_resumed, store);
+    writer->is_resuming = true;
+}
+
+void writer_flush(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    struct transaction *transaction = &writer->transaction;
+    if (!pipeline_is_up(writer->pipeline) || writer->retry_timer.due.slot || writer->has_stopped)
+        return;
+    if (!store->is_in_step && !writer->is_resuming && !store->has_failed)
+        send_resume(store);
+    if (!store->is_in_step || writer->is_busy)
+        return;
+    choose_work(store);
+    if (transaction->changes.first || transaction->parcel_count) {
+        transaction->time = store_now(store);
+        snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64, store->epoch,
+                 ++writer->serial);
+        transaction_send(transaction, writer->pipeline);
+        pipeline_commit(writer->pipeline, on_committed, store);
+    } else if (store->is_stopping) {
+        pipeline_send(writer->pipeline, "stop", NULL);
+        pipeline_commit(writer->pipeline, on_stopped, store);
+    } else {
+        return;
+    }
+    writer->is_busy = true;
+    if (!store->broker->store_stalled)
+        timer_set_by(&store->broker->clock, &writer->stall_timer, store_now(store) + STALL_MS);
+}
+
+/* PostgreSQL may have crashed, and then gives out again the ids after our last commit. So what we
+ * learned about those transactions is void, and what they bring may have been delivered. */
+static void distrust_since_last_commit(struct postgres_store *store, int64_t txid_now)
+{
+    int64_t start = store->writer.durable_txid + 1;
+    watcher_start_over(store);
+    map_for_each (stored, &store->queues, struct stored_queue) {
+        if (!stored_queue_is_live(stored))
+            continue;
+        backlogs_reopen(stored, start);
+        range_set_add(&stored->suspect, start, txid_now);
+        reader_count(stored);
+        reader_feed(stored);
+        queue_mark_unsaved(stored->queue);
+    }
+}
+
+static void on_resumed(void *context, PGresult *const *results, const struct failure *failure)
+{
+    struct postgres_store *store = context;
+    struct writer *writer = &store->writer;
+    writer->is_resuming = false;
+    struct row row = row_of(failure ? NULL : results[0], 0);
+    const char *verdict = failure ? "" : row_text(&row);
+    if (strcmp(verdict, "replaced") == 0) {
+        store->has_failed = true;
+        problem_set(&store->problem,
+                    "while the connection was lost, another server used the database or it was put "
+                    "back to an earlier state; start this server again");
+        return;
+    }
+    if (strcmp(verdict, "resumed") != 0) {
+        if (failure)
+            store_report(store, "resume", failure);
+        store_set_timer(store, &writer->retry_timer, RETRY_MS);
+        return;
+    }
+    int64_t txid = row_integer(&row);
+    writer->is_busy = false;
+    store->is_in_step = true;
+    distrust_since_last_commit(store, txid);
+    writer->durable_txid = txid;
+    writer->backend = pipeline_backend(writer->pipeline);
+    if (row_boolean(&row))
+        transaction_committed(&writer->transaction, store, NULL);
+    else
+        transaction_put_back(&writer->transaction, &writer->queued);
+    note_progress(store);
+}
+
+void writer_review_connection(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    if (store->is_in_step && pipeline_is_up(writer->pipeline)) {
+        writer->backend = pipeline_backend(writer->pipeline);
+    } else if (store->is_in_step) {
+        store->is_in_step = false;
+        store->generation++;
+        broker_set_store_stalled(store->broker, true);
+    }
+}

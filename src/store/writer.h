@@ -1,0 +1,39 @@
+/* Commits the journal, one transaction at a time. There is no timer: whatever arrived while the
+ * last transaction was under way forms the next. It also saves the queues' cursors. */
+#pragma once
+
+#include "store/transaction.h"
+
+struct writer {
+    struct pipeline *pipeline;
+    struct change_list queued;
+    struct transaction transaction;
+    bool is_busy;         /* the transaction is sent, and its outcome not yet known */
+    uint64_t serial;      /* of the transaction */
+    size_t most_units;    /* lowered to find the unit that makes transactions fail */
+    int64_t durable_txid; /* of our last commit; no crash can have an earlier id used again */
+
+    struct backend backend; /* that holds the server's lock */
+    bool is_resuming;
+
+    struct list to_save;
+    struct list to_carry;
+    size_t saves_due;
+    struct timer save_timer;
+    struct timer retry_timer;
+    struct timer stall_timer;
+    bool has_stopped; /* the clean stop is recorded */
+};
+
+void writer_init(struct postgres_store *store);
+
+/* Fails what is not yet committed. */
+void writer_free(struct postgres_store *store);
+
+void writer_save_soon(struct stored_queue *stored);
+
+/* Starts the next transaction, if there is one and none is under way. */
+void writer_flush(struct postgres_store *store);
+
+/* To be called when its connection comes or goes. */
+void writer_review_connection(struct postgres_store *store);
