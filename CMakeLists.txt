@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.20)
+project(pgque-amqp VERSION 0.1.0 LANGUAGES C)
+
+option(BUILD_TESTING "Build the unit tests" ON)
+option(SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE PGQUE_AMQP_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+                    -Wno-format-nonliteral -Wvla -Werror -fstack-protector-strong)
+if(SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+                  libpq>=14 librabbitmq libevent_core libevent_extra jansson openssl libpcre2-8)
+
+# Each call turns the files that match a pattern into a table of `struct embedded_file`.
+function(embed symbol pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  set(output ${CMAKE_BINARY_DIR}/embedded/${symbol}.c)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=${symbol} -DPATTERN=${CMAKE_SOURCE_DIR}/${pattern}
+            -DOUTPUT=${output} -P ${CMAKE_SOURCE_DIR}/scripts/embed.cmake
+    DEPENDS ${files} scripts/embed.cmake
+    VERBATIM)
+  target_sources(server PRIVATE ${output})
+endfunction()
+
+file(GLOB server_sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER server_sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(server STATIC ${server_sources})
+target_include_directories(server PUBLIC src)
+target_link_libraries(server PUBLIC PkgConfig::LIBRARIES m)
+embed(embedded_adapter compat/*.sql)
+embed(embedded_migrations sql/migrations/*.sql)
+embed(embedded_functions sql/functions/*.sql)
+embed(embedded_statements sql/statements/*.sql)
+
+add_executable(pgque-amqp src/cli/main.c)
+target_link_libraries(pgque-amqp server)
+
+if(BUILD_TESTING)
+  pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
+  enable_testing()
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/*.c)
+  add_executable(unit-tests ${test_sources})
+  target_link_libraries(unit-tests server PkgConfig::CUNIT)
+  add_test(NAME unit-tests COMMAND unit-tests)
+endif()

@@ -1,0 +1,261 @@
+/* Puts the parts together, and runs the event loop from start to stop. */
+#include "cli/serve.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "admin/http.h"
+#include "cli/private_postgres.h"
+#include "net/listener.h"
+#include "store/postgres_store.h"
+
+enum {
+    TABLE_DEPTH = 64,
+    CLIENTS_LEAVE_MS = 5000,
+    STORE_STOPS_MS = 20000,
+    REVIVE_MS = 1000,
+    HEAP_SLACK = 4 << 20,
+};
+
+struct server {
+    const struct options *options;
+    struct private_postgres *postgres;
+    struct event_base *base;
+    struct broker *broker;
+    struct postgres_store *store;
+    struct amqp_server amqp;
+    struct listener *listener;
+    struct http_server *http;
+
+    int64_t clock_offset; /* from the monotonic clock to the time of day at the start */
+    struct event *wake_up;
+    int64_t wake_up_at;
+    struct event *signals[2];
+    struct timer revive_timer;
+    bool is_told_to_stop;
+};
+
+static int64_t milliseconds(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000L + time.tv_nsec / 1000000;
+}
+
+static int64_t read_clock(void *context)
+{
+    const struct server *server = context;
+    return milliseconds(CLOCK_MONOTONIC) + server->clock_offset;
+}
+
+static void on_wake_up(evutil_socket_t socket, short events, void *context)
+{
+    (void)socket;
+    (void)events;
+    ((struct server *)context)->wake_up_at = NEVER;
+}
+
+static void on_signal(evutil_socket_t signal, short events, void *context)
+{
+    (void)signal;
+    (void)events;
+    ((struct server *)context)->is_told_to_stop = true;
+}
+
+static void on_revive_due(struct timer *timer)
+{
+    struct server *server = CONTAINER_OF(timer, struct server, revive_timer);
+    private_postgres_revive(server->postgres);
+    timer_set(&server->broker->clock, timer, server->broker->clock.now + REVIVE_MS);
+}
+
+static void wait_for_events(struct server *server, int64_t until)
+{
+    int64_t deadline = broker_next_deadline(server->broker);
+    deadline = until < deadline ? until : deadline;
+    int64_t delay = deadline - clock_refresh(&server->broker->clock);
+    if (delay > 0 && deadline < server->wake_up_at) {
+        server->wake_up_at = deadline;
+        struct timeval wait = {delay / 1000, delay % 1000 * 1000};
+        evtimer_add(server->wake_up, &wait);
+    }
+    event_base_loop(server->base, delay > 0 ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
+}
+
+/* Turns the loop until `is_done`, or the time is up, or the store cannot go on. */
+static bool run_until(struct server *server, bool (*is_done)(struct server *), int64_t deadline)
+{
+    for (;;) {
+        clock_refresh(&server->broker->clock);
+        broker_run(server->broker);
+        postgres_store_flush(server->store);
+        if (server->listener)
+            listener_flush(server->listener);
+        postgres_store_flush(server->store); /* closing a connection may have made work */
+        if (is_done(server))
+            return true;
+        if (postgres_store_failure(server->store) || server->broker->clock.now >= deadline)
+            return false;
+        wait_for_events(server, deadline);
+    }
+}
+
+static bool is_ready(struct server *server)
+{
+    return server->is_told_to_stop || postgres_store_is_ready(server->store);
+}
+
+static bool is_told_to_stop(struct server *server)
+{
+    return server->is_told_to_stop;
+}
+
+static bool have_clients_left(struct server *server)
+{
+    return !listener_has_connections(server->listener);
+}
+
+static bool has_store_stopped(struct server *server)
+{
+    return postgres_store_has_stopped(server->store);
+}
+
+static bool is_healthy(void *context)
+{
+    const struct server *server = context;
+    return postgres_store_is_healthy(server->store) && !server->is_told_to_stop;
+}
+
+static void prepare_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    /* Each transaction's buffers would otherwise be mapped and faulted in afresh. */
+    mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
+    mallopt(M_TRIM_THRESHOLD, 2 * HEAP_SLACK);
+}
+
+static void create_loop(struct server *server)
+{
+    /* Without this libevent reads a clock that is too coarse for TTLs and polls. */
+    struct event_config *config = event_config_new();
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+    server->base = event_base_new_with_config(config);
+    event_config_free(config);
+    server->wake_up = evtimer_new(server->base, on_wake_up, server);
+    server->wake_up_at = NEVER;
+
+    const struct options *options = server->options;
+    server->clock_offset = milliseconds(CLOCK_REALTIME) - milliseconds(CLOCK_MONOTONIC);
+    struct broker_limits limits = {options->memory_limit, options->max_message_size, TABLE_DEPTH};
+    server->broker = broker_create(&limits, (struct clock){.read = read_clock, .context = server});
+    amqp_server_init(&server->amqp, server->broker, options->product, options->product_version);
+}
+
+static void catch_signals(struct server *server)
+{
+    const int numbers[] = {SIGTERM, SIGINT};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        server->signals[i] = evsignal_new(server->base, numbers[i], on_signal, server);
+        evsignal_add(server->signals[i], NULL);
+    }
+}
+
+static bool open_database(struct server *server, struct problem *problem)
+{
+    const char *conninfo = server->options->database;
+    if (!conninfo) {
+        server->postgres = private_postgres_start(server->options->data_dir, problem);
+        if (!server->postgres)
+            return false;
+        conninfo = private_postgres_conninfo(server->postgres);
+        server->revive_timer.fire = on_revive_due;
+        timer_set(&server->broker->clock, &server->revive_timer, 0);
+    }
+    server->store = postgres_store_open(conninfo, server->base, server->broker, problem);
+    return server->store != NULL;
+}
+
+static bool open_ports(struct server *server, struct problem *problem)
+{
+    const struct options *options = server->options;
+    if (options->http_enabled) {
+        int socket = address_listen(&options->http, "--http", problem);
+        if (socket < 0)
+            return false;
+        server->http = http_server_start(server->base, socket, is_healthy, server);
+        if (!server->http)
+            return problem_set(problem, "cannot start the HTTP server; try --http off");
+    }
+    int socket = address_listen(&options->listen, "--listen", problem);
+    if (socket < 0)
+        return false;
+    server->listener = listener_start(server->base, socket, &server->amqp);
+    log_info("pgque-amqp " PGQUE_AMQP_VERSION " is listening on %s:%u", options->listen.host,
+             options->listen.port);
+    return true;
+}
+
+static bool stop(struct server *server, struct problem *problem)
+{
+    struct broker *broker = server->broker;
+    broker->stopping = true;
+    if (server->listener) {
+        listener_shut_down(server->listener);
+        run_until(server, have_clients_left, broker->clock.now + CLIENTS_LEAVE_MS);
+        listener_destroy(server->listener);
+        server->listener = NULL;
+    }
+    postgres_store_stop(server->store);
+    if (run_until(server, has_store_stopped, broker->clock.now + STORE_STOPS_MS))
+        return true;
+    if (postgres_store_failure(server->store))
+        return problem_set(problem, "%s", postgres_store_failure(server->store)->text);
+    return problem_set(problem, "PostgreSQL did not take the last save; nothing confirmed is lost, "
+                                "and the next start will redeliver as after a crash");
+}
+
+static bool run(struct server *server, struct problem *problem)
+{
+    if (!open_database(server, problem))
+        return false;
+    catch_signals(server);
+    bool has_started = run_until(server, is_ready, NEVER) &&
+                       (server->is_told_to_stop || open_ports(server, problem));
+    if (has_started) {
+        run_until(server, is_told_to_stop, NEVER);
+        log_info("stopping");
+    }
+    return stop(server, problem) && has_started;
+}
+
+static void free_server(struct server *server)
+{
+    http_server_stop(server->http);
+    postgres_store_close(server->store);
+    timer_cancel(&server->broker->clock, &server->revive_timer);
+    amqp_server_free(&server->amqp);
+    broker_destroy(server->broker);
+    private_postgres_stop(server->postgres);
+    for (size_t i = 0; i < COUNT_OF(server->signals); i++)
+        if (server->signals[i])
+            event_free(server->signals[i]);
+    event_free(server->wake_up);
+    event_base_free(server->base);
+}
+
+bool serve(const struct options *options, struct problem *problem)
+{
+    struct server server = {.options = options};
+    prepare_process();
+    create_loop(&server);
+    bool succeeded = run(&server, problem);
+    free_server(&server);
+    return succeeded;
+}
