@@ -8,7 +8,7 @@ declare
 begin
     select * into strict state from pgque_amqp.server for update;
     if state.running then
-        update pgque_amqp.cursor set suspect = int8multirange(int8range(0, pgque_amqp._own_txid()));
+        update pgque_amqp.cursor set suspect = pgque_amqp._finished(pg_current_snapshot());
     end if;
     for detached in
         select q.pgque_name from pgque_amqp.queue q

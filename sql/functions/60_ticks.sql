@@ -58,13 +58,15 @@ begin
 end
 $$;
 
--- PgQue's own ticking, for the queues that AMQP does not know.
+-- PgQue's own ticking, for the queues that AMQP does not know, but for those about to be dropped.
 create function pgque_amqp._tick_others() returns void
 language plpgsql as $$
 begin
     perform pgque.ticker(q.queue_name) from pgque.queue q
     where not q.queue_ticker_paused and not q.queue_external_ticker
       and not exists (select from pgque_amqp.queue where pgque_name = q.queue_name)
+      and (not exists (select from pgque_amqp.created_queue where pgque_id = q.queue_id)
+           or exists (select from pgque.subscription where sub_queue = q.queue_id))
       and not pgque_amqp._scheduler_ticks();
 end
 $$;
