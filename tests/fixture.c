@@ -1,0 +1,134 @@
+#include "fixture.h"
+
+#include <openssl/sha.h>
+
+#include "amqp/connection.h"
+#include "broker/user.h"
+#include "broker/vhost.h"
+#include "requests.h"
+
+enum { TURNS_MAX = 10000 };
+
+static struct amqp_server server;
+static struct list clients;
+static int64_t now;
+
+static int64_t read_clock(void *context)
+{
+    (void)context;
+    return now;
+}
+
+/* Every turn looks at every client. */
+static void ignore_wake(void *owner)
+{
+    (void)owner;
+}
+
+static void start_broker(void)
+{
+    struct broker_limits limits = {.memory = FIXTURE_MEMORY,
+                                   .message_size = FIXTURE_MESSAGE_SIZE,
+                                   .table_depth = FIXTURE_TABLE_DEPTH};
+    now = INT64_C(1700000000000);
+    struct broker *broker = broker_create(&limits, (struct clock){.read = read_clock});
+    fake_store_attach(broker);
+    vhost_create(broker, BYTES("/"));
+    uint8_t hash[4 + SHA256_DIGEST_LENGTH] = "salt";
+    SHA256(BYTES("saltguest").data, BYTES("saltguest").size, hash + 4);
+    user_create(broker, BYTES("guest"), bytes_at(hash, sizeof hash));
+    amqp_server_init(&server, broker, "test", "1");
+    list_init(&clients);
+}
+
+void fixture_run(void (*converse)(struct test_client *client))
+{
+    start_broker();
+    converse(connect_client());
+    list_for_each (client, &clients, struct test_client, link)
+        HEARS(client, "");
+    list_for_each (client, &clients, struct test_client, link)
+        disconnect(client);
+    fake_store_detach();
+    map_for_each (vhost, &server.broker->vhosts, struct vhost)
+        vhost_destroy(vhost);
+    EXPECT_NUMBER(memory_used(), 0);
+    broker_destroy(server.broker);
+    amqp_server_free(&server);
+}
+
+struct test_client *connect_silently(void)
+{
+    struct test_client *client = allocate_zeroed(sizeof *client);
+    struct peer peer = {.name = "test", .is_loopback = true};
+    client->connection = connection_create(&server, &peer, ignore_wake, NULL);
+    list_append(&clients, &client->link);
+    return client;
+}
+
+void disconnect(struct test_client *client)
+{
+    connection_destroy(client->connection);
+    list_remove(&client->link);
+    buffer_free(&client->sent);
+    buffer_free(&client->heard);
+    buffer_free(&client->last_text);
+    buffer_free(&client->headers);
+    free(client);
+    run_until_idle();
+}
+
+bool is_dropped(const struct test_client *client)
+{
+    return client->connection->state == CONNECTION_CLOSED;
+}
+
+static void read_output(struct test_client *client)
+{
+    size_t size = output_size(&client->connection->output);
+    if (size == 0)
+        return;
+    struct evbuffer *output = output_seal(&client->connection->output);
+    transcribe(client, bytes_at(evbuffer_pullup(output, -1), size));
+    evbuffer_drain(output, size);
+    connection_output_drained(client->connection);
+}
+
+void run_until_idle(void)
+{
+    for (int turn = 0; turn < TURNS_MAX; turn++) {
+        clock_refresh(&server.broker->clock);
+        broker_run(server.broker);
+        fake_store_feed();
+        list_for_each (client, &clients, struct test_client, link)
+            read_output(client);
+        if (broker_next_deadline(server.broker) > now)
+            return;
+    }
+    CU_FAIL("the broker never comes to rest");
+}
+
+/* The copy lets AddressSanitizer see a read past the input, or a pointer kept into it. */
+void send_bytes(struct test_client *client, struct bytes input)
+{
+    uint8_t *copy = allocate(input.size);
+    bytes_put(copy, input);
+    buffer_add(&client->sent, input);
+    connection_receive(client->connection, bytes_at(copy, input.size));
+    free(copy);
+    run_until_idle();
+}
+
+void pass_time(int64_t milliseconds)
+{
+    for (int64_t end = now + milliseconds; now < end;) {
+        int64_t deadline = broker_next_deadline(server.broker);
+        now = deadline > now && deadline < end ? deadline : end;
+        run_until_idle();
+    }
+}
+
+size_t memory_used(void)
+{
+    return server.broker->meter.used;
+}

@@ -1,0 +1,50 @@
+/* A broker on a fake store and a fake clock, and clients that speak AMQP to it without sockets.
+ * Conversations reach the broker's insides only through fixture.c and fake_store.c. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "fake_store.h"
+#include "test.h"
+
+enum { FIXTURE_MEMORY = 1 << 20, FIXTURE_MESSAGE_SIZE = 1 << 18, FIXTURE_TABLE_DEPTH = 8 };
+
+struct test_client {
+    struct list link;
+    struct connection *connection;
+    uint16_t channel;        /* the one that requests go to */
+    struct buffer sent;      /* all that it has sent */
+    struct buffer heard;     /* see transcript.h */
+    struct buffer last_text; /* what `heard` last returned */
+    struct buffer headers;   /* of the last message that it received */
+    size_t body_left;
+    bool at_start_of_body;
+    bool redelivered;
+};
+
+/* A test with a new broker, and `client` logged in to it with channel 1 open. It fails if a client
+ * has heard more than the test expected, or if the broker's count of memory does not return to 0.
+ */
+#define CONVERSATION(name)                                                                         \
+    static void converse_##name(struct test_client *client);                                       \
+    TEST(name)                                                                                     \
+    {                                                                                              \
+        fixture_run(converse_##name);                                                              \
+    }                                                                                              \
+    static void converse_##name(struct test_client *client)
+
+void fixture_run(void (*converse)(struct test_client *client));
+
+/* A connection on which nothing has been said. The fixture frees it, unless `disconnect` has. */
+struct test_client *connect_silently(void);
+void disconnect(struct test_client *client);
+bool is_dropped(const struct test_client *client);
+
+/* Each of these ends with run_until_idle. */
+void send_bytes(struct test_client *client, struct bytes input);
+void pass_time(int64_t milliseconds);
+
+/* Runs loop turns until the broker waits for a client, a commit or the clock. */
+void run_until_idle(void);
+
+size_t memory_used(void);
