@@ -8,12 +8,8 @@ import pytest
 import harness
 import run
 
-GROUPS = ("core", "lifecycle", "texts", "malformed")
+GROUPS = ("core", "lifecycle", "texts", "ext", "malformed")
 AT_ONCE = 8
-EXPECTED_FAILURES = {
-    "start_offers_version_0_9_mechanisms_and_capabilities":
-        "a capability is listed only once its extension works",
-}
 
 
 def cases():
@@ -21,9 +17,7 @@ def cases():
         importlib.import_module(f"cases_{group}")
     for case in harness.CASES:
         if case.group in GROUPS:
-            reason = EXPECTED_FAILURES.get(case.name)
-            yield pytest.param(case, id=f"{case.group}/{case.name}",
-                               marks=[pytest.mark.xfail(reason=reason)] if reason else [])
+            yield pytest.param(case, id=f"{case.group}/{case.name}")
 
 
 @pytest.fixture(scope="module")

@@ -29,6 +29,7 @@ static void start_broker(void)
 {
     struct broker_limits limits = {.memory = FIXTURE_MEMORY,
                                    .message_size = FIXTURE_MESSAGE_SIZE,
+                                   .transaction_size = FIXTURE_MEMORY / 2,
                                    .table_depth = FIXTURE_TABLE_DEPTH};
     now = INT64_C(1700000000000);
     struct broker *broker = broker_create(&limits, (struct clock){.read = read_clock});

@@ -9,7 +9,7 @@ static struct meter meter;
 
 static struct parameters columns_of(struct bytes key, struct bytes properties, struct bytes body)
 {
-    struct envelope envelope = {BYTES("shop"), key, BYTES("S\0\0\0\5blind"), properties};
+    struct envelope envelope = {BYTES("shop"), key, BYTES("\4deadt\1"), properties};
     struct message *message = message_create(&meter, &envelope, body.size);
     struct event_columns columns = {0};
     struct parameters parameters = {0};
@@ -64,7 +64,7 @@ static void expect_round_trip(struct bytes key, struct bytes properties, struct 
     EXPECT_BYTES(message_body(message), body);
     EXPECT_BYTES(envelope.exchange, BYTES("shop"));
     EXPECT_BYTES(envelope.routing_key, key);
-    EXPECT_BYTES(envelope.blind_keys, BYTES("S\0\0\0\5blind"));
+    EXPECT_BYTES(envelope.notes, BYTES("\4deadt\1"));
     EXPECT_BYTES(envelope.properties, properties);
     message_release(message);
     parameters_free(&columns);

@@ -41,3 +41,10 @@ begin
     using in_txid_set, in_txids, in_ids, ids;
 end
 $$;
+
+-- Deletes by key whatever the statistics say: the table's size swings too fast for them.
+create function pgque_amqp._release(in_dues bigint[], in_ids bigint[]) returns void
+language sql set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off as $$
+    delete from pgque_amqp.delayed d using unnest(in_dues, in_ids) as released (due_ms, id)
+    where d.due_ms = released.due_ms and d.id = released.id
+$$;

@@ -37,10 +37,12 @@ language sql immutable as $$
                 then extra::integer end
 $$;
 
-create function pgque_amqp._level(envelope text, priority text, top_level integer) returns integer
+-- `levels` has the queue's lowest and highest priority.
+create function pgque_amqp._level(envelope text, priority text, levels bigint[]) returns integer
 language sql immutable as $$
-    select case when top_level = 0 then 0
-                else least(coalesce(pgque_amqp._extra_number(envelope, priority), 0), top_level) end
+    select case when levels[2] = 0 then 0
+                else least(greatest(pgque_amqp._extra_number(envelope, priority), levels[1]),
+                           levels[2])::integer end
 $$;
 
 -- octet_length does not fetch a large value.
@@ -49,7 +51,7 @@ language sql immutable as $$
     select coalesce(pgque_amqp._extra_number(envelope, size), octet_length(body), 0)
 $$;
 
-create function pgque_amqp._count(in_queue text, in_txids int8multirange, in_top_level integer)
+create function pgque_amqp._count(in_queue text, in_txids int8multirange, in_levels bigint[])
 returns table (level integer, events bigint, bytes bigint, first_id bigint, last_id bigint)
 language plpgsql as $$
 begin
@@ -58,7 +60,7 @@ begin
                sum(pgque_amqp._body_size(ev_data, ev_extra1, ev_extra3)), min(ev_id), max(ev_id)
         from %s where %s group by 1
     $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_ours_sql(in_queue))
-    using in_txids, in_top_level;
+    using in_txids, in_levels;
 end
 $$;
 
@@ -92,7 +94,7 @@ $$;
 -- With `in_events`, the slice is first cut from `in_txids` by _slice.
 create function pgque_amqp._plan(
     in_queue text, in_txids int8multirange, in_after_tick bigint, in_events bigint,
-    in_after_id bigint, in_level integer, in_top_level integer,
+    in_after_id bigint, in_level integer, in_levels bigint[],
     in_page_bytes bigint, in_pages bigint,
     out slice int8multirange, out last_tick bigint, out pages bigint[])
 language plpgsql as $$
@@ -120,7 +122,7 @@ begin
         select array(select fact from page, unnest(facts) with ordinality as f (fact, place)
                      order by number, place)
     $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_ours_sql(in_queue))
-    into pages using slice, in_after_id, in_level, in_top_level, in_page_bytes, in_pages;
+    into pages using slice, in_after_id, in_level, in_levels, in_page_bytes, in_pages;
 end
 $$;
 
@@ -133,7 +135,7 @@ $$;
 -- slice of any size is read in one pass. The caller checks the number of rows, in case they moved.
 create function pgque_amqp._read(
     in_queue text, in_slice int8multirange, in_after_id bigint, in_last_id bigint,
-    in_level integer, in_top_level integer, in_table bigint, in_first_block bigint,
+    in_level integer, in_levels bigint[], in_table bigint, in_first_block bigint,
     in_last_block bigint)
 returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text)
 language plpgsql as $$
@@ -152,7 +154,7 @@ begin
            and pgque_amqp._level(ev_extra1, ev_extra2, $5) = $4
         order by ev_id
     $sql$, pgque_amqp._columns_sql(), source, pgque_amqp._is_ours_sql(in_queue))
-    using in_slice, in_after_id, in_last_id, in_level, in_top_level;
+    using in_slice, in_after_id, in_last_id, in_level, in_levels;
 end
 $$;
 

@@ -80,6 +80,27 @@ create table pgque_amqp.cursor (
     unacked bigint not null default 0
 ) with (fillfactor = 30);
 
+create table pgque_amqp.policy (
+    vhost bytea not null references pgque_amqp.vhost on delete cascade,
+    name text not null,
+    pattern text not null,
+    apply_to text not null,
+    priority bigint not null,
+    definition jsonb not null,
+    primary key (vhost, name)
+);
+
+-- Messages that wait at an x-delayed-message exchange. docs/storage.md gives the envelope's format.
+create table pgque_amqp.delayed (
+    due_ms bigint not null, -- since 1970, on the server's clock
+    id bigint not null,
+    vhost bytea not null,
+    exchange bytea not null,
+    envelope bytea not null,
+    body bytea not null,
+    primary key (due_ms, id)
+);
+
 insert into pgque_amqp.vhost values ('/');
 
 insert into pgque_amqp.account

@@ -49,6 +49,9 @@ select name, password_hash from pgque_amqp.account;
 -- name: load_vhosts
 select name from pgque_amqp.vhost;
 
+-- name: load_configuration
+select pgque_amqp._configuration()::text;
+
 -- name: load_exchanges
 select vhost, name, type, auto_delete, internal, arguments from pgque_amqp.exchange;
 

@@ -37,6 +37,18 @@ delete from pgque_amqp.binding
 where vhost = $1 and source = $2 and to_exchange = $3 and destination = $4 and routing_key = $5
   and arguments = $6;
 
+-- name: configure_broker
+select pgque_amqp._configure($1::text::jsonb)::text;
+
+-- name: delay
+insert into pgque_amqp.delayed (due_ms, id, vhost, exchange, envelope, body)
+select unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::bytea[]), unnest($4::bytea[]),
+       unnest($5::bytea[]), unnest($6::bytea[])
+on conflict do nothing;
+
+-- name: release
+select pgque_amqp._release($1, $2);
+
 -- name: resume
 select verdict, txid, committed from pgque_amqp._resume($1, $2, $3::bigint::integer, $4, $5, $6, $7);
 

@@ -1,15 +1,10 @@
 #include "admin/http.h"
 
-#include <event2/buffer.h>
 #include <event2/event.h>
-#include <event2/http.h>
 #include <event2/listener.h>
-#include <jansson.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/memory.h"
+#include "admin/routes.h"
 
 enum {
     HEADERS_SIZE_MAX = 16 * 1024,
@@ -20,44 +15,23 @@ enum {
 
 struct http_server {
     struct evhttp *http;
+    struct broker *broker;
     bool (*healthy)(void *);
     void *context;
 };
 
-/* Takes over `body`. */
-static void reply(struct evhttp_request *request, int status, json_t *body)
+static void reply_health(struct call *call, const struct http_server *server)
 {
-    char *text = json_dumps(body, JSON_COMPACT);
-    json_decref(body);
-    if (!text) {
-        evhttp_send_error(request, HTTP_INTERNAL, NULL);
-        return;
+    if (!(evhttp_request_get_command(call->request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+        evhttp_add_header(evhttp_request_get_output_headers(call->request), "Allow", "GET, HEAD");
+        call_refuse(call, HTTP_BADMETHOD, "use GET or HEAD");
+    } else if (server->healthy(server->context)) {
+        call_reply(call, HTTP_OK, json_pack("{s:s}", "status", "ok"));
+    } else {
+        call_reply(
+            call, HTTP_SERVUNAVAIL,
+            json_pack("{s:s, s:s}", "status", "failed", "reason", "the database is unavailable"));
     }
-    char length[24];
-    snprintf(length, sizeof length, "%zu", strlen(text));
-    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    evhttp_add_header(headers, "Content-Type", "application/json");
-    evhttp_add_header(headers, "Content-Length", length);
-    evhttp_add_header(headers, "Cache-Control", "no-store");
-    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-        evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
-    free(text);
-    evhttp_send_reply(request, status, NULL, NULL);
-}
-
-static void reply_error(struct evhttp_request *request, int status, const char *error,
-                        const char *reason)
-{
-    reply(request, status, json_pack("{s:s, s:s}", "error", error, "reason", reason));
-}
-
-static void reply_health(struct evhttp_request *request, const struct http_server *server)
-{
-    if (server->healthy(server->context))
-        reply(request, HTTP_OK, json_pack("{s:s}", "status", "ok"));
-    else
-        reply(request, HTTP_SERVUNAVAIL,
-              json_pack("{s:s, s:s}", "status", "failed", "reason", "the database is unavailable"));
 }
 
 static bool is_health_path(const char *path)
@@ -69,22 +43,20 @@ static bool is_health_path(const char *path)
     return false;
 }
 
-static void on_request(struct evhttp_request *request, void *server)
+static void on_request(struct evhttp_request *request, void *context)
 {
+    struct http_server *server = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    enum evhttp_cmd_type method = evhttp_request_get_command(request);
-    if (!path || !is_health_path(path)) {
-        reply_error(request, HTTP_NOTFOUND, "Object Not Found", "Not Found");
-    } else if (method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD) {
-        evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
-        reply_error(request, HTTP_BADMETHOD, "Method Not Allowed", "use GET or HEAD");
-    } else {
-        reply_health(request, server);
-    }
+    clock_refresh(&server->broker->clock);
+    struct call *call = call_create(request, server->broker);
+    if (path && is_health_path(path))
+        reply_health(call, server);
+    else
+        routes_serve(call, path ? path : "");
 }
 
 struct http_server *http_server_start(struct event_base *base, int listening_fd,
-                                      bool (*healthy)(void *), void *context)
+                                      struct broker *broker, bool (*healthy)(void *), void *context)
 {
     struct evconnlistener *listener = evconnlistener_new(
         base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
@@ -93,8 +65,8 @@ struct http_server *http_server_start(struct event_base *base, int listening_fd,
         return NULL;
     }
     struct http_server *server = allocate(sizeof *server);
-    *server =
-        (struct http_server){.http = evhttp_new(base), .healthy = healthy, .context = context};
+    *server = (struct http_server){
+        .http = evhttp_new(base), .broker = broker, .healthy = healthy, .context = context};
     if (!server->http || !evhttp_bind_listener(server->http, listener)) {
         evconnlistener_free(listener);
         http_server_stop(server);

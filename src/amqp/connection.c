@@ -48,7 +48,7 @@ void connection_enter(struct connection *connection, enum connection_state state
     static const int limits[] = {
         [CONNECTION_AWAITS_HEADER] = HANDSHAKE_MS, [CONNECTION_FINISHING] = FINISHING_MS,
         [CONNECTION_CLOSING] = CLOSING_MS,         [CONNECTION_LINGERING] = LINGERING_MS,
-        [CONNECTION_STOPPING] = LINGERING_MS,        [CONNECTION_CLOSED] = 0,
+        [CONNECTION_STOPPING] = LINGERING_MS,      [CONNECTION_CLOSED] = 0,
     };
     struct clock *clock = clock_of(connection);
     connection->state = state;

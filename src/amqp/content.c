@@ -44,7 +44,7 @@ static struct outcome take_header(struct content *content, struct broker *broker
                       "message size %" PRIu64 " is larger than configured max size %zu", size,
                       broker->limits.message_size);
 
-    struct envelope envelope = {.blind_keys = NO_BYTES, .properties = frame.payload};
+    struct envelope envelope = {.notes = NO_BYTES, .properties = frame.payload};
     struct bytes route = buffer_bytes(&content->route);
     take_short_string(&route, &envelope.exchange);
     take_short_string(&route, &envelope.routing_key);

@@ -1,6 +1,7 @@
 #include "amqp/events.h"
 
 #include "amqp/channel.h"
+#include "amqp/headers.h"
 #include "broker/consumer.h"
 
 /* By hand, since the message holds its exchange and key in the form that is needed. */
@@ -25,8 +26,11 @@ static void on_deliver(struct session *session, const struct handout *handout)
     struct channel *channel = session->owner;
     struct connection *connection = channel->connection;
     add_delivery_method(channel, handout);
-    output_add_content(&connection->output, channel->number, message_properties(handout->message),
+    struct buffer space = {0};
+    output_add_content(&connection->output, channel->number,
+                       properties_to_deliver(handout, connection->is_legacy, &space),
                        handout->message, connection->frame_max);
+    free(space.data);
     connection_note_output(connection, true);
 }
 

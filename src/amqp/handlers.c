@@ -2,6 +2,7 @@
 #include "amqp/handlers.h"
 
 #include "broker/confirm.h"
+#include "broker/tx.h"
 
 static struct outcome on_channel_open(struct channel *channel, const struct method *method)
 {
@@ -43,22 +44,29 @@ static struct outcome on_access_request(struct channel *channel, const struct me
 static struct outcome on_confirm_select(struct channel *channel, const struct method *method)
 {
     const amqp_confirm_select_t *select = method->fields;
-    channel->session->confirms.enabled = true;
+    TRY(confirms_enable(channel->session));
     return channel_reply_unless(select->nowait, channel, AMQP_CONFIRM_SELECT_OK_METHOD, NULL);
 }
 
 static struct outcome on_tx_select(struct channel *channel, const struct method *method)
 {
-    (void)channel;
     (void)method;
-    return refuse(REPLY_NOT_IMPLEMENTED, "transactions");
+    TRY(tx_select(channel->session));
+    return channel_reply(channel, AMQP_TX_SELECT_OK_METHOD, NULL);
 }
 
-static struct outcome on_tx_end(struct channel *channel, const struct method *method)
+static struct outcome on_tx_commit(struct channel *channel, const struct method *method)
 {
-    (void)channel;
     (void)method;
-    return refuse(REPLY_PRECONDITION_FAILED, "channel is not transactional");
+    TRY(tx_commit(channel->session));
+    return channel_reply(channel, AMQP_TX_COMMIT_OK_METHOD, NULL);
+}
+
+static struct outcome on_tx_rollback(struct channel *channel, const struct method *method)
+{
+    (void)method;
+    TRY(tx_rollback(channel->session));
+    return channel_reply(channel, AMQP_TX_ROLLBACK_OK_METHOD, NULL);
 }
 
 static const struct handler {
@@ -93,8 +101,8 @@ static const struct handler {
     {AMQP_ACCESS_REQUEST_METHOD, false, on_access_request},
     {AMQP_CONFIRM_SELECT_METHOD, false, on_confirm_select},
     {AMQP_TX_SELECT_METHOD, false, on_tx_select},
-    {AMQP_TX_COMMIT_METHOD, false, on_tx_end},
-    {AMQP_TX_ROLLBACK_METHOD, false, on_tx_end},
+    {AMQP_TX_COMMIT_METHOD, false, on_tx_commit},
+    {AMQP_TX_ROLLBACK_METHOD, false, on_tx_rollback},
 };
 
 static struct outcome handle_synchronous(struct channel *channel, const struct handler *handler,

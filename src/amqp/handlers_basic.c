@@ -1,6 +1,7 @@
 #include "amqp/content.h"
 #include "amqp/handlers.h"
 #include "broker/delivery.h"
+#include "broker/reply.h"
 #include "broker/topology.h"
 
 struct outcome on_basic_publish(struct channel *channel, const struct method *method)
@@ -50,10 +51,14 @@ struct outcome on_basic_consume(struct channel *channel, const struct method *me
     if (map_find(&channel->session->consumers, definition.tag))
         return refuse(REPLY_NOT_ALLOWED, "attempt to reuse consumer tag '%.*s'",
                       PRINT_BYTES(definition.tag));
-    struct queue *queue;
     struct consumer *consumer;
-    TRY(find_queue_on(channel, consume->queue, &queue));
-    TRY(consumer_start(channel->session, queue, &definition, &consumer));
+    if (bytes_are(from_amqp(consume->queue), REPLY_QUEUE)) {
+        TRY(reply_consume(channel->session, &definition, &consumer));
+    } else {
+        struct queue *queue;
+        TRY(find_queue_on(channel, consume->queue, &queue));
+        TRY(consumer_start(channel->session, queue, &definition, &consumer));
+    }
     return channel_reply_unless(consume->nowait, channel, AMQP_BASIC_CONSUME_OK_METHOD,
                                 &(amqp_basic_consume_ok_t){to_amqp(consumer->tag)});
 }

@@ -1,5 +1,5 @@
 #include "amqp/handlers.h"
-#include "broker/consumer.h"
+#include "broker/reply.h"
 #include "broker/topology.h"
 
 struct outcome queue_name_on(const struct channel *channel, amqp_bytes_t given, struct bytes *name)
@@ -16,9 +16,21 @@ struct outcome find_queue_on(const struct channel *channel, amqp_bytes_t given,
     return topology_find_queue(channel->session, name, queue);
 }
 
+static struct outcome declare_reply_address(struct channel *channel,
+                                            const amqp_queue_declare_t *declare)
+{
+    const struct vhost *vhost = channel->session->client->vhost;
+    if (!reply_address_exists(vhost, from_amqp(declare->queue)))
+        return not_found("queue", from_amqp(declare->queue), vhost);
+    return channel_reply_unless(declare->nowait, channel, AMQP_QUEUE_DECLARE_OK_METHOD,
+                                &(amqp_queue_declare_ok_t){declare->queue, 0, 1});
+}
+
 struct outcome on_queue_declare(struct channel *channel, const struct method *method)
 {
     const amqp_queue_declare_t *declare = method->fields;
+    if (is_reply_address(from_amqp(declare->queue)))
+        return declare_reply_address(channel, declare);
     struct queue_definition definition = {
         .name = from_amqp(declare->queue),
         .durable = declare->durable,

@@ -13,7 +13,7 @@ enum { CHANNEL_MAX = 2047, FRAME_MAX = 131072, FRAME_MIN = 4096, HEARTBEAT = 60 
 static const char *const capabilities[] = {
     "publisher_confirms",           "exchange_exchange_bindings", "basic.nack",
     "consumer_cancel_notify",       "connection.blocked",         "consumer_priorities",
-    "authentication_failure_close", "per_consumer_qos",
+    "authentication_failure_close", "per_consumer_qos",           "direct_reply_to",
 };
 
 /* Only the tags S, F and t, which every client can read. */

@@ -32,6 +32,13 @@ static struct outcome on_control_method(struct connection *connection, const str
     }
     if (connection->state < CONNECTION_OPEN)
         return handshake_continue(connection, method);
+    /* As with RabbitMQ's own users, a password is checked only at the login. */
+    if (method->id == UPDATE_SECRET_METHOD) {
+        write_u32(frame_add(&connection->output.open, FRAME_METHOD, 0, sizeof method->id),
+                  UPDATE_SECRET_OK_METHOD);
+        connection_note_output(connection, false);
+        return DONE;
+    }
     return refuse(REPLY_CHANNEL_ERROR, "unexpected method in connection state running");
 }
 

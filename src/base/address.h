@@ -21,3 +21,7 @@ int address_listen(const struct address *address, const char *flag, struct probl
 
 /* Whether address_listen would succeed now. No client can see the port open meanwhile. */
 bool address_is_available(const struct address *address, const char *flag, struct problem *problem);
+
+struct sockaddr;
+
+bool address_is_loopback(const struct sockaddr *address);

@@ -44,9 +44,11 @@ bool buffer_add_from_base64(struct buffer *buffer, struct bytes text)
     if (text.size == 0)
         return true;
     size_t whole = text.size / 4 * 3;
-    if (text.size % 4 != 0 ||
+    const uint8_t *padding = memchr(text.data, '=', text.size);
+    size_t padded = padding ? (size_t)(text.data + text.size - padding) : 0;
+    if (text.size % 4 != 0 || padded > 2 || (padded && text.data[text.size - 1] != '=') ||
         EVP_DecodeBlock(buffer_reserve(buffer, whole), text.data, (int)text.size) != (int)whole)
         return false;
-    buffer->size += whole - (text.data[text.size - 1] == '=') - (text.data[text.size - 2] == '=');
+    buffer->size += whole - padded;
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "broker/client.h"
+#include "broker/configuration.h"
 #include "broker/confirm.h"
 #include "broker/flow.h"
 #include "broker/session.h"
@@ -28,6 +29,7 @@ void broker_destroy(struct broker *broker)
         vhost_destroy(vhost);
     map_for_each (user, &broker->users, struct user)
         user_destroy(broker, user);
+    json_decref(broker->configuration);
     route_free(&broker->route);
     free(broker);
 }

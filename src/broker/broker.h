@@ -12,6 +12,7 @@
 struct broker_limits {
     size_t memory;
     size_t message_size;
+    size_t transaction_size;
     unsigned table_depth;
 };
 
@@ -22,6 +23,7 @@ struct broker {
     struct meter meter;
     struct map vhosts;
     struct map users;
+    struct json_t *configuration;
     struct list clients;
 
     struct list scheduled_queues;
@@ -32,6 +34,8 @@ struct broker {
     uint64_t submitted_ticket;
     uint64_t completed_ticket;
     size_t journal_weight;
+    size_t staged_weight; /* of open AMQP transactions */
+    size_t waiting_dead_letters;
 
     size_t consumed_stored_queues; /* these share the memory for reading ahead */
     bool memory_alarm;

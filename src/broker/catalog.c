@@ -14,16 +14,7 @@ static struct bytes flag(bool value)
 static void submit(struct vhost *vhost, struct change *change, const struct bytes *values,
                    size_t count, struct session *session)
 {
-    size_t size = count * sizeof *values;
-    for (size_t i = 0; i < count; i++)
-        size += values[i].size;
-    change->values = allocate(size);
-    change->value_count = (uint32_t)count;
-    uint8_t *at = (uint8_t *)(change->values + count);
-    for (size_t i = 0; i < count; i++) {
-        change->values[i] = (struct bytes){at, values[i].size};
-        at = bytes_put(at, values[i]);
-    }
+    change_set_values(change, values, count);
     journal_submit(vhost->broker, change, session);
     vhost->topology_ticket = vhost->broker->submitted_ticket;
 }

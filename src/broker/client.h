@@ -14,7 +14,8 @@ struct handout {
     struct message *message;
     uint64_t tag;
     bool redelivered;
-    uint32_t remaining; /* for basic.get */
+    uint32_t delivery_count; /* for x-delivery-count, which is left out if 0 */
+    uint32_t remaining;      /* for basic.get */
 };
 
 /* `resume` and `fail` may call the broker, and close the session or client. The others only

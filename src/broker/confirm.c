@@ -1,5 +1,13 @@
 #include "broker/confirm.h"
 
+struct outcome confirms_enable(struct session *session)
+{
+    if (session->tx.enabled)
+        return refuse(REPLY_PRECONDITION_FAILED, "cannot switch from tx to confirm mode");
+    session->confirms.enabled = true;
+    return DONE;
+}
+
 void confirms_flush(struct session *session)
 {
     struct confirms *confirms = &session->confirms;

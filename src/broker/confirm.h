@@ -4,6 +4,8 @@
 
 #include "broker/session.h"
 
+struct outcome confirms_enable(struct session *session);
+
 /* For a publish that has no commit to wait for. */
 void confirm_now(struct session *session, uint64_t tag, bool accepted);
 

@@ -62,7 +62,11 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
 {
     int64_t priority = 0;
     TRY(read_arguments(queue, definition->arguments, &priority));
-    TRY(check_access(queue, definition->exclusive));
+    bool exclusive = definition->exclusive && !queue->settings.quorum;
+    TRY(check_access(queue, exclusive));
+    if (queue->settings.quorum && session->shared_prefetch)
+        return refuse(REPLY_NOT_IMPLEMENTED, RESOURCE " does not support global qos",
+                      PRINT_QUEUE(queue));
 
     struct consumer *consumer = allocate(sizeof *consumer);
     *consumer = (struct consumer){
@@ -70,7 +74,7 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
         .queue = queue,
         .tag = definition->tag.size ? bytes_copy(definition->tag) : random_name("amq.ctag-"),
         .no_ack = definition->no_ack,
-        .exclusive = definition->exclusive,
+        .exclusive = exclusive,
         .priority = priority,
         .prefetch = definition->no_ack ? 0 : session->consumer_prefetch,
     };
@@ -103,6 +107,8 @@ static void detach(struct consumer *consumer)
     list_remove(&consumer->in_hungry);
     if (--queue->consumer_count == 0 && queue->is_stored)
         queue->broker->consumed_stored_queues--;
+    if (consumer->session->reply_queue == queue)
+        consumer->session->reply_queue = NULL;
     consumer->queue = NULL;
     free_if_unused(consumer);
 }

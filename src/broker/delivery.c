@@ -2,12 +2,54 @@
 
 #include <inttypes.h>
 
+#include "broker/journal.h"
+#include "broker/vhost.h"
+
 /* Settled deliveries leave holes in the ring until this many more of them than live ones. */
 enum { HOLES_TOLERATED = 64 };
 
 static struct delivery *delivery_at(const struct session *session, size_t index)
 {
     return RING_AT(&session->deliveries, index, struct delivery);
+}
+
+static int64_t deadline_of(const struct delivery *delivery)
+{
+    int64_t timeout = delivery->entry ? delivery->queue->settings.consumer_timeout : UNLIMITED;
+    return timeout > MAX_TTL || delivery->staged ? NEVER : delivery->sent_at + timeout;
+}
+
+static void on_ack_overdue(struct timer *timer)
+{
+    struct session *session = CONTAINER_OF(timer, struct session, ack_timer);
+    struct clock *clock = &session->broker->clock;
+    for (size_t i = 0; i < session->deliveries.count; i++) {
+        const struct delivery *delivery = delivery_at(session, i);
+        if (deadline_of(delivery) > clock->now) {
+            timer_set_by(clock, timer, deadline_of(delivery));
+            continue;
+        }
+        session->client->events->fail(
+            session, refuse(REPLY_PRECONDITION_FAILED,
+                            "delivery acknowledgement on channel %u timed out. Timeout value used: "
+                            "%" PRId64 " ms. This timeout value can be configured, see consumers "
+                            "doc guide to learn more",
+                            session->number, delivery->queue->settings.consumer_timeout));
+        return;
+    }
+}
+
+static void check_acks_by(struct session *session, int64_t deadline)
+{
+    session->ack_timer.fire = on_ack_overdue;
+    if (deadline != NEVER)
+        timer_set_by(&session->broker->clock, &session->ack_timer, deadline);
+}
+
+void deliveries_review_timeouts(struct session *session)
+{
+    if (session->unacked)
+        check_acks_by(session, session->broker->clock.now);
 }
 
 static void hand_out(struct session *session, struct queue *queue, struct entry *entry,
@@ -18,12 +60,18 @@ static void hand_out(struct session *session, struct queue *queue, struct entry 
         .message = entry->message,
         .tag = ++session->last_delivery_tag,
         .redelivered = entry->deliveries || entry->suspect,
+        .delivery_count = queue->settings.quorum ? entry->deliveries : 0,
         .remaining = consumer ? 0 : queue_message_count(queue) - 1,
     };
     session->client->events->deliver(session, &handout);
     if (awaits_ack) {
-        *RING_PUSH(&session->deliveries, struct delivery) = (struct delivery){
-            .tag = handout.tag, .entry = entry, .queue = queue_retain(queue), .consumer = consumer};
+        struct delivery *delivery = RING_PUSH(&session->deliveries, struct delivery);
+        *delivery = (struct delivery){.tag = handout.tag,
+                                      .entry = entry,
+                                      .queue = queue_retain(queue),
+                                      .consumer = consumer,
+                                      .sent_at = session->broker->clock.now};
+        check_acks_by(session, deadline_of(delivery));
         session->unacked++;
     }
     queue_note_delivery(queue, entry, awaits_ack);
@@ -37,6 +85,12 @@ void delivery_to_consumer(struct consumer *consumer, struct entry *entry)
 
 struct outcome delivery_get(struct session *session, struct queue *queue, bool no_ack, bool *found)
 {
+    if (queue->settings.quorum && queue->settings.single_active_consumer)
+        return refuse(REPLY_RESOURCE_LOCKED,
+                      "cannot obtain access to locked " RESOURCE
+                      ". basic.get operations are not supported by <<\"quorum\">> queues with "
+                      "single active consumer",
+                      PRINT_QUEUE(queue));
     if (session->client->congested)
         return NOT_YET;
     queue_renew_lease(queue);
@@ -70,14 +124,19 @@ static bool find(const struct session *session, uint64_t tag, size_t *index)
     return delivery->tag == tag && delivery->entry;
 }
 
-static void settle(struct session *session, struct delivery *delivery, enum settlement settlement)
+static void forget(struct session *session, struct delivery *delivery)
 {
     if (delivery->consumer)
         consumer_note_settled(delivery->consumer);
-    queue_settle(delivery->queue, delivery->entry, settlement);
     queue_release(delivery->queue);
     delivery->entry = NULL;
     session->unacked--;
+}
+
+static void settle(struct session *session, struct delivery *delivery, enum settlement settlement)
+{
+    queue_settle(delivery->queue, delivery->entry, settlement);
+    forget(session, delivery);
 }
 
 static void close_holes(struct session *session)
@@ -95,11 +154,19 @@ static void close_holes(struct session *session)
 }
 
 static void settle_range(struct session *session, size_t from, size_t to,
-                         enum settlement settlement)
+                         enum settlement settlement, bool stages)
 {
-    for (size_t i = from; i < to; i++)
-        if (delivery_at(session, i)->entry)
-            settle(session, delivery_at(session, i), settlement);
+    for (size_t i = from; i < to; i++) {
+        struct delivery *delivery = delivery_at(session, i);
+        if (!delivery->entry || delivery->staged)
+            continue;
+        if (stages) {
+            delivery->staged = settlement;
+            *RING_PUSH(&session->tx.settled_tags, uint64_t) = delivery->tag;
+        } else {
+            settle(session, delivery, settlement);
+        }
+    }
     close_holes(session);
 }
 
@@ -108,9 +175,9 @@ struct outcome deliveries_settle(struct session *session, uint64_t tag, bool mul
 {
     size_t index;
     if (tag == 0 && multiple)
-        settle_range(session, 0, session->deliveries.count, settlement);
-    else if (find(session, tag, &index))
-        settle_range(session, multiple ? 0 : index, index + 1, settlement);
+        settle_range(session, 0, session->deliveries.count, settlement, session->tx.enabled);
+    else if (find(session, tag, &index) && !delivery_at(session, index)->staged)
+        settle_range(session, multiple ? 0 : index, index + 1, settlement, session->tx.enabled);
     else
         return refuse(REPLY_PRECONDITION_FAILED, "unknown delivery tag %" PRIu64, tag);
     return DONE;
@@ -118,5 +185,64 @@ struct outcome deliveries_settle(struct session *session, uint64_t tag, bool mul
 
 void deliveries_requeue_all(struct session *session)
 {
-    settle_range(session, 0, session->deliveries.count, SETTLE_REQUEUE);
+    settle_range(session, 0, session->deliveries.count, SETTLE_REQUEUE, false);
+}
+
+void deliveries_close(struct session *session)
+{
+    deliveries_roll_back(session);
+    deliveries_requeue_all(session);
+    ring_free(&session->deliveries);
+    timer_cancel(&session->broker->clock, &session->ack_timer);
+}
+
+static struct delivery *staged_at(const struct session *session, size_t place)
+{
+    size_t index;
+    find(session, *RING_AT(&session->tx.settled_tags, place, uint64_t), &index);
+    return delivery_at(session, index);
+}
+
+/* A requeue changes nothing that is stored, and a dead letter moves in a transaction of its own. */
+static bool is_stored_removal(const struct delivery *delivery)
+{
+    const struct queue *queue = delivery->queue;
+    return queue->is_stored && !queue->deleted &&
+           (delivery->staged == SETTLE_ACK || (delivery->staged == SETTLE_REJECT &&
+                                               !queue_keeps_dead_letters(queue, DEATH_REJECTED)));
+}
+
+bool deliveries_need_store(const struct session *session)
+{
+    for (size_t i = 0; i < session->tx.settled_tags.count; i++)
+        if (is_stored_removal(staged_at(session, i)))
+            return true;
+    return false;
+}
+
+void deliveries_commit(struct session *session, struct dispatch *dispatch)
+{
+    for (size_t i = 0; i < session->tx.settled_tags.count; i++) {
+        struct delivery *delivery = staged_at(session, i);
+        if (!is_stored_removal(delivery)) {
+            settle(session, delivery, delivery->staged);
+            continue;
+        }
+        entry_move(delivery->queue, delivery->entry, ENTRY_LEAVING);
+        dispatch_change(dispatch, change_to_remove(delivery->queue, delivery->entry));
+        queue_schedule(delivery->queue);
+        forget(session, delivery);
+    }
+    ring_free(&session->tx.settled_tags);
+    close_holes(session);
+}
+
+void deliveries_roll_back(struct session *session)
+{
+    for (size_t i = 0; i < session->tx.settled_tags.count; i++) {
+        struct delivery *delivery = staged_at(session, i);
+        delivery->staged = SETTLE_NONE;
+        check_acks_by(session, deadline_of(delivery));
+    }
+    ring_free(&session->tx.settled_tags);
 }

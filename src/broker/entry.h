@@ -12,8 +12,11 @@ enum entry_state {
     ENTRY_FRESH,     /* ready, and not delivered since it was loaded */
     ENTRY_REQUEUED,  /* ready again, in its old place */
     ENTRY_DELIVERED, /* waits for an ack */
+    ENTRY_LEAVING,   /* dead, or acked in a transaction, and still to be saved as unsettled */
     ENTRY_SETTLED,   /* gone; lasts only while it is pinned */
 };
+
+enum death_reason { DEATH_NONE, DEATH_REJECTED, DEATH_EXPIRED, DEATH_MAXLEN, DEATH_DELIVERY_LIMIT };
 
 /* Where a stored message is. Only the store gives these numbers a meaning. */
 struct event_key {
@@ -33,9 +36,10 @@ struct entry {
     uint8_t state;
     uint8_t level;
     uint8_t pins;
-    bool suspect; /* it may have been delivered before a crash */
-    bool dated;   /* `enqueued_at` and `ttl` are known */
-    bool leaving; /* the store's: a save that is under way leaves it out */
+    uint8_t death; /* an enum death_reason */
+    bool suspect;  /* it may have been delivered before a crash */
+    bool dated;    /* `enqueued_at` and `ttl` are known */
+    bool leaving;  /* the store's: a save that is under way leaves it out */
 };
 
 struct tally {

@@ -4,10 +4,8 @@
 #include "broker/vhost.h"
 
 static const struct exchange_type *const types[] = {
-    &direct_exchange,
-    &fanout_exchange,
-    &topic_exchange,
-    &headers_exchange,
+    &direct_exchange,  &fanout_exchange, &topic_exchange,
+    &headers_exchange, &hash_exchange,   &delayed_exchange,
 };
 
 const struct exchange_type *exchange_type_named(struct bytes name)
@@ -18,20 +16,38 @@ const struct exchange_type *exchange_type_named(struct bytes name)
     return NULL;
 }
 
+struct outcome unknown_exchange_type(struct bytes name)
+{
+    return refuse(REPLY_PRECONDITION_FAILED, "%s exchange type '%.*s'",
+                  name.size ? "unknown" : "invalid", PRINT_BYTES(name));
+}
+
+void exchange_apply_policy(struct exchange *exchange)
+{
+    struct bytes name = exchange->target.name;
+    exchange->policy = name.size ? policy_for(exchange->vhost, FOR_EXCHANGES, name) : NULL;
+    struct field alternate = {0};
+    exchange->has_alternate =
+        table_find(exchange->arguments, "alternate-exchange", &alternate) ||
+        table_find(policy_settings(exchange->policy), "alternate-exchange", &alternate);
+    exchange->alternate = alternate.value;
+}
+
 struct exchange *exchange_create(struct vhost *vhost, const struct exchange_definition *definition)
 {
     struct exchange *exchange = allocate_zeroed(sizeof *exchange);
     target_init(&exchange->target, definition->name, true);
     exchange->vhost = vhost;
     exchange->type = exchange_type_named(definition->type);
-    exchange->matcher = exchange->type;
+    exchange->matcher =
+        exchange->type == &delayed_exchange
+            ? exchange_type_named(table_string(definition->arguments, "x-delayed-type"))
+            : exchange->type;
     exchange->durable = definition->durable;
     exchange->auto_delete = definition->auto_delete;
     exchange->internal = definition->internal;
     exchange->arguments = bytes_copy(definition->arguments);
-    struct field alternate;
-    exchange->has_alternate = table_find(exchange->arguments, "alternate-exchange", &alternate);
-    exchange->alternate = table_string(exchange->arguments, "alternate-exchange");
+    exchange_apply_policy(exchange);
     list_init(&exchange->pending);
     map_add(&vhost->exchanges, &exchange->node, exchange->target.name);
     return exchange;

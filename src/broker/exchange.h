@@ -1,8 +1,9 @@
 /* An exchange, and the interface of its type. */
 #pragma once
 
+#include "broker/arguments.h"
 #include "broker/binding.h"
-#include "broker/outcome.h"
+#include "broker/policy.h"
 #include "broker/route.h"
 
 struct exchange_type {
@@ -15,6 +16,7 @@ struct exchange_type {
      * are no bindings; the exchange's map of bindings is updated before either is called. */
     void (*add)(struct exchange *exchange, struct binding *binding);
     void (*remove)(struct exchange *exchange, struct binding *binding);
+    struct outcome (*check_arguments)(const struct subject *subject, struct bytes arguments);
     struct outcome (*check_binding)(struct bytes key, struct bytes arguments);
 };
 
@@ -22,6 +24,8 @@ extern const struct exchange_type direct_exchange;
 extern const struct exchange_type fanout_exchange;
 extern const struct exchange_type topic_exchange;
 extern const struct exchange_type headers_exchange;
+extern const struct exchange_type hash_exchange;
+extern const struct exchange_type delayed_exchange;
 
 struct exchange_definition {
     struct bytes name;
@@ -42,6 +46,7 @@ struct exchange {
     bool auto_delete;
     bool internal;
     struct bytes arguments;
+    const struct policy *policy;
     bool has_alternate;
     struct bytes alternate;
     struct map bindings;
@@ -55,10 +60,13 @@ static inline struct exchange *target_exchange(struct target *target)
 }
 
 const struct exchange_type *exchange_type_named(struct bytes name);
+struct outcome unknown_exchange_type(struct bytes name);
 
 /* In memory only. The definition must be valid, and its name free. */
 struct exchange *exchange_create(struct vhost *vhost, const struct exchange_definition *definition);
 void exchange_destroy(struct exchange *exchange);
+
+void exchange_apply_policy(struct exchange *exchange);
 
 /* Deletes from the store too. */
 void exchange_delete(struct exchange *exchange, struct session *session);

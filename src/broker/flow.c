@@ -4,6 +4,8 @@
 #include "broker/delivery.h"
 #include "broker/paging.h"
 
+enum { NORMAL_PRIORITY_TURN = 2 };
+
 static bool exceeds_limits(const struct queue *queue, struct tally extra)
 {
     return queue->ready.count + extra.count > queue->settings.max_length ||
@@ -20,14 +22,39 @@ enum admission queue_admits(const struct queue *queue, const struct message *mes
     return queue->incoming.count && queue->consumer_count ? UNDECIDED : REFUSED;
 }
 
+static bool has_ready(const struct lane *lane)
+{
+    return lane && (lane->loaded.count || lane->backlog.count);
+}
+
+/* As RabbitMQ's quorum queues do: what came back goes first, and then every third message is of
+ * normal priority if that is the older. */
+static struct entry *mix_priorities(const struct queue *queue, const struct lane *high,
+                                    const struct lane *normal)
+{
+    struct entry *urgent = lane_head(high);
+    struct entry *plain = lane_head(normal);
+    bool urgent_is_back = urgent && urgent->state == ENTRY_REQUEUED;
+    if (plain && plain->state == ENTRY_REQUEUED)
+        return urgent_is_back && urgent->place.key < plain->place.key ? urgent : plain;
+    if (urgent_is_back || queue->priority_turn != NORMAL_PRIORITY_TURN || !urgent)
+        return urgent;
+    return plain && urgent->event.id < plain->event.id ? urgent : plain;
+}
+
 struct entry *queue_head(const struct queue *queue)
 {
     if (queue->ready.count == 0)
         return NULL;
+    if (queue->settings.quorum) {
+        const struct lane *high = queue->lanes[queue->settings.max_priority];
+        const struct lane *normal = queue->lanes[queue->settings.min_priority];
+        if (has_ready(high) && has_ready(normal))
+            return mix_priorities(queue, high, normal);
+    }
     for (int level = queue->settings.max_priority; level >= 0; level--) {
-        const struct lane *lane = queue->lanes[level];
-        if (lane && (lane->loaded.count || lane->backlog.count))
-            return lane_head(lane);
+        if (has_ready(queue->lanes[level]))
+            return lane_head(queue->lanes[level]);
     }
     return NULL;
 }
@@ -40,28 +67,43 @@ static int64_t deadline_of(const struct queue *queue, const struct entry *entry)
     return entry->dated && ttl <= MAX_TTL ? entry->enqueued_at + ttl : NEVER;
 }
 
-static void drop_head(struct queue *queue, struct entry *entry)
+static void drop_head(struct queue *queue, struct entry *entry, enum death_reason reason)
 {
     paging_note_drain(queue);
-    entry_move(queue, entry, ENTRY_SETTLED);
+    dead_letter(queue, entry, reason);
 }
 
-/* Drops messages from the head while their deadlines are not after `time`. Returns the new head. */
+static bool is_over_delivery_limit(const struct queue *queue, const struct entry *entry)
+{
+    return entry->deliveries > queue->settings.delivery_limit;
+}
+
+/* Drops messages from the head while their deadlines are not after `time`, or they have had all
+ * their deliveries, as happens over a restart. Returns the new head. */
 static struct entry *drop_expired(struct queue *queue, int64_t time)
 {
     struct entry *head;
-    while ((head = queue_head(queue)) && deadline_of(queue, head) <= time)
-        drop_head(queue, head);
+    while ((head = queue_head(queue))) {
+        if (is_over_delivery_limit(queue, head))
+            drop_head(queue, head, DEATH_DELIVERY_LIMIT);
+        else if (deadline_of(queue, head) <= time)
+            drop_head(queue, head, DEATH_EXPIRED);
+        else
+            break;
+    }
     return head;
+}
+
+static bool needs_trimming(const struct queue *queue)
+{
+    return queue->settings.overflow == OVERFLOW_DROP_HEAD &&
+           exceeds_limits(queue, (struct tally){0});
 }
 
 static void trim(struct queue *queue)
 {
-    if (queue->settings.overflow != OVERFLOW_DROP_HEAD)
-        return;
-    for (struct entry *head;
-         exceeds_limits(queue, (struct tally){0}) && (head = queue_head(queue));)
-        drop_head(queue, head);
+    for (struct entry *head; needs_trimming(queue) && (head = queue_head(queue));)
+        drop_head(queue, head, DEATH_MAXLEN);
 }
 
 static bool is_paused(const struct queue *queue)
@@ -90,14 +132,15 @@ void queue_flow(struct queue *queue)
 {
     struct clock *clock = &queue->broker->clock;
     if (queue->trims_first) {
-        queue->trims_first = false;
         drop_expired(queue, clock->now);
         trim(queue);
+        queue->trims_first = needs_trimming(queue);
     }
     if (!is_paused(queue))
         deliver(queue);
     drop_expired(queue, clock->now);
     trim(queue);
+    queue->trims_first |= needs_trimming(queue) && !consumer_with_turn(queue);
     const struct entry *head = drop_expired(queue, clock->now);
     if (head && deadline_of(queue, head) != NEVER)
         timer_set_by(clock, &queue->expiry_timer, deadline_of(queue, head));
@@ -128,7 +171,9 @@ void queue_schedule(struct queue *queue)
 
 void queue_advance(struct queue *queue)
 {
-    queue_flow(queue);
+    if (!queue->broker->stopping)
+        queue_flow(queue);
+    dead_letters_send(queue);
 }
 
 struct outcome queue_next(struct queue *queue, struct entry **entry)
@@ -147,7 +192,9 @@ struct outcome queue_next(struct queue *queue, struct entry **entry)
 
 void queue_note_delivery(struct queue *queue, struct entry *entry, bool awaits_ack)
 {
-    if (entry->deliveries < UINT32_MAX)
+    if (entry->state == ENTRY_FRESH)
+        queue->priority_turn = (queue->priority_turn + 1) % (NORMAL_PRIORITY_TURN + 1);
+    if (entry->deliveries < INT32_MAX)
         entry->deliveries++;
     entry_move(queue, entry, awaits_ack ? ENTRY_DELIVERED : ENTRY_SETTLED);
     if (awaits_ack && queue->is_stored)
@@ -157,7 +204,12 @@ void queue_note_delivery(struct queue *queue, struct entry *entry, bool awaits_a
 void queue_settle(struct queue *queue, struct entry *entry, enum settlement settlement)
 {
     bool returns = settlement == SETTLE_REQUEUE && !queue->deleted;
-    entry_move(queue, entry, returns ? ENTRY_REQUEUED : ENTRY_SETTLED);
+    if (settlement == SETTLE_REJECT)
+        dead_letter(queue, entry, DEATH_REJECTED);
+    else if (returns && is_over_delivery_limit(queue, entry))
+        dead_letter(queue, entry, DEATH_DELIVERY_LIMIT);
+    else
+        entry_move(queue, entry, returns ? ENTRY_REQUEUED : ENTRY_SETTLED);
     queue->trims_first |= returns;
     if (returns || queue->ready.count)
         queue_schedule(queue);

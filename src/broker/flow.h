@@ -9,7 +9,7 @@ enum admission {
     UNDECIDED, /* it depends on whether consumers take the messages that are being committed */
 };
 
-enum settlement { SETTLE_ACK, SETTLE_REQUEUE, SETTLE_REJECT };
+enum settlement { SETTLE_NONE, SETTLE_ACK, SETTLE_REQUEUE, SETTLE_REJECT };
 
 /* Whether a length limit with reject-publish leaves room for `message`. */
 enum admission queue_admits(const struct queue *queue, const struct message *message);

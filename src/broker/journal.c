@@ -21,6 +21,27 @@ struct change *change_create(enum change_kind kind, struct queue *const *queues,
     return change;
 }
 
+void change_set_values(struct change *change, const struct bytes *values, size_t count)
+{
+    size_t size = count * sizeof *values;
+    for (size_t i = 0; i < count; i++)
+        size += values[i].size;
+    change->values = allocate(size);
+    change->value_count = (uint32_t)count;
+    uint8_t *at = (uint8_t *)(change->values + count);
+    for (size_t i = 0; i < count; i++) {
+        change->values[i] = (struct bytes){at, values[i].size};
+        at = bytes_put(at, values[i]);
+    }
+}
+
+struct change *change_to_remove(struct queue *queue, struct entry *entry)
+{
+    struct change *change = change_create(CHANGE_REMOVE, &queue, 1);
+    change->entry = entry_pin(entry);
+    return change;
+}
+
 struct change *change_to_append(struct message *message, struct queue *const *queues, size_t count)
 {
     struct change *change = change_create(CHANGE_APPEND, queues, count);
@@ -57,8 +78,11 @@ void journal_submit(struct broker *broker, struct change *change, struct session
 
 bool journal_has_room(const struct broker *broker, const struct session *session)
 {
-    size_t own = session->client->journal_weight;
     size_t budget = broker->meter.limit / 8;
+    if (!session)
+        return broker->journal_weight <
+               (budget < CLIENT_JOURNAL_WEIGHT ? budget : 2 * CLIENT_JOURNAL_WEIGHT);
+    size_t own = session->client->journal_weight;
     if (broker->journal_weight >= 2 * budget)
         return false;
     return own == 0 || (own < CLIENT_JOURNAL_WEIGHT && broker->journal_weight < budget);
@@ -75,6 +99,19 @@ static void complete_append(const struct change *change, bool committed)
     }
 }
 
+static void complete_remove(struct queue *queue, struct entry *entry, bool committed)
+{
+    if (entry->state == ENTRY_LEAVING) {
+        if (committed || queue->deleted)
+            entry_move(queue, entry, ENTRY_SETTLED);
+        else if (entry->death)
+            dead_letter_park(queue, entry);
+        else
+            queue_settle(queue, entry, SETTLE_REQUEUE);
+    }
+    entry_unpin(queue, entry);
+}
+
 static void tell_session(const struct change *change, const char *failure)
 {
     struct session *session = change->session;
@@ -83,7 +120,7 @@ static void tell_session(const struct change *change, const char *failure)
         session->client->journal_weight -= weight_of(change);
         if (change->confirm_tag)
             confirm_stored(session, change->confirm_tag, !failure);
-        else if (failure)
+        else if (failure && !change->joined)
             session->client->events->fail(session, refuse(REPLY_INTERNAL_ERROR, "%s", failure));
     }
     session_release(session);
@@ -96,10 +133,14 @@ void journal_complete(struct broker *broker, struct change *change, const char *
     broker->progressed = true;
     if (change->kind == CHANGE_APPEND)
         complete_append(change, !failure);
-    else if (failure && change_is_to_catalog(change))
+    else if (change->entry)
+        complete_remove(change->queues[0], change->entry, !failure);
+    else if (failure && change_is_to_catalog(change) && change->kind != CHANGE_CONFIGURE)
         catalog_undo(broker, change);
     if (change->session)
         tell_session(change, failure);
+    if (change->waiter)
+        change->waiter->done(change->waiter, failure);
 
     message_release(change->message);
     for (size_t i = 0; i < change->queue_count; i++)

@@ -6,15 +6,22 @@
 /* Takes a reference to each of `queues`. */
 struct change *change_create(enum change_kind kind, struct queue *const *queues, size_t count);
 
+/* Copies `values`. */
+void change_set_values(struct change *change, const struct bytes *values, size_t count);
+
 /* Hands `change` to the store. `session`, if given, waits for it before its next reply. */
 void journal_submit(struct broker *broker, struct change *change, struct session *session);
 
 /* Those of `queues` that are in memory get the message only once the commit is done. */
 struct change *change_to_append(struct message *message, struct queue *const *queues, size_t count);
 
+/* Settles a LEAVING entry once it commits. */
+struct change *change_to_remove(struct queue *queue, struct entry *entry);
+
 /* Called by the store, which gives up `change`. `failure` is NULL if it is committed, and
  * otherwise says why it is not known to be. */
 void journal_complete(struct broker *broker, struct change *change, const char *failure);
 
-/* Whether `session` may add another message without outrunning the store. */
+/* Whether `session`, or with NULL the broker itself, may add another message without outrunning the
+ * store. */
 bool journal_has_room(const struct broker *broker, const struct session *session);

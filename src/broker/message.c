@@ -17,7 +17,7 @@ struct message *message_create(struct meter *meter, const struct envelope *envel
                                size_t body_size)
 {
     size_t route_size = 2 + envelope->exchange.size + envelope->routing_key.size;
-    size_t envelope_size = route_size + 4 + envelope->blind_keys.size + envelope->properties.size;
+    size_t envelope_size = route_size + 4 + envelope->notes.size + envelope->properties.size;
     struct message *message = allocate(sizeof *message + envelope_size + body_size);
     *message = (struct message){
         .meter = meter,
@@ -29,17 +29,22 @@ struct message *message_create(struct meter *meter, const struct envelope *envel
     };
     uint8_t *at = write_short_string(message->data, envelope->exchange);
     at = write_short_string(at, envelope->routing_key);
-    at = bytes_put(write_u32(at, (uint32_t)envelope->blind_keys.size), envelope->blind_keys);
+    at = bytes_put(write_u32(at, (uint32_t)envelope->notes.size), envelope->notes);
     bytes_put(at, envelope->properties);
     note_properties(message);
     meter->used += message_footprint(message);
     return message;
 }
 
-struct message *message_rewrap(const struct message *source, const struct envelope *envelope)
+struct message *message_rewrap(const struct message *source, struct envelope envelope,
+                               const struct properties *properties)
 {
-    struct message *message = message_create(source->meter, envelope, source->body_size);
+    struct buffer encoded = {0};
+    properties_encode(properties, &encoded);
+    envelope.properties = buffer_bytes(&encoded);
+    struct message *message = message_create(source->meter, &envelope, source->body_size);
     bytes_put(message_body_space(message), message_body(source));
+    buffer_free(&encoded);
     return message;
 }
 
@@ -55,7 +60,7 @@ bool envelope_unpack(struct bytes packed, struct envelope *envelope)
 {
     bool whole = take_short_string(&packed, &envelope->exchange) &&
                  take_short_string(&packed, &envelope->routing_key) &&
-                 take_long_string(&packed, &envelope->blind_keys);
+                 take_long_string(&packed, &envelope->notes);
     envelope->properties = packed;
     return whole;
 }

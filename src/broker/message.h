@@ -7,11 +7,15 @@
 
 #define NO_TTL (-1)
 
+#define NOTE_BLIND_COPIES "BCC" /* what was the BCC header */
+#define NOTE_COPIES "CC"        /* keys to route by in place of the CC header's */
+#define NOTE_DEAD "dead"        /* the x-death header is ours */
+
 /* What a message is besides its body. */
 struct envelope {
     struct bytes exchange;
     struct bytes routing_key;
-    struct bytes blind_keys; /* the items of the BCC header, which consumers never see */
+    struct bytes notes; /* a field table that consumers never see */
     struct bytes properties;
 };
 
@@ -25,7 +29,7 @@ struct message {
     uint16_t route_size;
     uint8_t priority;
     /* The packed envelope, then the body. The packed envelope is exchange and routing key as short
-     * strings, the blind keys as a long string, and the properties. */
+     * strings, the notes as a long string, and the properties. */
     uint8_t data[];
 };
 
@@ -33,12 +37,13 @@ struct message {
 struct message *message_create(struct meter *meter, const struct envelope *envelope,
                                size_t body_size);
 
-/* A new message with the body of `source`. */
-struct message *message_rewrap(const struct message *source, const struct envelope *envelope);
+/* A new message with the body of `source`, and `properties` in place of the envelope's. */
+struct message *message_rewrap(const struct message *source, struct envelope envelope,
+                               const struct properties *properties);
 
 void message_release(struct message *message);
 
-/* False if `packed` is too short. Does not check the keys or properties. */
+/* False if `packed` is too short. Does not check the notes or properties. */
 bool envelope_unpack(struct bytes packed, struct envelope *envelope);
 struct envelope message_envelope(const struct message *message);
 

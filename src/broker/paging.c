@@ -44,13 +44,15 @@ static size_t allowance(const struct queue *queue)
 
 size_t paging_appetite(const struct queue *queue, uint8_t level)
 {
-    if (memory_is_full(&queue->broker->meter) && queue->unacked.count > UNACKED_ALWAYS_ALLOWED) {
+    size_t unsettled = (size_t)queue->unacked.count + queue->dead_letters.parked.count;
+    if (memory_is_full(&queue->broker->meter) && unsettled > UNACKED_ALWAYS_ALLOWED) {
         queue->broker->memory_alarm = true;
         return 0;
     }
     const struct lane *lane = queue->lanes[level];
     size_t loaded = lane ? tally_weight(lane->loaded) : 0;
     size_t allowed = allowance(queue);
+    loaded += tally_weight(queue->dead_letters.waiting_tally);
     return loaded <= allowed / 2 ? allowed - loaded : 0;
 }
 
@@ -84,15 +86,30 @@ void paging_load(struct queue *queue, uint8_t level, struct stored_message store
     queue->broker->progressed = true;
 }
 
+static size_t choose_dead(const struct queue *queue, struct entry **entries, size_t most)
+{
+    const struct ring *waiting = &queue->dead_letters.waiting;
+    size_t count = 0;
+    struct tally chosen = {0};
+    for (size_t i = 0; i < waiting->count && count < most && tally_weight(chosen) < TIGHT_WINDOW;
+         i++) {
+        const struct casualty *casualty = RING_AT(waiting, i, struct casualty);
+        chosen = (struct tally){chosen.count + 1, chosen.bytes + casualty->size};
+        if (casualty->entry && !casualty->entry->message && casualty->entry->state == ENTRY_LEAVING)
+            entries[count++] = entry_pin(casualty->entry);
+    }
+    return count;
+}
+
 size_t paging_choose_hollow(struct queue *queue, struct entry **entries, size_t most)
 {
     queue->needs_bodies = false;
+    size_t count = choose_dead(queue, entries, most / 2);
     struct entry *entry = queue_head(queue);
     if (!entry)
-        return 0;
+        return count;
     const struct lane *lane = queue->lanes[entry->level];
     size_t budget = allowance(queue);
-    size_t count = 0;
     struct tally chosen = {0};
     for (int seen = 0; entry && seen < LOOK_AHEAD && count < most && tally_weight(chosen) < budget;
          seen++, entry = LIST_AFTER(&lane->entries, entry, struct entry, link)) {

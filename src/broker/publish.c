@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "broker/confirm.h"
-#include "broker/flow.h"
-#include "broker/journal.h"
+#include "broker/reply.h"
+#include "broker/tx.h"
 #include "broker/vhost.h"
 
 #define INVALID_EXPIRATION "invalid expiration '%.*s': "
@@ -67,95 +67,64 @@ static struct outcome find_exchange(const struct vhost *vhost, struct bytes name
 }
 
 /* The message as consumers will see it: a new reference. */
-static struct message *prepare(struct message *message, const struct properties *original)
+static struct message *prepare(const struct session *session, struct message *message,
+                               const struct properties *original, bool wants_direct_reply)
 {
     struct field blind_keys;
     struct bytes headers = properties_get(original, PROPERTY_HEADERS);
-    if (!headers.size || !table_find(headers, "BCC", &blind_keys))
+    bool has_blind_keys = headers.size && table_find(headers, "BCC", &blind_keys);
+    if (!has_blind_keys && !wants_direct_reply)
         return message_retain(message);
 
     struct buffer visible = {0};
-    struct buffer encoded = {0};
+    struct buffer notes = {0};
     struct properties properties = *original;
-    table_add_except(&visible, headers, (const char *const[]){"BCC", NULL});
-    properties_set(&properties, PROPERTY_HEADERS, buffer_bytes(&visible));
-    properties_encode(&properties, &encoded);
     struct envelope envelope = message_envelope(message);
-    envelope.blind_keys = blind_keys.value;
-    envelope.properties = buffer_bytes(&encoded);
-    struct message *prepared = message_rewrap(message, &envelope);
+    if (has_blind_keys) {
+        table_add_except(&visible, headers, (const char *const[]){"BCC", NULL});
+        properties_set(&properties, PROPERTY_HEADERS, buffer_bytes(&visible));
+        table_add(&notes, BYTES(NOTE_BLIND_COPIES), blind_keys);
+        envelope.notes = buffer_bytes(&notes);
+    }
+    if (wants_direct_reply)
+        properties_set(&properties, PROPERTY_REPLY_TO, session->reply_queue->target.name);
+    struct message *prepared = message_rewrap(message, envelope, &properties);
     buffer_free(&visible);
-    buffer_free(&encoded);
+    buffer_free(&notes);
     return prepared;
 }
 
-/* Holds the publisher back, and tells it why if that is more than the pace of the store. */
-static struct outcome check_room(struct session *session, const struct queue *queue,
-                                 const struct message *message)
+struct outcome publisher_check_room(const struct dispatch *dispatch, const struct route *route,
+                                    const struct message *message)
 {
-    struct broker *broker = session->broker;
-    if (queue->is_stored && broker->store_stalled) {
-        client_block(session->client, BLOCKED_BY_STORE);
-        return NOT_YET;
+    enum obstacle obstacle = dispatch_obstacle(dispatch, route, message);
+    if (obstacle == OBSTACLE_STORE) {
+        client_block(dispatch->session->client, BLOCKED_BY_STORE);
+    } else if (obstacle == OBSTACLE_MEMORY) {
+        dispatch->broker->memory_alarm = true;
+        client_block(dispatch->session->client, BLOCKED_BY_MEMORY);
     }
-    /* An empty queue with a consumer takes no memory for long, and may carry the replies that
-     * let a full one drain. */
-    bool passes_through =
-        queue->consumer_count && queue->ready.count == 0 && queue->unacked.count == 0;
-    if (!queue->is_stored && memory_is_full(&broker->meter) && !passes_through) {
-        broker->memory_alarm = true;
-        client_block(session->client, BLOCKED_BY_MEMORY);
-        return NOT_YET;
-    }
-    if (queue->is_stored && !journal_has_room(broker, session))
-        return NOT_YET;
-    return queue_admits(queue, message) == UNDECIDED ? NOT_YET : DONE;
+    return obstacle ? NOT_YET : DONE;
 }
 
-/* Gives the message to the route's queues in memory, and leaves in the route the stored queues
- * that admit it. Returns false if any queue refused it. */
-static bool offer(struct route *route, struct message *message)
+static struct outcome send_now(struct session *session, struct route *route,
+                               struct message *message, bool mandatory)
 {
-    bool accepted = true;
-    size_t stored = 0;
-    for (size_t i = 0; i < route->count; i++) {
-        struct queue *queue = route->queues[i];
-        if (queue_admits(queue, message) != ADMITTED)
-            accepted = false;
-        else if (queue->is_stored)
-            route->queues[stored++] = queue;
-        else
-            queue_enqueue(queue, message);
-    }
-    route->count = stored;
-    return accepted;
-}
-
-static struct outcome dispatch(struct session *session, struct exchange *exchange,
-                               struct message *message, const struct properties *properties,
-                               bool mandatory)
-{
-    struct route *route = &session->broker->route;
-    struct envelope envelope = message_envelope(message);
-    struct routing routing = routing_of(&envelope, properties);
-    route_find(route, exchange, &routing);
-    for (size_t i = 0; i < route->count; i++)
-        TRY(check_room(session, route->queues[i], message));
-
-    if (route->count == 0 && mandatory)
+    struct dispatch dispatch = {
+        .broker = session->broker, .vhost = session->client->vhost, .session = session};
+    TRY(publisher_check_room(&dispatch, route, message));
+    if (mandatory && route_is_empty(route))
         session->client->events->give_back(session, message);
-    uint64_t tag = session->confirms.enabled ? ++session->confirms.last_tag : 0;
-    bool accepted = offer(route, message);
-    bool confirms_later = tag && accepted && route->count;
-    if (route->count) {
-        struct change *change = change_to_append(message, route->queues, route->count);
-        change->confirm_tag = confirms_later ? tag : 0;
-        journal_submit(session->broker, change, session);
-    }
-    if (confirms_later)
+    dispatch_message(&dispatch, route, message);
+    if (!session->confirms.enabled)
+        return DONE;
+    uint64_t tag = ++session->confirms.last_tag;
+    if (dispatch.last && !dispatch.was_refused) {
+        dispatch.last->confirm_tag = tag;
         session->confirms.in_store++;
-    else if (tag)
-        confirm_now(session, tag, accepted);
+    } else {
+        confirm_now(session, tag, !dispatch.was_refused);
+    }
     return DONE;
 }
 
@@ -168,9 +137,19 @@ struct outcome publish(struct session *session, struct message *message, struct 
     struct properties properties;
     properties_parse(message_properties(message), &properties);
     TRY(check_properties(session->client, &properties));
+    bool wants_direct_reply =
+        bytes_are(properties_get(&properties, PROPERTY_REPLY_TO), REPLY_QUEUE);
+    if (wants_direct_reply && !session->reply_queue)
+        return refuse(REPLY_PRECONDITION_FAILED, "fast reply consumer does not exist");
 
-    struct message *prepared = prepare(message, &properties);
-    struct outcome outcome = dispatch(session, exchange, prepared, &properties, flags.mandatory);
+    struct message *prepared = prepare(session, message, &properties, wants_direct_reply);
+    struct envelope envelope = message_envelope(prepared);
+    struct routing routing = routing_of(&envelope, &properties);
+    struct route *route = &session->broker->route;
+    route_find(route, exchange, &routing);
+    struct outcome outcome = session->tx.enabled
+                                 ? tx_stage(session, route, prepared, flags.mandatory)
+                                 : send_now(session, route, prepared, flags.mandatory);
     message_release(prepared);
     return outcome;
 }

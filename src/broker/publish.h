@@ -1,7 +1,7 @@
 /* A client's publish, from its checks to its confirm. */
 #pragma once
 
-#include "broker/session.h"
+#include "broker/dispatch.h"
 
 struct publish_flags {
     bool mandatory;
@@ -11,3 +11,7 @@ struct publish_flags {
 /* Borrows `message`. NOT_YET while the publisher has to be held back. */
 struct outcome publish(struct session *session, struct message *message,
                        struct publish_flags flags);
+
+/* NOT_YET if there is an obstacle. Tells the client if that is more than the pace of the store. */
+struct outcome publisher_check_room(const struct dispatch *dispatch, const struct route *route,
+                                    const struct message *message);

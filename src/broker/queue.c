@@ -5,6 +5,7 @@
 #include "broker/consumer.h"
 #include "broker/flow.h"
 #include "broker/journal.h"
+#include "broker/reply.h"
 #include "broker/vhost.h"
 
 static void on_head_expired(struct timer *timer)
@@ -15,6 +16,28 @@ static void on_head_expired(struct timer *timer)
 static void on_lease_ended(struct timer *timer)
 {
     queue_delete(CONTAINER_OF(timer, struct queue, lease_timer), NULL);
+}
+
+static void choose_settings(struct queue *queue)
+{
+    bool is_quorum = queue_type_is_quorum(queue->arguments);
+    queue->policy =
+        is_reply_address(queue->target.name)
+            ? NULL
+            : policy_for(queue->vhost, is_quorum ? FOR_QUORUM_QUEUES : FOR_CLASSIC_QUEUES,
+                         queue->target.name);
+    queue->settings = queue_settings_from(queue->arguments, policy_settings(queue->policy));
+}
+
+void queue_apply_policy(struct queue *queue)
+{
+    int64_t expires = queue->settings.expires;
+    choose_settings(queue);
+    if (queue->settings.expires != expires)
+        queue_renew_lease(queue);
+    queue->trims_first = true;
+    queue->broker->progressed = true;
+    queue_schedule(queue);
 }
 
 struct queue *queue_create(struct vhost *vhost, const struct queue_definition *definition,
@@ -29,7 +52,8 @@ struct queue *queue_create(struct vhost *vhost, const struct queue_definition *d
     queue->auto_delete = definition->auto_delete;
     queue->is_stored = definition->durable && !definition->exclusive;
     queue->arguments = bytes_copy(definition->arguments);
-    queue->settings = queue_settings_from(queue->arguments);
+    choose_settings(queue);
+    dead_letters_init(queue);
     queue->lanes = allocate_zeroed((queue->settings.max_priority + 1U) * sizeof(struct lane *));
     queue->expiry_timer.fire = on_head_expired;
     queue->lease_timer.fire = on_lease_ended;
@@ -76,6 +100,7 @@ void queue_destroy(struct queue *queue)
     list_for_each (binding, &queue->target.bindings, struct binding, at_target)
         binding_destroy(binding);
     discard_ready(queue);
+    dead_letters_discard(queue);
     timer_cancel(&queue->broker->clock, &queue->expiry_timer);
     timer_cancel(&queue->broker->clock, &queue->lease_timer);
     list_remove(&queue->scheduled);

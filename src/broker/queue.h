@@ -3,7 +3,8 @@
 
 #include "broker/binding.h"
 #include "broker/broker.h"
-#include "broker/entry.h"
+#include "broker/dead_letter.h"
+#include "broker/policy.h"
 #include "broker/queue_settings.h"
 
 struct client;
@@ -22,6 +23,7 @@ struct queue {
     struct client *owner; /* of an exclusive queue */
     struct list in_owner;
     struct bytes arguments;
+    const struct policy *policy;
     struct queue_settings settings;
 
     struct lane **lanes; /* by priority; NULL until used */
@@ -35,7 +37,9 @@ struct queue {
     size_t consumer_count;
 
     struct list scheduled;
-    bool trims_first; /* a requeue has come since the queue last moved */
+    bool trims_first;      /* it may be over its limits with messages that no consumer is owed */
+    uint8_t priority_turn; /* counts a quorum queue's deliveries, to let low priority through */
+    struct dead_letters dead_letters;
     struct timer expiry_timer;
     struct timer lease_timer;
 
@@ -63,6 +67,8 @@ void queue_delete(struct queue *queue, struct session *session);
 /* Discards the ready messages, and returns how many there were. */
 int64_t queue_purge(struct queue *queue, struct session *session);
 
+void queue_apply_policy(struct queue *queue);
+
 /* Starts the wait of x-expires again, or ends it if the queue has consumers. */
 void queue_renew_lease(struct queue *queue);
 
@@ -78,8 +84,9 @@ struct lane *queue_lane(struct queue *queue, uint8_t level);
 
 static inline uint8_t queue_level_of(const struct queue *queue, const struct message *message)
 {
+    uint8_t least = queue->settings.min_priority;
     uint8_t most = queue->settings.max_priority;
-    return message->priority < most ? message->priority : most;
+    return message->priority < least ? least : message->priority < most ? message->priority : most;
 }
 
 /* Ready messages, leaving out those that a length limit is about to drop. */

@@ -1,177 +1,102 @@
 #include "broker/queue_settings.h"
 
-#include <inttypes.h>
-
-#include "broker/vhost.h"
-
-enum queue_types { CLASSIC = 1, QUORUM = 2, EITHER = CLASSIC | QUORUM, STREAM_ONLY = 0 };
-
-enum value_kind { VALUE_ANY, VALUE_INTEGER, VALUE_BOOLEAN, VALUE_WORD, VALUE_STRING };
-
-struct rule {
-    const char *name;
-    enum queue_types types;
-    enum value_kind kind;
-    int64_t least;
-    int64_t most;
-    const char *const *words;
-    const char *fault; /* for an integer above `most`, or a word not in `words` */
+enum {
+    DEFAULT_DELIVERY_LIMIT = 20,
+    /* A quorum queue has two priorities: up to this, and above. */
+    QUORUM_NORMAL_PRIORITY = 4,
 };
 
-static const char *const overflows[] = {"drop-head", "reject-publish", "reject-publish-dlx", NULL};
-static const char *const modes[] = {"default", "lazy", NULL};
-static const char *const strategies[] = {"at-most-once", "at-least-once", NULL};
-static const char *const locators[] = {"client-local", "balanced", "random", "least-leaders", NULL};
+const char *const overflow_names[] = {"drop-head", "reject-publish", "reject-publish-dlx", NULL};
 
-/* Arguments that are checked, and compared on a redeclare. Those that only tune RabbitMQ's own
- * storage and clustering have no effect here. */
-static const struct rule rules[] = {
-    {"x-expires", EITHER, VALUE_INTEGER, 1, MAX_TTL, NULL, "value_too_large"},
-    {"x-message-ttl", EITHER, VALUE_INTEGER, 0, MAX_TTL, NULL, "value_too_large"},
-    {.name = "x-dead-letter-exchange", EITHER, VALUE_ANY},
-    {.name = "x-dead-letter-routing-key", EITHER, VALUE_STRING},
-    {"x-dead-letter-strategy", QUORUM, VALUE_WORD, 0, 0, strategies, "invalid_dlx_strategy"},
-    {.name = "x-max-length", EITHER, VALUE_INTEGER, 0, UNLIMITED},
-    {.name = "x-max-length-bytes", EITHER, VALUE_INTEGER, 0, UNLIMITED},
-    {.name = "x-max-in-memory-length", QUORUM, VALUE_INTEGER, 0, UNLIMITED},
-    {.name = "x-max-in-memory-bytes", QUORUM, VALUE_INTEGER, 0, UNLIMITED},
-    {"x-max-priority", CLASSIC, VALUE_INTEGER, 0, UINT8_MAX, NULL, "max_value_exceeded"},
-    {"x-overflow", EITHER, VALUE_WORD, 0, 0, overflows, "invalid_overflow"},
-    {"x-queue-mode", CLASSIC, VALUE_WORD, 0, 0, modes, NULL},
-    {"x-queue-version", CLASSIC, VALUE_INTEGER, 1, 2, NULL, NULL},
-    {.name = "x-single-active-consumer", EITHER, VALUE_BOOLEAN},
-    {.name = "x-delivery-limit", QUORUM, VALUE_INTEGER, INT64_MIN, UNLIMITED},
-    {.name = "x-quorum-initial-group-size", QUORUM, VALUE_INTEGER, 1, UNLIMITED},
-    {"x-queue-leader-locator", EITHER, VALUE_WORD, 0, 0, locators, "invalid_queue_locator_arg"},
-    {.name = "x-max-age", STREAM_ONLY},
-    {.name = "x-stream-max-segment-size-bytes", STREAM_ONLY},
-    {.name = "x-stream-filter-size-bytes", STREAM_ONLY},
-    {.name = "x-initial-cluster-size", STREAM_ONLY},
+/* A policy's key is the argument's name without its "x-". */
+struct sources {
+    struct bytes arguments;
+    struct bytes policy;
 };
 
-#define INVALID "invalid arg '%s' for " RESOURCE
-
-/* For a rule that is named x-queue-SOMETHING and has no fault of its own. */
-static struct outcome unsupported(const struct subject *subject, const struct rule *rule,
-                                  struct field field)
+static const char *policy_key(const char *argument)
 {
-    return refuse(REPLY_PRECONDITION_FAILED, INVALID ": \"unsupported queue %s '%s'\"", rule->name,
-                  PRINT_SUBJECT(subject), rule->name + strlen("x-queue-"), field_text(field).text);
+    return argument + strlen("x-");
 }
 
-static struct outcome check_integer(const struct subject *subject, const struct rule *rule,
-                                    struct field field)
-{
-    int64_t value;
-    if (!field_to_integer(field, &value))
-        return refuse(REPLY_PRECONDITION_FAILED, INVALID ": \"expected integer, got %s\"",
-                      rule->name, PRINT_SUBJECT(subject), field_type_name(field));
-    if (value >= rule->least && value <= rule->most)
-        return DONE;
-    if (value >= 0 && rule->most != UNLIMITED && !rule->fault)
-        return unsupported(subject, rule, field);
-    const char *fault = value < 0 ? "value_negative" : value == 0 ? "value_zero" : rule->fault;
-    return refuse(REPLY_PRECONDITION_FAILED, INVALID ": {%s,%" PRId64 "}", rule->name,
-                  PRINT_SUBJECT(subject), fault, value);
-}
-
-static struct outcome check_value(const struct subject *subject, const struct rule *rule,
-                                  struct field field)
-{
-    if (rule->kind == VALUE_ANY)
-        return DONE;
-    if (rule->kind == VALUE_INTEGER)
-        return check_integer(subject, rule, field);
-    bool fits = rule->kind == VALUE_BOOLEAN ? field.tag == 't' : field_is_string(field);
-    if (!fits)
-        return refuse(REPLY_PRECONDITION_FAILED, INVALID ": {unacceptable_type,%s}", rule->name,
-                      PRINT_SUBJECT(subject), field_type_name(field));
-    if (rule->kind != VALUE_WORD || word_index(field.value, rule->words) >= 0)
-        return DONE;
-    if (!rule->fault)
-        return unsupported(subject, rule, field);
-    return refuse(REPLY_PRECONDITION_FAILED, INVALID ": %s", rule->name, PRINT_SUBJECT(subject),
-                  rule->fault);
-}
-
-static struct bytes type_name(struct bytes arguments)
+/* A negative number sets no limit. */
+static bool find_integer(struct bytes table, const char *name, int64_t *value)
 {
     struct field field;
-    return table_find(arguments, "x-queue-type", &field) ? field.value : BYTES("classic");
+    if (!table_find(table, name, &field) || !field_to_integer(field, value))
+        return false;
+    *value = *value < 0 ? UNLIMITED : *value;
+    return true;
 }
 
-static struct outcome check_type(const struct subject *subject, struct bytes arguments)
+static int64_t limit(struct sources sources, const char *name, int64_t fallback)
 {
-    static const char *const types[] = {"classic", NULL};
-    static const struct rule rule = {"x-queue-type", EITHER, VALUE_WORD, 0, 0, types, NULL};
-    struct field field;
-    return table_find(arguments, rule.name, &field) ? check_value(subject, &rule, field) : DONE;
+    int64_t argument = UNLIMITED;
+    int64_t policy = UNLIMITED;
+    bool has_argument = find_integer(sources.arguments, name, &argument);
+    if (!find_integer(sources.policy, policy_key(name), &policy) && !has_argument)
+        return fallback;
+    return argument < policy ? argument : policy;
 }
 
-static struct outcome check_built(const struct subject *subject, struct bytes arguments)
-{
-    static const char *const missing[] = {"x-dead-letter-exchange", "x-dead-letter-routing-key",
-                                          "x-consumer-timeout"};
-    struct field field;
-    for (size_t i = 0; i < COUNT_OF(missing); i++)
-        if (table_find(arguments, missing[i], &field))
-            return refuse(REPLY_PRECONDITION_FAILED, INVALID ": not implemented", missing[i],
-                          PRINT_SUBJECT(subject));
-    return DONE;
-}
-
-struct outcome queue_definition_check(const struct subject *subject,
-                                      const struct queue_definition *definition)
-{
-    TRY(check_type(subject, definition->arguments));
-    bool quorum = bytes_are(type_name(definition->arguments), "quorum");
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
-        struct field field;
-        if (!table_find(definition->arguments, rule->name, &field))
-            continue;
-        if (!(rule->types & (quorum ? QUORUM : CLASSIC)))
-            return refuse(REPLY_PRECONDITION_FAILED, INVALID " of queue type rabbit_%s_queue",
-                          rule->name, PRINT_SUBJECT(subject), quorum ? "quorum" : "classic");
-        TRY(check_value(subject, rule, field));
-    }
-    return check_built(subject, definition->arguments);
-}
-
-struct outcome queue_arguments_check_same(const struct subject *subject, struct bytes received,
-                                          struct bytes current)
-{
-    bool quorum = bytes_are(type_name(current), "quorum");
-    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (rule->types & (quorum ? QUORUM : CLASSIC))
-            TRY(check_same_argument(subject, rule->name, received, current));
-    return check_same_word(subject, "x-queue-type", type_name(received),
-                           quorum ? "quorum" : "classic");
-}
-
-static int64_t integer_or(struct bytes table, const char *name, int64_t fallback)
+static bool find_string(struct sources sources, const char *name, struct bytes *value)
 {
     struct field field;
-    int64_t value;
-    return table_find(table, name, &field) && field_to_integer(field, &value) ? value : fallback;
+    bool found = table_find(sources.arguments, name, &field) ||
+                 table_find(sources.policy, policy_key(name), &field);
+    *value = found ? field.value : NO_BYTES;
+    return found;
 }
 
-static bool is_set(struct bytes table, const char *name)
+/* The first of `words` if there is none. */
+static int choice(struct sources sources, const char *name, const char *const *words)
 {
-    struct field field;
-    return table_find(table, name, &field) && field_is_true(field);
+    struct bytes word;
+    find_string(sources, name, &word);
+    int index = word_index(word, words);
+    return index < 0 ? 0 : index;
 }
 
-struct queue_settings queue_settings_from(struct bytes arguments)
+bool queue_type_is_quorum(struct bytes arguments)
 {
-    int overflow = word_index(table_string(arguments, "x-overflow"), overflows);
-    return (struct queue_settings){
-        .quorum = bytes_are(type_name(arguments), "quorum"),
-        .single_active_consumer = is_set(arguments, "x-single-active-consumer"),
-        .max_priority = (uint8_t)integer_or(arguments, "x-max-priority", 0),
-        .overflow = overflow < 0 ? OVERFLOW_DROP_HEAD : (enum overflow)overflow,
-        .message_ttl = integer_or(arguments, "x-message-ttl", UNLIMITED),
-        .expires = integer_or(arguments, "x-expires", UNLIMITED),
-        .max_length = integer_or(arguments, "x-max-length", UNLIMITED),
-        .max_length_bytes = integer_or(arguments, "x-max-length-bytes", UNLIMITED),
+    return bytes_are(table_string(arguments, "x-queue-type"), "quorum");
+}
+
+static void add_quorum_settings(struct queue_settings *settings, struct sources sources)
+{
+    settings->min_priority = QUORUM_NORMAL_PRIORITY;
+    settings->max_priority = QUORUM_NORMAL_PRIORITY + 1;
+    settings->delivery_limit = limit(sources, "x-delivery-limit", DEFAULT_DELIVERY_LIMIT);
+    if (settings->overflow == OVERFLOW_REJECT_PUBLISH_DLX)
+        settings->overflow = OVERFLOW_DROP_HEAD;
+    struct bytes strategy;
+    find_string(sources, "x-dead-letter-strategy", &strategy);
+    settings->retries_dead_letters =
+        bytes_are(strategy, "at-least-once") && settings->overflow == OVERFLOW_REJECT_PUBLISH;
+}
+
+struct queue_settings queue_settings_from(struct bytes arguments, struct bytes policy)
+{
+    struct sources sources = {arguments, policy};
+    struct field single;
+    struct queue_settings settings = {
+        .quorum = queue_type_is_quorum(arguments),
+        .single_active_consumer =
+            table_find(arguments, "x-single-active-consumer", &single) && field_is_true(single),
+        .max_priority = (uint8_t)limit((struct sources){arguments, NO_BYTES}, "x-max-priority", 0),
+        .overflow = (enum overflow)choice(sources, "x-overflow", overflow_names),
+        .message_ttl = limit(sources, "x-message-ttl", UNLIMITED),
+        .expires = limit(sources, "x-expires", UNLIMITED),
+        .max_length = limit(sources, "x-max-length", UNLIMITED),
+        .max_length_bytes = limit(sources, "x-max-length-bytes", UNLIMITED),
+        .delivery_limit = UNLIMITED,
+        .consumer_timeout = limit(sources, "x-consumer-timeout", UNLIMITED),
     };
+    settings.has_dead_letter_exchange =
+        find_string(sources, "x-dead-letter-exchange", &settings.dead_letter_exchange);
+    settings.has_dead_letter_key =
+        find_string(sources, "x-dead-letter-routing-key", &settings.dead_letter_key);
+    if (settings.quorum)
+        add_quorum_settings(&settings, sources);
+    return settings;
 }

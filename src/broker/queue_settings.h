@@ -10,16 +10,26 @@
 
 enum overflow { OVERFLOW_DROP_HEAD, OVERFLOW_REJECT_PUBLISH, OVERFLOW_REJECT_PUBLISH_DLX };
 
-/* Times are in milliseconds. Its bytes are borrowed from the arguments. */
+extern const char *const overflow_names[];
+
+/* Times are in milliseconds. Its bytes are borrowed from the arguments or the policy. */
 struct queue_settings {
     bool quorum;
     bool single_active_consumer;
+    uint8_t min_priority; /* lower priorities count as this */
     uint8_t max_priority;
     enum overflow overflow;
     int64_t message_ttl;
     int64_t expires;
     int64_t max_length;
     int64_t max_length_bytes;
+    int64_t delivery_limit;
+    int64_t consumer_timeout;
+    bool has_dead_letter_exchange;
+    bool has_dead_letter_key;
+    bool retries_dead_letters; /* at-least-once: one that no queue takes is kept */
+    struct bytes dead_letter_exchange;
+    struct bytes dead_letter_key;
 };
 
 struct queue_definition {
@@ -36,5 +46,8 @@ struct outcome queue_definition_check(const struct subject *subject,
 struct outcome queue_arguments_check_same(const struct subject *subject, struct bytes received,
                                           struct bytes current);
 
-/* The arguments must have passed queue_definition_check. */
-struct queue_settings queue_settings_from(struct bytes arguments);
+bool queue_type_is_quorum(struct bytes arguments);
+
+/* The arguments must have passed queue_definition_check. Where they and the policy both give a
+ * setting, the lower of two numbers counts, and otherwise the argument. */
+struct queue_settings queue_settings_from(struct bytes arguments, struct bytes policy);

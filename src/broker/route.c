@@ -1,17 +1,23 @@
 #include "broker/route.h"
 
+#include "broker/delay.h"
 #include "broker/vhost.h"
+
+static bool find_array(struct bytes table, const char *name, struct bytes *items)
+{
+    struct field field;
+    if (!table.size || !table_find(table, name, &field) || field.tag != 'A')
+        return false;
+    *items = field.value;
+    return true;
+}
 
 struct routing routing_of(const struct envelope *envelope, const struct properties *properties)
 {
-    struct routing routing = {
-        .keys = {.first = envelope->routing_key, .blind_copies = envelope->blind_keys},
-        .properties = properties,
-    };
-    struct field copies;
-    if (properties_have(properties, PROPERTY_HEADERS) &&
-        table_find(properties->values[PROPERTY_HEADERS], "CC", &copies) && copies.tag == 'A')
-        routing.keys.copies = copies.value;
+    struct routing routing = {.keys.first = envelope->routing_key, .properties = properties};
+    if (!find_array(envelope->notes, NOTE_COPIES, &routing.keys.copies))
+        find_array(properties_get(properties, PROPERTY_HEADERS), "CC", &routing.keys.copies);
+    find_array(envelope->notes, NOTE_BLIND_COPIES, &routing.keys.blind_copies);
     return routing;
 }
 
@@ -68,6 +74,12 @@ static void ask(struct exchange *exchange, const struct routing *routing, struct
 {
     struct vhost *vhost = exchange->vhost;
     route->matched = false;
+    if (exchange->type == &delayed_exchange && (route->delay = delay_of(routing->properties)) > 0) {
+        route->delayers = grow_array(route->delayers, &route->delayer_capacity,
+                                     route->delayer_count + 1, sizeof *route->delayers);
+        route->delayers[route->delayer_count++] = exchange->target.name;
+        return;
+    }
     if (exchange == vhost->default_exchange)
         match_queue_names(vhost, routing->keys, route);
     else if (map_count(&exchange->bindings))
@@ -81,14 +93,26 @@ static void ask(struct exchange *exchange, const struct routing *routing, struct
 
 void route_find(struct route *route, struct exchange *exchange, const struct routing *routing)
 {
-    route->count = 0;
+    route->count = route->delayer_count = 0;
+    if (!exchange)
+        return;
     exchange->target.route_stamp = ++route->stamp;
     list_init(&route->exchanges);
     for (; exchange; exchange = LIST_POP(&route->exchanges, struct exchange, pending))
         ask(exchange, routing, route);
 }
 
+void route_message(struct route *route, struct exchange *exchange, const struct message *message)
+{
+    struct envelope envelope = message_envelope(message);
+    struct properties properties;
+    properties_parse(envelope.properties, &properties);
+    struct routing routing = routing_of(&envelope, &properties);
+    route_find(route, exchange, &routing);
+}
+
 void route_free(struct route *route)
 {
+    free(route->delayers);
     free(route->queues);
 }

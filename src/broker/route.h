@@ -26,20 +26,31 @@ struct route {
     struct queue **queues;
     size_t count;
     size_t capacity;
+    struct bytes *delayers; /* the names of the exchanges at which it is to wait */
+    size_t delayer_count;
+    size_t delayer_capacity;
+    int64_t delay;
     uint64_t stamp;
     bool matched;          /* the exchange being asked has a matching binding */
     struct list exchanges; /* reached and not yet asked */
 };
 
 struct envelope;
+struct message;
 
 /* Borrows from both arguments. */
 struct routing routing_of(const struct envelope *envelope, const struct properties *properties);
 
 bool routing_keys_next(struct routing_keys *keys, struct bytes *key);
 
-/* Replaces the queues of `route`. */
+/* Each of these replaces what `route` held. `exchange` may be NULL, which leads nowhere. */
 void route_find(struct route *route, struct exchange *exchange, const struct routing *routing);
+void route_message(struct route *route, struct exchange *exchange, const struct message *message);
+
+static inline bool route_is_empty(const struct route *route)
+{
+    return route->count == 0 && route->delayer_count == 0;
+}
 
 void route_reach(struct route *route, struct target *target);
 

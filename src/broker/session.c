@@ -2,6 +2,7 @@
 
 #include "broker/consumer.h"
 #include "broker/delivery.h"
+#include "broker/tx.h"
 #include "broker/vhost.h"
 
 struct session *session_open(struct client *client, void *owner)
@@ -22,8 +23,8 @@ void session_close(struct session *session)
 {
     for (struct consumer *consumer; (consumer = MAP_FIRST(&session->consumers, struct consumer));)
         consumer_cancel(consumer);
-    deliveries_requeue_all(session);
-    ring_free(&session->deliveries);
+    tx_discard(session);
+    deliveries_close(session);
     list_remove(&session->confirms.link);
     list_remove(&session->waiting);
     list_remove(&session->link);

@@ -14,12 +14,20 @@ struct confirms {
     uint64_t run_length;
 };
 
+struct tx {
+    bool enabled;
+    struct ring publishes;
+    struct ring settled_tags; /* uint64_t */
+    size_t weight;
+};
+
 struct session {
     struct list link;
     struct client *client; /* NULL once closed */
     struct broker *broker;
     void *owner; /* the protocol layer's */
     uint32_t references;
+    uint16_t number; /* of the channel */
 
     struct map consumers;
     struct list consumer_turns; /* the one served longest ago comes first */
@@ -31,8 +39,11 @@ struct session {
     size_t unacked;
     size_t unacked_by_consumers;
     uint64_t last_delivery_tag;
+    struct timer ack_timer;
+    struct queue *reply_queue; /* while it consumes direct replies */
 
     struct confirms confirms;
+    struct tx tx;
     size_t journal_weight; /* its part of the client's */
 
     struct list waiting;

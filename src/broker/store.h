@@ -10,9 +10,11 @@ struct queue;
 struct session;
 
 enum change_kind {
-    CHANGE_APPEND, /* adds `message` to those of `queues` that are stored */
-    CHANGE_REMOVE, /* saves queues[0] without `entry` */
-    CHANGE_SAVE,   /* saves queues[0] without waiting for the interval */
+    CHANGE_APPEND,  /* adds `message` to those of `queues` that are stored */
+    CHANGE_REMOVE,  /* saves queues[0] without `entry` */
+    CHANGE_SAVE,    /* saves queues[0] without waiting for the interval */
+    CHANGE_DELAY,   /* keeps `message` until `due`; its values are the vhost and the exchange */
+    CHANGE_RELEASE, /* forgets a delayed message; its value is the store's receipt */
 
     /* Changes to the catalog. catalog.c gives each one's `values`. */
     CHANGE_CREATE_QUEUE,
@@ -21,7 +23,13 @@ enum change_kind {
     CHANGE_DELETE_EXCHANGE,
     CHANGE_CREATE_BINDING,
     CHANGE_DELETE_BINDING,
+    CHANGE_CONFIGURE, /* its value is the edits; the store calls configuration_apply */
     CHANGE_KIND_COUNT
+};
+
+/* For whoever waits for a change and has no session. `failure` is NULL for a commit. */
+struct waiter {
+    void (*done)(struct waiter *waiter, const char *failure);
 };
 
 /* Holds a reference to all that it points to. */
@@ -31,9 +39,11 @@ struct change {
     bool joined; /* must commit together with the change after it */
     uint64_t ticket;
     struct session *session; /* who is told of the outcome, if anyone */
-    uint64_t confirm_tag;    /* 0 for no confirm */
+    struct waiter *waiter;
+    uint64_t confirm_tag; /* 0 for no confirm */
     struct message *message;
     struct entry *entry;
+    int64_t due;
     struct bytes *values;
     uint32_t value_count;
     uint32_t queue_count;
@@ -46,7 +56,8 @@ static inline bool change_is_to_catalog(const struct change *change)
 }
 
 struct store {
-    /* Commits changes in the order given, and passes each to journal_complete in that order. */
+    /* Commits changes in the order given, and passes each to journal_complete in that order.
+     * It must not start on one before the call into the broker has returned. */
     void (*submit)(struct store *store, struct change *change);
 
     /* The queue needs messages or bodies from the store. */

@@ -54,7 +54,7 @@ struct outcome topology_find_queue(struct session *session, struct bytes name, s
 {
     struct name_space space;
     name = name_without_line_breaks(name, &space);
-    *queue = vhost_find_queue(session->client->vhost, name);
+    *queue = vhost_find_visible_queue(session->client->vhost, name);
     if (!*queue)
         return not_found("queue", name, session->client->vhost);
     return check_not_locked(session, *queue);
@@ -121,13 +121,18 @@ struct outcome topology_delete_queue(struct session *session, struct bytes name,
 {
     struct name_space space;
     struct queue *queue =
-        vhost_find_queue(session->client->vhost, name_without_line_breaks(name, &space));
+        vhost_find_visible_queue(session->client->vhost, name_without_line_breaks(name, &space));
     *message_count = 0;
     if (!queue) {
         vhost_for(session);
         return DONE;
     }
     TRY(check_not_locked(session, queue));
+    if (queue->settings.quorum && (conditions.if_unused || conditions.if_empty))
+        return refuse(REPLY_NOT_IMPLEMENTED,
+                      "cannot delete " RESOURCE ". queue.delete operations with %s flag set are "
+                      "not supported by quorum queues",
+                      PRINT_QUEUE(queue), conditions.if_unused ? "if-unused" : "if-empty");
     TRY(topology_await_incoming(session, queue));
     if (conditions.if_empty && (queue->ready.count || queue->incoming.count))
         return refuse(REPLY_PRECONDITION_FAILED, RESOURCE " not empty", PRINT_QUEUE(queue));
@@ -153,9 +158,9 @@ static struct outcome check_same_exchange(const struct exchange *exchange,
 struct outcome topology_declare_exchange(struct session *session,
                                          struct exchange_definition definition, bool passive)
 {
-    if (!passive && !exchange_type_named(definition.type))
-        return refuse(REPLY_PRECONDITION_FAILED, "%s exchange type '%.*s'",
-                      definition.type.size ? "unknown" : "invalid", PRINT_BYTES(definition.type));
+    const struct exchange_type *type = exchange_type_named(definition.type);
+    if (!passive && !type)
+        return unknown_exchange_type(definition.type);
     struct name_space space;
     definition.name = name_without_line_breaks(definition.name, &space);
     TRY(check_not_default(definition.name));
@@ -169,6 +174,8 @@ struct outcome topology_declare_exchange(struct session *session,
     TRY(check_not_reserved("exchange", definition.name));
     struct subject subject = {"exchange", definition.name, vhost};
     TRY(check_string_argument(&subject, "alternate-exchange", definition.arguments));
+    if (type->check_arguments)
+        TRY(type->check_arguments(&subject, definition.arguments));
     catalog_create_exchange(exchange_create(vhost, &definition), session);
     return DONE;
 }

@@ -1,5 +1,7 @@
 #include "broker/vhost.h"
 
+#include "broker/reply.h"
+
 static const struct {
     const char *name;
     const char *type;
@@ -19,6 +21,8 @@ struct vhost *vhost_create(struct broker *broker, struct bytes name)
     struct vhost *vhost = allocate_zeroed(sizeof *vhost);
     vhost->broker = broker;
     vhost->name = bytes_copy(name);
+    list_init(&vhost->policies);
+    list_init(&vhost->next_policies);
     map_add(&broker->vhosts, &vhost->node, vhost->name);
     for (size_t i = 0; i < COUNT_OF(standard_exchanges); i++)
         exchange_create(vhost, &(struct exchange_definition){
@@ -37,6 +41,7 @@ void vhost_destroy(struct vhost *vhost)
         exchange_destroy(exchange);
     map_for_each (queue, &vhost->queues, struct queue)
         queue_destroy(queue);
+    policies_free(&vhost->policies);
     map_remove(&vhost->broker->vhosts, &vhost->node);
     bytes_free(vhost->name);
     free(vhost);
@@ -45,6 +50,11 @@ void vhost_destroy(struct vhost *vhost)
 struct queue *vhost_find_queue(const struct vhost *vhost, struct bytes name)
 {
     return MAP_FIND(&vhost->queues, name, struct queue);
+}
+
+struct queue *vhost_find_visible_queue(const struct vhost *vhost, struct bytes name)
+{
+    return is_reply_address(name) ? NULL : vhost_find_queue(vhost, name);
 }
 
 struct exchange *vhost_find_exchange(const struct vhost *vhost, struct bytes name)
@@ -58,7 +68,7 @@ struct target *vhost_find_target(const struct vhost *vhost, bool is_exchange, st
         struct exchange *exchange = vhost_find_exchange(vhost, name);
         return exchange ? &exchange->target : NULL;
     }
-    struct queue *queue = vhost_find_queue(vhost, name);
+    struct queue *queue = vhost_find_visible_queue(vhost, name);
     return queue ? &queue->target : NULL;
 }
 

@@ -19,7 +19,9 @@ struct vhost {
     struct map queues;
     struct map exchanges;
     struct exchange *default_exchange;
-    uint64_t topology_ticket; /* of the latest change to its catalog */
+    struct list policies;
+    struct list next_policies; /* while a configuration is being applied */
+    uint64_t topology_ticket;  /* of the latest change to its catalog */
 };
 
 /* Comes with the default exchange and amq.*, which are not stored. */
@@ -29,6 +31,9 @@ struct vhost *vhost_create(struct broker *broker, struct bytes name);
 void vhost_destroy(struct vhost *vhost);
 
 struct queue *vhost_find_queue(const struct vhost *vhost, struct bytes name);
+
+/* Does not find the queues behind direct reply addresses. */
+struct queue *vhost_find_visible_queue(const struct vhost *vhost, struct bytes name);
 struct exchange *vhost_find_exchange(const struct vhost *vhost, struct bytes name);
 struct target *vhost_find_target(const struct vhost *vhost, bool is_exchange, struct bytes name);
 

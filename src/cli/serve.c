@@ -14,6 +14,7 @@
 enum {
     TABLE_DEPTH = 64,
     CLIENTS_LEAVE_MS = 5000,
+    DEAD_LETTERS_LEAVE_MS = 2000,
     STORE_STOPS_MS = 20000,
     REVIVE_MS = 1000,
     HEAP_SLACK = 4 << 20,
@@ -117,6 +118,11 @@ static bool have_clients_left(struct server *server)
     return !listener_has_connections(server->listener);
 }
 
+static bool are_dead_letters_sent(struct server *server)
+{
+    return server->broker->waiting_dead_letters == 0;
+}
+
 static bool has_store_stopped(struct server *server)
 {
     return postgres_store_has_stopped(server->store);
@@ -153,7 +159,10 @@ static void create_loop(struct server *server)
 
     const struct options *options = server->options;
     server->clock_offset = milliseconds(CLOCK_REALTIME) - milliseconds(CLOCK_MONOTONIC);
-    struct broker_limits limits = {options->memory_limit, options->max_message_size, TABLE_DEPTH};
+    struct broker_limits limits = {.memory = options->memory_limit,
+                                   .message_size = options->max_message_size,
+                                   .transaction_size = options->memory_limit / 2,
+                                   .table_depth = TABLE_DEPTH};
     server->broker = broker_create(&limits, (struct clock){.read = read_clock, .context = server});
     amqp_server_init(&server->amqp, server->broker, options->product, options->product_version);
 }
@@ -189,7 +198,7 @@ static bool open_ports(struct server *server, struct problem *problem)
         int socket = address_listen(&options->http, "--http", problem);
         if (socket < 0)
             return false;
-        server->http = http_server_start(server->base, socket, is_healthy, server);
+        server->http = http_server_start(server->base, socket, server->broker, is_healthy, server);
         if (!server->http)
             return problem_set(problem, "cannot start the HTTP server; try --http off");
     }
@@ -212,6 +221,7 @@ static bool stop(struct server *server, struct problem *problem)
         listener_destroy(server->listener);
         server->listener = NULL;
     }
+    run_until(server, are_dead_letters_sent, broker->clock.now + DEAD_LETTERS_LEAVE_MS);
     postgres_store_stop(server->store);
     if (run_until(server, has_store_stopped, broker->clock.now + STORE_STOPS_MS))
         return true;
@@ -237,8 +247,8 @@ static bool run(struct server *server, struct problem *problem)
 
 static void free_server(struct server *server)
 {
-    http_server_stop(server->http);
     postgres_store_close(server->store);
+    http_server_stop(server->http);
     timer_cancel(&server->broker->clock, &server->revive_timer);
     amqp_server_free(&server->amqp);
     broker_destroy(server->broker);

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/address.h"
+
 enum { READ_SIZE = 256 << 10 };
 
 struct link {
@@ -69,19 +71,9 @@ static void on_writable(evutil_socket_t socket, short events, void *context)
     wake(link);
 }
 
-static bool is_loopback(const struct sockaddr *address)
-{
-    if (address->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
-               IN_LOOPBACKNET;
-    const struct in6_addr *ip = &((const struct sockaddr_in6 *)address)->sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(ip) ||
-           (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == IN_LOOPBACKNET);
-}
-
 static struct peer peer_at(const struct sockaddr *address, socklen_t size)
 {
-    struct peer peer = {.is_loopback = is_loopback(address)};
+    struct peer peer = {.is_loopback = address_is_loopback(address)};
     char host[INET6_ADDRSTRLEN] = "";
     char port[8] = "";
     getnameinfo(address, size, host, sizeof host, port, sizeof port,

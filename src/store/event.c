@@ -69,6 +69,18 @@ static struct message *make_message(struct meter *meter, const struct envelope *
     return message;
 }
 
+struct message *message_from_stored(struct meter *meter, struct bytes packed, struct bytes body)
+{
+    struct envelope envelope;
+    struct properties properties;
+    bool is_valid =
+        envelope_unpack(packed, &envelope) && properties_parse(envelope.properties, &properties) &&
+        table_check(envelope.notes, STORED_TABLE_DEPTH) == TABLE_VALID &&
+        table_check(properties_get(&properties, PROPERTY_HEADERS), STORED_TABLE_DEPTH) ==
+            TABLE_VALID;
+    return is_valid ? make_message(meter, &envelope, body) : NULL;
+}
+
 /* Anyone who may send to the queue can write these columns, so nothing in them is trusted. */
 static struct message *decode_own(struct meter *meter, struct bytes body, struct bytes column)
 {
@@ -77,18 +89,12 @@ static struct message *decode_own(struct meter *meter, struct bytes body, struct
         return NULL;
     struct buffer packed = {0};
     struct buffer decoded = {0};
-    struct envelope envelope;
-    struct properties properties;
-    bool is_valid =
-        buffer_add_from_base64(&packed,
+    struct message *message = NULL;
+    if (buffer_add_from_base64(&packed,
                                bytes_after(column, (is_text ? TEXT_MARKER : BASE64_MARKER).size)) &&
-        envelope_unpack(buffer_bytes(&packed), &envelope) &&
-        properties_parse(envelope.properties, &properties) &&
-        table_check(properties_get(&properties, PROPERTY_HEADERS), STORED_TABLE_DEPTH) ==
-            TABLE_VALID &&
-        (is_text || buffer_add_from_base64(&decoded, body));
-    struct message *message =
-        is_valid ? make_message(meter, &envelope, is_text ? body : buffer_bytes(&decoded)) : NULL;
+        (is_text || buffer_add_from_base64(&decoded, body)))
+        message = message_from_stored(meter, buffer_bytes(&packed),
+                                      is_text ? body : buffer_bytes(&decoded));
     buffer_free(&packed);
     buffer_free(&decoded);
     return message;

@@ -21,3 +21,6 @@ void parameter_event_columns(struct parameters *parameters, struct event_columns
 /* Reads txid, id, time, type, body and envelope. An event without a valid envelope came from SQL,
  * and seems to have been published to `queue_name` through the default exchange. */
 struct stored_message event_read(struct row row, struct meter *meter, struct bytes queue_name);
+
+/* NULL unless `packed` is a valid envelope. */
+struct message *message_from_stored(struct meter *meter, struct bytes packed, struct bytes body);

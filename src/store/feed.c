@@ -177,11 +177,13 @@ static void start_read(struct stored_queue *stored, uint8_t level, size_t appeti
     struct parameters parameters = {0};
     parameter_bytes(&parameters, stored->name);
     parameter_set(&parameters, &backlog->slice);
-    const int64_t numbers[] = {
-        backlog->after_id, span.last_id,     level,          stored_queue_top_level(stored),
-        span.table,        span.first_block, span.last_block};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        parameter_integer(&parameters, numbers[i]);
+    parameter_integer(&parameters, backlog->after_id);
+    parameter_integer(&parameters, span.last_id);
+    parameter_integer(&parameters, level);
+    parameter_levels(&parameters, stored);
+    parameter_integer(&parameters, span.table);
+    parameter_integer(&parameters, span.first_block);
+    parameter_integer(&parameters, span.last_block);
     send_feed(
         stored, "read", &parameters,
         (struct feed){.apply = apply_read, .level = level, .pages = pages, .events = span.events});
@@ -222,17 +224,14 @@ static void start_plan(struct stored_queue *stored, uint8_t level, size_t appeti
     struct parameters parameters = {0};
     parameter_bytes(&parameters, stored->name);
     parameter_set(&parameters, is_new ? &readable : &backlog->slice);
-    const int64_t numbers[] = {
-        backlog->after_tick,
-        is_new && backlog->on_disk.count > SLICE_EVENTS ? SLICE_EVENTS : 0,
-        is_new ? 0 : backlog->after_id,
-        level,
-        stored_queue_top_level(stored),
-        (int64_t)(appetite < PAGE_BYTES ? appetite : PAGE_BYTES),
-        (int64_t)pages,
-    };
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        parameter_integer(&parameters, numbers[i]);
+    parameter_integer(&parameters, backlog->after_tick);
+    parameter_integer(&parameters,
+                      is_new && backlog->on_disk.count > SLICE_EVENTS ? SLICE_EVENTS : 0);
+    parameter_integer(&parameters, is_new ? 0 : backlog->after_id);
+    parameter_integer(&parameters, level);
+    parameter_levels(&parameters, stored);
+    parameter_integer(&parameters, (int64_t)(appetite < PAGE_BYTES ? appetite : PAGE_BYTES));
+    parameter_integer(&parameters, (int64_t)pages);
     range_set_free(&readable);
     send_feed(stored, "plan", &parameters,
               (struct feed){.apply = apply_plan, .level = level, .pages = pages});

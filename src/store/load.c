@@ -1,3 +1,4 @@
+#include "broker/configuration.h"
 #include "broker/user.h"
 #include "broker/vhost.h"
 #include "store/cursor.h"
@@ -23,6 +24,12 @@ static bool load_account(struct postgres_store *store, struct row *row)
 static bool load_vhost(struct postgres_store *store, struct row *row)
 {
     vhost_create(store->broker, row_bytes(row));
+    return true;
+}
+
+static bool load_configuration(struct postgres_store *store, struct row *row)
+{
+    configuration_apply(store->broker, row_bytes(row));
     return true;
 }
 
@@ -74,9 +81,13 @@ static const struct {
     const char *statement;
     bool (*load_row)(struct postgres_store *store, struct row *row);
 } steps[] = {
-    {"start", load_start},       {"load_accounts", load_account},
-    {"load_vhosts", load_vhost}, {"load_exchanges", load_exchange},
-    {"load_queues", load_queue}, {"load_bindings", load_binding},
+    {"start", load_start},
+    {"load_accounts", load_account},
+    {"load_vhosts", load_vhost},
+    {"load_configuration", load_configuration},
+    {"load_exchanges", load_exchange},
+    {"load_queues", load_queue},
+    {"load_bindings", load_binding},
 };
 
 bool load(PGconn *connection, struct postgres_store *store, struct problem *problem)

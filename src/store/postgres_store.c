@@ -95,6 +95,7 @@ struct postgres_store *postgres_store_open(const char *conninfo, struct event_ba
     watcher_init(store);
     ticker_init(store);
     janitor_init(store);
+    courier_init(store);
 
     struct pipeline_settings settings = {.conninfo = conninfo,
                                          .base = base,
@@ -114,6 +115,7 @@ void postgres_store_flush(struct postgres_store *store)
 {
     writer_flush(store);
     reader_flush(store);
+    courier_flush(store);
 }
 
 bool postgres_store_is_healthy(const struct postgres_store *store)
@@ -156,6 +158,7 @@ void postgres_store_close(struct postgres_store *store)
     ticker_free(store);
     watcher_free(store);
     writer_free(store);
+    courier_free(store);
     map_for_each (stored, &store->queues, struct stored_queue)
         stored_queue_close(stored);
     store->broker->store = NULL;

@@ -141,7 +141,7 @@ static void send_count(struct stored_queue *stored)
     struct parameters parameters = {0};
     parameter_bytes(&parameters, stored->name);
     parameter_set(&parameters, &txids);
-    parameter_integer(&parameters, stored_queue_top_level(stored));
+    parameter_levels(&parameters, stored);
     pipeline_send(store->reader.pipeline, "count", &parameters);
     pipeline_commit(store->reader.pipeline, on_counted, count);
 }

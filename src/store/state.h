@@ -1,7 +1,8 @@
 /* What the parts of the PostgreSQL store share. Each part has a connection, except that the watcher
- * and the ticker share one, called the keeper. */
+ * and the ticker share one, called the keeper, and the courier uses the reader's. */
 #pragma once
 
+#include "store/courier.h"
 #include "store/janitor.h"
 #include "store/reader.h"
 #include "store/ticker.h"
@@ -33,6 +34,7 @@ struct postgres_store {
     struct watcher watcher;
     struct ticker ticker;
     struct janitor janitor;
+    struct courier courier;
 };
 
 static inline int64_t store_now(const struct postgres_store *store)

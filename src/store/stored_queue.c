@@ -61,3 +61,11 @@ void stored_queue_note_events(struct stored_queue *stored)
         stored->rotation_check_at = 0;
     queue_mark_unsaved(stored->queue);
 }
+
+void parameter_levels(struct parameters *parameters, const struct stored_queue *stored)
+{
+    struct array levels = {0};
+    array_add_integer(&levels, stored->queue->settings.min_priority);
+    array_add_integer(&levels, stored_queue_top_level(stored));
+    parameter_integers(parameters, &levels);
+}

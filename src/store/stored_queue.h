@@ -106,5 +106,10 @@ static inline unsigned stored_queue_top_level(const struct stored_queue *stored)
     return stored->queue->settings.max_priority;
 }
 
+struct parameters;
+
+/* Adds its lowest and highest priority, as an array. */
+void parameter_levels(struct parameters *parameters, const struct stored_queue *stored);
+
 /* Notes that events have come, from us or from SQL. */
 void stored_queue_note_events(struct stored_queue *stored);

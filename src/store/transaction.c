@@ -1,5 +1,6 @@
 #include "store/transaction.h"
 
+#include "broker/configuration.h"
 #include "broker/flow.h"
 #include "broker/journal.h"
 #include "store/backlog.h"
@@ -21,6 +22,7 @@ static const char *const catalog_statements[CHANGE_KIND_COUNT] = {
     [CHANGE_CREATE_QUEUE] = "create_queue",       [CHANGE_DELETE_QUEUE] = "delete_queue",
     [CHANGE_CREATE_EXCHANGE] = "create_exchange", [CHANGE_DELETE_EXCHANGE] = "delete_exchange",
     [CHANGE_CREATE_BINDING] = "create_binding",   [CHANGE_DELETE_BINDING] = "delete_binding",
+    [CHANGE_CONFIGURE] = "configure_broker",
 };
 
 void change_list_add(struct change_list *list, struct change *change)
@@ -81,6 +83,10 @@ static void add_change(struct transaction *transaction, struct change *change, s
     if (change_is_to_catalog(change)) {
         load->catalog_cost += change->kind == CHANGE_CREATE_QUEUE ? QUEUE_CREATION_COST : 1;
         return;
+    }
+    if (change->kind == CHANGE_DELAY) {
+        load->rows++;
+        load->bytes += message_footprint(change->message);
     }
     for (size_t i = 0; i < change->queue_count; i++) {
         if (!change->queues[i]->stored)
@@ -222,6 +228,8 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
         if (parcel->saves)
             send_save(transaction, pipeline, parcel->stored);
     }
+    transaction->statements +=
+        courier_send(transaction->changes.first, transaction->epoch, pipeline);
     send_statement(transaction, pipeline, "own_txid", NULL);
 }
 
@@ -295,6 +303,9 @@ static void apply_catalog(const struct transaction *transaction, struct postgres
         } else if (change->kind == CHANGE_DELETE_QUEUE && change->queues[0]->stored) {
             stored_queue_close(change->queues[0]->stored);
             janitor_hurry(store);
+        } else if (change->kind == CHANGE_CONFIGURE) {
+            struct row row = row_of(*results, 0);
+            configuration_apply(store->broker, row_bytes(&row));
         }
     }
 }
@@ -339,6 +350,7 @@ void transaction_committed(struct transaction *transaction, struct postgres_stor
         apply_catalog(transaction, store, results);
     else if (results)
         apply_parcels(transaction, results);
+    courier_note_commit(store, transaction->changes.first);
     complete_all(store->broker, clear(transaction, true), NULL);
 }
 

@@ -30,6 +30,7 @@ struct transaction {
     size_t parcel_count;
     size_t parcel_capacity;
     int64_t time;
+    int64_t epoch;
     char mark[48]; /* put on its first event, to tell later whether it committed */
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { ARRAY_HEADER_SIZE = 20, TEXT_OID = 25, BIGINT_OID = 20 };
+enum { ARRAY_HEADER_SIZE = 20, BYTEA_OID = 17, TEXT_OID = 25, BIGINT_OID = 20 };
 
 #define POSTGRES_EPOCH_MS INT64_C(946684800000)
 
@@ -90,6 +90,11 @@ static void parameter_array(struct parameters *parameters, struct array *array, 
 void parameter_texts(struct parameters *parameters, struct array *array)
 {
     parameter_array(parameters, array, TEXT_OID);
+}
+
+void parameter_blobs(struct parameters *parameters, struct array *array)
+{
+    parameter_array(parameters, array, BYTEA_OID);
 }
 
 void parameter_integers(struct parameters *parameters, struct array *array)

@@ -30,7 +30,7 @@ void parameter_set(struct parameters *parameters, const struct range_set *set);
 void parameter_owned(struct parameters *parameters, void *block, size_t size);
 void parameters_free(struct parameters *parameters);
 
-/* An array of text or of bigint under construction. All zero is an empty one. */
+/* An array of text, bytea or bigint under construction. All zero is an empty one. */
 struct array {
     struct buffer encoded;
     uint32_t count;
@@ -47,6 +47,7 @@ size_t array_begin_item(struct array *array);
 
 /* These take over the array. */
 void parameter_texts(struct parameters *parameters, struct array *array);
+void parameter_blobs(struct parameters *parameters, struct array *array);
 void parameter_integers(struct parameters *parameters, struct array *array);
 
 /* One row of a result, read from left to right. A null reads as 0, false or nothing. */

@@ -191,6 +191,7 @@ void writer_flush(struct postgres_store *store)
     choose_work(store);
     if (transaction->changes.first || transaction->parcel_count) {
         transaction->time = store_now(store);
+        transaction->epoch = store->epoch;
         snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64, store->epoch,
                  ++writer->serial);
         transaction_send(transaction, writer->pipeline);

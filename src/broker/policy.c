@@ -1,0 +1,66 @@
+#include "broker/policy.h"
+
+#include "broker/delivery.h"
+#include "broker/vhost.h"
+
+static unsigned subjects_named(struct bytes apply_to)
+{
+    static const char *const words[] = {"all",           "queues", "exchanges", "classic_queues",
+                                        "quorum_queues", NULL};
+    static const unsigned subjects[] = {FOR_EXCHANGES | FOR_CLASSIC_QUEUES | FOR_QUORUM_QUEUES,
+                                        FOR_CLASSIC_QUEUES | FOR_QUORUM_QUEUES, FOR_EXCHANGES,
+                                        FOR_CLASSIC_QUEUES, FOR_QUORUM_QUEUES};
+    int index = word_index(apply_to, words);
+    return index < 0 ? 0 : subjects[index];
+}
+
+bool policy_add(struct list *policies, const struct policy_definition *definition,
+                struct problem *problem)
+{
+    struct pattern *pattern = pattern_compile(definition->pattern, problem);
+    if (!pattern)
+        return false;
+    struct policy *policy = allocate(sizeof *policy);
+    *policy = (struct policy){.name = bytes_copy(definition->name),
+                              .pattern = pattern,
+                              .subjects = subjects_named(definition->apply_to),
+                              .definition = bytes_copy(definition->definition)};
+    list_append(policies, &policy->link);
+    return true;
+}
+
+void policies_free(struct list *policies)
+{
+    for (struct policy *policy; (policy = LIST_POP(policies, struct policy, link));) {
+        bytes_free(policy->name);
+        bytes_free(policy->definition);
+        pattern_free(policy->pattern);
+        free(policy);
+    }
+}
+
+void policies_replace(struct vhost *vhost, struct list *policies)
+{
+    struct list old;
+    list_take_all(&old, &vhost->policies);
+    list_take_all(&vhost->policies, policies);
+    if (list_is_empty(&old) && list_is_empty(&vhost->policies))
+        return;
+    map_for_each (exchange, &vhost->exchanges, struct exchange)
+        exchange_apply_policy(exchange);
+    map_for_each (queue, &vhost->queues, struct queue)
+        queue_apply_policy(queue);
+    list_for_each (client, &vhost->broker->clients, struct client, link)
+        list_for_each (session, &client->sessions, struct session, link)
+            deliveries_review_timeouts(session);
+    policies_free(&old);
+}
+
+const struct policy *policy_for(const struct vhost *vhost, enum policy_subject subject,
+                                struct bytes name)
+{
+    list_for_each (policy, &vhost->policies, struct policy, link)
+        if (policy->subjects & subject && pattern_matches(policy->pattern, name))
+            return policy;
+    return NULL;
+}

@@ -1,0 +1,106 @@
+#include "broker/policy_check.h"
+
+#include "base/pattern.h"
+#include "broker/configuration.h"
+#include "broker/queue_settings.h"
+
+enum key_kind { KEY_INTEGER, KEY_NAME, KEY_WORD, KEY_IDLE };
+
+static const char *const strategies[] = {"at-most-once", "at-least-once", NULL};
+
+static const struct key {
+    const char *name;
+    enum key_kind kind;
+    int64_t least;
+    int64_t most;
+    const char *const *words;
+} keys[] = {
+    {"message-ttl", KEY_INTEGER, 0, MAX_TTL, NULL},
+    {"expires", KEY_INTEGER, 1, MAX_TTL, NULL},
+    {"max-length", KEY_INTEGER, 0, UNLIMITED, NULL},
+    {"max-length-bytes", KEY_INTEGER, 0, UNLIMITED, NULL},
+    {"delivery-limit", KEY_INTEGER, INT64_MIN, UNLIMITED, NULL},
+    {"consumer-timeout", KEY_INTEGER, 0, UNLIMITED, NULL},
+    {"overflow", KEY_WORD, .words = overflow_names},
+    {"dead-letter-strategy", KEY_WORD, .words = strategies},
+    {"dead-letter-exchange", .kind = KEY_NAME},
+    {"dead-letter-routing-key", .kind = KEY_NAME},
+    {"alternate-exchange", .kind = KEY_NAME},
+    {"queue-mode", .kind = KEY_IDLE},
+    {"queue-version", .kind = KEY_IDLE},
+    {"queue-leader-locator", .kind = KEY_IDLE},
+    {"queue-master-locator", .kind = KEY_IDLE},
+    {"max-in-memory-length", .kind = KEY_IDLE},
+    {"max-in-memory-bytes", .kind = KEY_IDLE},
+    {"target-group-size", .kind = KEY_IDLE},
+    {"ha-mode", .kind = KEY_IDLE},
+    {"ha-params", .kind = KEY_IDLE},
+    {"ha-sync-mode", .kind = KEY_IDLE},
+    {"ha-sync-batch-size", .kind = KEY_IDLE},
+    {"ha-promote-on-shutdown", .kind = KEY_IDLE},
+    {"ha-promote-on-failure", .kind = KEY_IDLE},
+};
+
+static const struct key *key_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(keys[i].name, name) == 0)
+            return &keys[i];
+    return NULL;
+}
+
+bool policy_key_is_idle(const char *key)
+{
+    return key_named(key) && key_named(key)->kind == KEY_IDLE;
+}
+
+static bool is_valid(const struct key *key, const json_t *definition)
+{
+    const json_t *value = json_object_get(definition, key->name);
+    if (key->kind == KEY_INTEGER)
+        return json_is_integer(value) && json_integer_value(value) >= key->least &&
+               json_integer_value(value) <= key->most;
+    if (key->kind == KEY_WORD)
+        return word_index(json_bytes(definition, key->name), key->words) >= 0;
+    return key->kind == KEY_IDLE ||
+           (json_is_string(value) && json_string_length(value) <= UINT8_MAX);
+}
+
+static bool check_definition(json_t *definition, struct problem *problem)
+{
+    if (json_object_size(definition) == 0)
+        return problem_set(problem, "definition must be an object with at least one key");
+    for (void *at = json_object_iter(definition); at; at = json_object_iter_next(definition, at)) {
+        const struct key *key = key_named(json_object_iter_key(at));
+        if (!key)
+            return problem_set(problem, "'%s' is not a policy key that pgque-amqp supports",
+                               json_object_iter_key(at));
+        if (is_valid(key, definition))
+            continue;
+        char *value = json_dumps(json_object_iter_value(at), JSON_ENCODE_ANY);
+        problem_set(problem, "%s is not a valid value for %s", value, key->name);
+        free(value);
+        return false;
+    }
+    return true;
+}
+
+bool policy_check(json_t *policy, struct problem *problem)
+{
+    static const char *const subjects[] = {
+        "all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams", NULL};
+    json_t *defaults = json_pack("{s:i, s:s}", "priority", 0, "apply-to", "all");
+    json_object_update_missing(policy, defaults);
+    json_decref(defaults);
+    if (!json_is_integer(json_object_get(policy, "priority")))
+        return problem_set(problem, "priority must be an integer");
+    if (word_index(json_bytes(policy, "apply-to"), subjects) < 0)
+        return problem_set(problem, "apply-to must be all, queues, exchanges, classic_queues or "
+                                    "quorum_queues");
+    if (!json_is_string(json_object_get(policy, "pattern")))
+        return problem_set(problem, "pattern must be a string");
+    struct pattern *pattern = pattern_compile(json_bytes(policy, "pattern"), problem);
+    bool compiles = pattern != NULL;
+    pattern_free(pattern);
+    return compiles && check_definition(json_object_get(policy, "definition"), problem);
+}

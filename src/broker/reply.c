@@ -1,0 +1,26 @@
+#include "broker/reply.h"
+
+#include "base/random.h"
+#include "broker/vhost.h"
+
+struct outcome reply_consume(struct session *session, const struct consumer_definition *definition,
+                             struct consumer **started)
+{
+    if (session->reply_queue)
+        return refuse(REPLY_PRECONDITION_FAILED, "reply consumer already set");
+    if (!definition->no_ack)
+        return refuse(REPLY_PRECONDITION_FAILED, "reply consumer cannot acknowledge");
+    struct bytes name = random_name(REPLY_QUEUE ".");
+    struct queue *queue = queue_create(
+        session->client->vhost,
+        &(struct queue_definition){.name = name, .auto_delete = true, .arguments = NO_BYTES}, NULL);
+    bytes_free(name);
+    session->reply_queue = queue;
+    struct consumer_definition plain = {definition->tag, .no_ack = true, .arguments = NO_BYTES};
+    return consumer_start(session, queue, &plain, started);
+}
+
+bool reply_address_exists(const struct vhost *vhost, struct bytes name)
+{
+    return bytes_are(name, REPLY_QUEUE) || vhost_find_queue(vhost, name);
+}

@@ -1,0 +1,120 @@
+#include "broker/tx.h"
+
+#include "broker/delivery.h"
+#include "broker/dispatch.h"
+#include "broker/publish.h"
+#include "broker/vhost.h"
+
+struct staged_publish {
+    struct message *message;
+    struct route route; /* holds its queues, and owns the names of its delayers */
+    bool mandatory;
+};
+
+static struct staged_publish *staged_at(const struct session *session, size_t index)
+{
+    return RING_AT(&session->tx.publishes, index, struct staged_publish);
+}
+
+struct outcome tx_select(struct session *session)
+{
+    if (session->confirms.enabled)
+        return refuse(REPLY_PRECONDITION_FAILED, "cannot switch from confirm to tx mode");
+    session->tx.enabled = true;
+    return DONE;
+}
+
+static struct route copy_route(const struct route *route)
+{
+    struct route copy = {
+        .count = route->count, .delayer_count = route->delayer_count, .delay = route->delay};
+    if (copy.count)
+        copy.queues = allocate(copy.count * sizeof(struct queue *));
+    for (size_t i = 0; i < copy.count; i++)
+        copy.queues[i] = queue_retain(route->queues[i]);
+    if (copy.delayer_count)
+        copy.delayers = allocate(copy.delayer_count * sizeof *copy.delayers);
+    for (size_t i = 0; i < copy.delayer_count; i++)
+        copy.delayers[i] = bytes_copy(route->delayers[i]);
+    return copy;
+}
+
+/* A transaction that waited for room could never commit to make any, so these are refusals. */
+static struct outcome check_size(const struct session *session, size_t weight)
+{
+    const struct broker *broker = session->broker;
+    if (session->tx.weight + weight > broker->limits.transaction_size)
+        return refuse(REPLY_PRECONDITION_FAILED,
+                      "transaction is larger than configured max size %zu",
+                      broker->limits.transaction_size);
+    if (broker->staged_weight && broker->staged_weight + weight > broker->meter.limit / 2)
+        return refuse(REPLY_PRECONDITION_FAILED,
+                      "open transactions hold half of the memory limit; commit more often");
+    return DONE;
+}
+
+struct outcome tx_stage(struct session *session, const struct route *route, struct message *message,
+                        bool mandatory)
+{
+    size_t weight = message_footprint(message) + sizeof(struct staged_publish) +
+                    route->count * sizeof(struct queue *);
+    TRY(check_size(session, weight));
+    *RING_PUSH(&session->tx.publishes, struct staged_publish) =
+        (struct staged_publish){message_retain(message), copy_route(route), mandatory};
+    session->tx.weight += weight;
+    session->broker->staged_weight += weight;
+    return DONE;
+}
+
+void tx_discard(struct session *session)
+{
+    for (size_t i = 0; i < session->tx.publishes.count; i++) {
+        struct staged_publish *staged = staged_at(session, i);
+        for (size_t k = 0; k < staged->route.count; k++)
+            queue_release(staged->route.queues[k]);
+        for (size_t k = 0; k < staged->route.delayer_count; k++)
+            bytes_free(staged->route.delayers[k]);
+        route_free(&staged->route);
+        message_release(staged->message);
+    }
+    ring_free(&session->tx.publishes);
+    session->broker->staged_weight -= session->tx.weight;
+    session->tx.weight = 0;
+}
+
+static struct outcome check_transactional(const struct session *session)
+{
+    return session->tx.enabled ? DONE
+                               : refuse(REPLY_PRECONDITION_FAILED, "channel is not transactional");
+}
+
+struct outcome tx_commit(struct session *session)
+{
+    TRY(check_transactional(session));
+    struct dispatch dispatch = {.broker = session->broker,
+                                .vhost = session->client->vhost,
+                                .session = session,
+                                .is_atomic = deliveries_need_store(session)};
+    for (size_t i = 0; i < session->tx.publishes.count; i++) {
+        const struct staged_publish *staged = staged_at(session, i);
+        TRY(publisher_check_room(&dispatch, &staged->route, staged->message));
+        dispatch.is_atomic |= route_needs_store(&staged->route);
+    }
+    for (size_t i = 0; i < session->tx.publishes.count; i++) {
+        struct staged_publish *staged = staged_at(session, i);
+        if (staged->mandatory && route_is_empty(&staged->route))
+            session->client->events->give_back(session, staged->message);
+        dispatch_message(&dispatch, &staged->route, staged->message);
+    }
+    deliveries_commit(session, &dispatch);
+    tx_discard(session);
+    return dispatch.was_refused ? refuse(REPLY_PRECONDITION_FAILED, "partial tx completion") : DONE;
+}
+
+struct outcome tx_rollback(struct session *session)
+{
+    TRY(check_transactional(session));
+    deliveries_roll_back(session);
+    tx_discard(session);
+    return DONE;
+}
