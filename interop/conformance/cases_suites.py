@@ -1,0 +1,20 @@
+"""What the clients' own test suites rely on, and the other groups miss."""
+
+import select
+
+from harness import case, true
+from wire import HEARTBEAT, TIMEOUT, frame
+
+
+@case
+def missed_heartbeats_reset_the_socket_so_that_the_next_write_fails(t):
+    """After an orderly close, a client that slept would publish once more and see no error."""
+    sock = t.connect(heartbeat=1).sock
+    ending = select.poll()
+    ending.register(sock, select.POLLRDHUP)
+    true(ending.poll(TIMEOUT * 1000), f"a closed socket within {TIMEOUT} s", "an open one")
+    try:
+        outcome = f"{sock.send(frame(HEARTBEAT, 0, b''))} bytes written"
+    except ConnectionError as error:
+        outcome = error
+    true(isinstance(outcome, ConnectionError), "a failed write", outcome)
