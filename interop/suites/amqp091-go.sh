@@ -19,11 +19,21 @@ test_names() {
 }
 
 # One process for each test, so that a panic, a hang or a leaked goroutine fails only that test.
+# Some tests log from a goroutine that may outlive them, which panics on any broker: only that is
+# tried again.
+run_one() {
+    for _ in 1 2 3 4 5; do
+        timeout 70 ./suite -test.v -test.timeout 60s -test.run "^$1\$" >output 2>&1 && return
+        grep -q '^--- PASS' output && grep -q '^panic: Log in goroutine after' output || return
+    done
+    return 1
+}
+
 run() {
     go test -c -vet=off -tags integration -o suite "$package" >&2
     local name
     for name in $(test_names); do
-        if ! timeout 70 ./suite -test.v -test.timeout 60s -test.run "^$name\$" >output 2>&1; then
+        if ! run_one "$name"; then
             echo "FAIL $name"
             cat output >&2
         elif grep -q '^--- PASS' output; then

@@ -17,7 +17,7 @@ download() {
 # rabbitmqctl.
 test_files() {
     grep -l '@Test\|extends .*\(Base\|RequeueOnClose\|TTLHandling\)' "$folder"/*.java |
-        xargs grep -L 'abstract class' |
+        xargs grep -LE '^(public )?abstract class' |
         grep -vE '/(ConnectionRecovery|Metrics|Policies|BindingLifecycleBase|ClusteredTestBase)\.'
 }
 
