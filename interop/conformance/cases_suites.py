@@ -2,7 +2,7 @@
 
 import select
 
-from harness import case, true
+from harness import both, case, true
 from wire import HEARTBEAT, TIMEOUT, frame
 
 
@@ -18,3 +18,17 @@ def missed_heartbeats_reset_the_socket_so_that_the_next_write_fails(t):
     except ConnectionError as error:
         outcome = error
     true(isinstance(outcome, ConnectionError), "a failed write", outcome)
+
+
+@both
+def queues_take_turns_under_a_channel_wide_prefetch(t):
+    queues = [t.queue() for _ in range(3)]
+    channel = t.channel()
+    channel.call("basic.qos", prefetch_count=1, global_=True)
+    for queue in queues:
+        t.put(queue, *["x"] * 30)
+        channel.call("basic.consume", queue=queue)
+    for _ in range(29):
+        channel.send("basic.ack", delivery_tag=channel.expect("basic.deliver").delivery_tag)
+    left = [t.counts(queue)[0] for queue in queues]
+    true(max(left) < 30, "deliveries from every queue", left)
