@@ -334,3 +334,19 @@ def test_transient_things_are_gone(t, restart, how):
     t.send(durable_exchange, "", "missed")
     for name in (durable, transient, exclusive):
         t.holds(name)
+
+
+def test_a_clean_stop_takes_the_acks_behind_a_blocked_publish(make_server, amqp):
+    server = make_server("--memory-limit", "4M").start()
+    t = amqp(server)
+    queue, in_memory = t.queue(), t.queue(durable=False)
+    t.put(queue, *"abc")
+    worker = t.connect(capabilities={"connection.blocked": True}).channel()
+    held = t.hold(queue, 3, worker)
+    for _ in range(7):
+        worker.publish("", in_memory, bytes(500_000))
+    for message in held:
+        worker.ack(message)
+    worker.conn.control.expect("connection.blocked")
+    server.restart()
+    assert amqp(server).counts(queue) == (0, 0)

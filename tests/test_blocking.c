@@ -35,6 +35,37 @@ CONVERSATION(full_memory_lets_a_message_through_to_a_waiting_consumer)
     HEARS(other, "ann gets done");
 }
 
+CONVERSATION(full_memory_lets_the_next_message_through_after_an_ack)
+{
+    declare_queue(client, "memory", false, "");
+    publish_large(client, "memory", 8);
+    HEARS(client, "connection.blocked");
+    struct test_client *server = connect_client();
+    struct test_client *caller = connect_client();
+    declare_queue(caller, "replies", false, "");
+    consume(caller, "replies", "ann");
+    publish_each(server, "replies", "one two");
+    HEARS(server, "connection.blocked");
+    HEARS(caller, "ann gets one");
+    ack(caller, 1);
+    HEARS(caller, "ann gets two");
+}
+
+CONVERSATION(read_ahead_is_given_back_when_its_reader_has_gone)
+{
+    declare_queue(client, "stored", true, "");
+    for (int i = 0; i < 20; i++)
+        PUBLISH(client, .key = "stored", .body = "a", .size = 5000);
+    store_commit();
+    limit_consumers(client, 1);
+    consume(client, "stored", "ann");
+    HEARS(client, "ann gets a");
+    EXPECT(memory_used() > 60000);
+    cancel(client, "ann");
+    pass_time(2000);
+    EXPECT(memory_used() < 30000);
+}
+
 CONVERSATION(slow_store_paces_the_publisher_without_a_notice)
 {
     declare_queue(client, "stored", true, "");

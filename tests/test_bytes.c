@@ -39,6 +39,10 @@ TEST(malformed_base64_adds_nothing)
     EXPECT(is_refused("Zm\n9"));
     EXPECT(is_refused("    "));
     EXPECT(is_refused("Zm9v    "));
+    EXPECT(is_refused("===="));
+    EXPECT(is_refused("Z==="));
+    EXPECT(is_refused("Zg==Zm9v"));
+    EXPECT(is_refused("Z=9v"));
 }
 
 /* At each offset, since ASCII may be skipped a word at a time. */

@@ -78,6 +78,27 @@ language sql stable as $$
     where q.queue_name = in_queue and c.co_name = 'amqp'
 $$;
 
+-- Our queues whose PgQue queue or consumer `amqp` someone has removed.
+create function pgque_amqp._detached() returns setof text
+language sql stable as $$
+    select pgque_name from pgque_amqp.queue
+    except
+    select q.queue_name from pgque.queue q
+    join pgque.subscription s on s.sub_queue = q.queue_id
+    join pgque.consumer c on c.co_id = s.sub_consumer and c.co_name = 'amqp'
+$$;
+
+create function pgque_amqp._attach_again(in_queue text) returns void
+language plpgsql as $$
+begin
+    perform from pgque_amqp.queue where pgque_name = in_queue for share;
+    if found then
+        raise warning 'PgQue queue "%" or its consumer "amqp" was removed; adding it again', in_queue;
+        perform pgque_amqp._attach(in_queue);
+    end if;
+end
+$$;
+
 create function pgque_amqp._create_queue(
     in_vhost bytea, in_name bytea, in_auto_delete boolean, in_arguments bytea)
 returns setof pgque_amqp.cursor

@@ -4,19 +4,12 @@ create function pgque_amqp._start() returns bigint
 language plpgsql as $$
 declare
     state pgque_amqp.server;
-    detached text;
 begin
     select * into strict state from pgque_amqp.server for update;
     if state.running then
         update pgque_amqp.cursor set suspect = pgque_amqp._finished(pg_current_snapshot());
     end if;
-    for detached in
-        select q.pgque_name from pgque_amqp.queue q
-        where not exists (select from pgque_amqp._subscription(q.pgque_name))
-    loop
-        raise warning 'PgQue queue "%" or its consumer "amqp" was removed; adding it again', detached;
-        perform pgque_amqp._attach(detached);
-    end loop;
+    perform pgque_amqp._attach_again(name) from pgque_amqp._detached() as name;
     update pgque_amqp.server
     set running = true, epoch = epoch + 1, known_txid = pgque_amqp._own_txid();
     return state.epoch + 1;

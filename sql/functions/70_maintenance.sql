@@ -12,8 +12,8 @@ language sql stable as $$
     order by t.tick_id
 $$;
 
--- The statements to run, and for which queue. Of our queues, only `in_candidates` may hold events. The others are rotated
--- hourly, which clears their old ticks.
+-- The statements to run, and for which queue. Of our queues, only `in_candidates` may hold events.
+-- The others are rotated hourly, which clears their old ticks.
 create function pgque_amqp._chores(in_candidates text[]) returns table (chore text, subject text)
 language sql stable as $$
     (select 'drop_abandoned', made.pgque_name from pgque_amqp.created_queue made
@@ -28,6 +28,8 @@ language sql stable as $$
                 or q.queue_name not in (select pgque_name from pgque_amqp.queue))
                and not exists (select from pgque_amqp._laggards(q.queue_id, q.queue_switch_step2)))
      order by q.queue_switch_time limit 64)
+    union all
+    select 'attach_again', pgque_amqp._detached()
     union all
     select 'finish_rotation', '' where exists (select from pgque.queue where queue_switch_step2 is null)
     union all

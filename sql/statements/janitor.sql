@@ -12,3 +12,6 @@ select pgque_amqp._retry();
 
 -- name: drop_abandoned
 select pgque_amqp._drop_abandoned($1);
+
+-- name: attach_again
+select pgque_amqp._attach_again($1);

@@ -231,7 +231,10 @@ bool channel_is_done(struct channel *channel)
     struct session *session = channel->session;
     if (!session)
         return true;
-    if (channel->is_waiting)
+    /* We do not wait to stop for a publish that is blocked: it has not been confirmed. */
+    bool gives_up = channel->connection->farewell == FAREWELL_SHUTDOWN &&
+                    session->client->blocked && !channel->held_reply.size;
+    if (channel->is_waiting && !gives_up)
         return false;
     if (channel->connection->farewell != FAREWELL_NONE && !session_is_caught_up(session)) {
         wait_for(channel, session->last_ticket);

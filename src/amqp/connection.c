@@ -226,6 +226,9 @@ void connection_try_to_finish(struct connection *connection)
             content_free(&channel->content);
         connection_enter(connection, CONNECTION_STOPPING);
         connection_send_close(connection, 0, shutdown_error(), 0);
+        map_for_each (channel, &connection->channels, struct channel)
+            if (channel->is_waiting)
+                channel_resume(channel); /* for the acks that it had set aside */
     } else if (connection->farewell == FAREWELL_CLOSE_OK) {
         connection_enter(connection, CONNECTION_LINGERING);
         connection_send(connection, 0, AMQP_CONNECTION_CLOSE_OK_METHOD, NULL);

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "broker/flow.h"
+#include "broker/paging.h"
 #include "broker/vhost.h"
 
 static struct consumer *first_consumer(const struct queue *queue)
@@ -86,6 +87,7 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
         queue->broker->consumed_stored_queues++;
     queue_renew_lease(queue);
     wake(consumer);
+    queue->broker->progressed = true;
     *started = consumer;
     return DONE;
 }
@@ -117,12 +119,15 @@ void consumer_cancel(struct consumer *consumer)
 {
     struct queue *queue = consumer->queue;
     detach(consumer);
-    if (queue->consumer_count)
+    queue->broker->progressed = true;
+    if (queue->consumer_count) {
         wake(first_consumer(queue));
-    else if (queue->auto_delete && !queue->broker->stopping)
+    } else if (queue->auto_delete && !queue->broker->stopping) {
         queue_delete(queue, NULL);
-    else
+    } else {
         queue_renew_lease(queue);
+        paging_note_drain(queue, NULL);
+    }
 }
 
 void consumer_dismiss(struct consumer *consumer)

@@ -19,7 +19,9 @@ enum admission queue_admits(const struct queue *queue, const struct message *mes
     struct tally extra = {queue->incoming.count + 1, queue->incoming.bytes + message->body_size};
     if (!exceeds_limits(queue, extra))
         return ADMITTED;
-    return queue->incoming.count && queue->consumer_count ? UNDECIDED : REFUSED;
+    bool is_loading =
+        queue->ready.count && !list_is_empty(&queue->hungry_consumers) && !queue_head(queue);
+    return is_loading || (queue->incoming.count && queue->consumer_count) ? UNDECIDED : REFUSED;
 }
 
 static bool has_ready(const struct lane *lane)
@@ -69,7 +71,7 @@ static int64_t deadline_of(const struct queue *queue, const struct entry *entry)
 
 static void drop_head(struct queue *queue, struct entry *entry, enum death_reason reason)
 {
-    paging_note_drain(queue);
+    paging_note_drain(queue, entry);
     dead_letter(queue, entry, reason);
 }
 
@@ -178,7 +180,7 @@ void queue_advance(struct queue *queue)
 
 struct outcome queue_next(struct queue *queue, struct entry **entry)
 {
-    paging_note_drain(queue);
+    paging_note_drain(queue, queue_head(queue));
     queue_flow(queue);
     *entry = queue_head(queue);
     if (queue->ready.count == 0)
@@ -211,6 +213,7 @@ void queue_settle(struct queue *queue, struct entry *entry, enum settlement sett
     else
         entry_move(queue, entry, returns ? ENTRY_REQUEUED : ENTRY_SETTLED);
     queue->trims_first |= returns;
+    queue->broker->progressed |= queue->broker->memory_alarm;
     if (returns || queue->ready.count)
         queue_schedule(queue);
 }

@@ -32,6 +32,8 @@ size_t paging_window(const struct queue *queue)
         return 0;
     size_t share = broker->meter.limit / 4 / (broker->consumed_stored_queues + 1);
     size_t most = memory_is_tight(&broker->meter) ? TIGHT_WINDOW : LARGEST_WINDOW;
+    if (queue->consumer_count == 0 && most > IDLE_WINDOW + 2 * queue->drained_weight)
+        most = IDLE_WINDOW + 2 * queue->drained_weight;
     return share > most ? most : share < SMALLEST_WINDOW ? SMALLEST_WINDOW : share;
 }
 
@@ -153,9 +155,44 @@ void paging_request(struct queue *queue)
         queue->broker->store->feed(queue->broker->store, queue);
 }
 
-void paging_note_drain(struct queue *queue)
+static void hollow_out(struct queue *queue, const struct lane *lane)
 {
+    struct tally seen = {0};
+    list_for_each (entry, &lane->entries, struct entry, link) {
+        if (!entry_is_ready(entry))
+            continue;
+        seen = (struct tally){seen.count + 1, seen.bytes + entry->size};
+        if (tally_weight(seen) > allowance(queue))
+            entry_set_message(queue, entry, NULL);
+    }
+}
+
+/* Gives back what was read ahead for readers that have gone. */
+static void on_rest_due(struct timer *timer)
+{
+    struct queue *queue = CONTAINER_OF(timer, struct queue, rest_timer);
+    if (queue->consumer_count)
+        return;
+    if (queue->drained_until >= queue->broker->clock.now) {
+        timer_set(&queue->broker->clock, timer, queue->drained_until + 1);
+        return;
+    }
+    queue->drained_weight = 0;
+    for (unsigned level = 0; level <= queue->settings.max_priority; level++)
+        if (queue->lanes[level])
+            hollow_out(queue, queue->lanes[level]);
+    queue->broker->store->feed(queue->broker->store, queue);
+}
+
+void paging_note_drain(struct queue *queue, const struct entry *entry)
+{
+    if (!queue->is_stored)
+        return;
+    if (entry)
+        queue->drained_weight += tally_weight((struct tally){1, entry->size});
     queue->drained_until = queue->broker->clock.now + DRAIN_MS;
+    queue->rest_timer.fire = on_rest_due;
+    timer_set_by(&queue->broker->clock, &queue->rest_timer, queue->drained_until + 1);
 }
 
 void paging_shed_delivered(struct queue *queue, struct entry *entry)

@@ -38,8 +38,9 @@ void paging_fill(struct queue *queue, struct entry *entry, struct stored_message
 /* Tells the store if the queue needs something from it. */
 void paging_request(struct queue *queue);
 
-/* Notes that messages are leaving the head without a consumer. */
-void paging_note_drain(struct queue *queue);
+/* Notes that messages are leaving the head without a consumer, or that the last consumer has just
+ * left. The window then grows with each `entry` given, and closes soon after the last call. */
+void paging_note_drain(struct queue *queue, const struct entry *entry);
 
 /* Drops the message of a delivered entry if many are unacked: it is rarely needed again. */
 void paging_shed_delivered(struct queue *queue, struct entry *entry);

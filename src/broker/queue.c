@@ -103,6 +103,7 @@ void queue_destroy(struct queue *queue)
     dead_letters_discard(queue);
     timer_cancel(&queue->broker->clock, &queue->expiry_timer);
     timer_cancel(&queue->broker->clock, &queue->lease_timer);
+    timer_cancel(&queue->broker->clock, &queue->rest_timer);
     list_remove(&queue->scheduled);
     list_remove(&queue->in_owner);
     map_remove(&queue->vhost->queues, &queue->node);

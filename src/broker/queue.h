@@ -48,6 +48,8 @@ struct queue {
     bool unsaved;
     bool needs_bodies;
     int64_t drained_until; /* until then, it reads ahead although it has no consumer */
+    size_t drained_weight;
+    struct timer rest_timer;
 };
 
 static inline struct queue *target_queue(struct target *target)

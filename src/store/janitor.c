@@ -15,7 +15,8 @@ enum {
 
 struct chore {
     struct postgres_store *store;
-    struct stored_queue *stored; /* for the rotation of one of our queues */
+    struct stored_queue *stored; /* if it concerns one of our queues */
+    bool rotates;
 };
 
 static void start_round_later(struct postgres_store *store)
@@ -115,8 +116,10 @@ static void on_chore_done(void *context, PGresult *const *results, const struct 
     if (failure)
         chore->store->janitor.hurries = false;
     if (chore->stored) {
-        if (!failure && stored_queue_is_live(chore->stored))
+        if (!failure && stored_queue_is_live(chore->stored) && chore->rotates)
             apply_rotation(chore->stored, results[0]);
+        else if (!failure) /* a queue that was made again has a new sequence */
+            range_set_add(&chore->stored->unseen_ids, 1, RANGE_OPEN);
         stored_queue_release(chore->stored);
     }
     start_round_later(chore->store);
@@ -128,9 +131,10 @@ static void send_chore(struct postgres_store *store, const char *statement, stru
     struct chore *chore = allocate_zeroed(sizeof *chore);
     chore->store = store;
     struct stored_queue *stored = MAP_FIND(&store->queues, subject, struct stored_queue);
-    if (stored && strcmp(statement, "rotate") == 0) {
+    chore->rotates = strcmp(statement, "rotate") == 0;
+    if (stored) {
         chore->stored = stored_queue_retain(stored);
-        stored->has_new_events = false;
+        stored->has_new_events &= !chore->rotates;
     }
     struct parameters parameters = {0};
     if (subject.size)

@@ -136,27 +136,48 @@ static void take_saves(struct writer *writer)
         writer->saves_due = 0;
 }
 
+static void take_upkeep(struct writer *writer)
+{
+    while (writer->saves_due && !writer->transaction.parcel_count)
+        take_saves(writer);
+    if (writer->transaction.parcel_count)
+        return;
+    struct stored_queue *stored = LIST_POP(&writer->to_carry, struct stored_queue, in_to_carry);
+    if (stored && stored_queue_is_live(stored))
+        transaction_add_carry(&writer->transaction, stored);
+}
+
+/* Upkeep and changes take turns, so that neither starves the other however slow commits are. */
 static void choose_work(struct postgres_store *store)
 {
     struct writer *writer = &store->writer;
     struct transaction *transaction = &writer->transaction;
     if (store->is_stopping && !writer->queued.first)
         writer->saves_due = SIZE_MAX;
-    while (writer->saves_due && !transaction->parcel_count)
-        take_saves(writer);
-    if (transaction->parcel_count)
-        return;
-    struct stored_queue *stored = LIST_POP(&writer->to_carry, struct stored_queue, in_to_carry);
-    if (stored && stored_queue_is_live(stored)) {
-        transaction_add_carry(transaction, stored);
-        return;
-    }
-    while (writer->queued.first) {
+    if (!writer->did_upkeep || !writer->queued.first)
+        take_upkeep(writer);
+    writer->did_upkeep = transaction->parcel_count > 0;
+    while (!writer->did_upkeep && writer->queued.first) {
         transaction_take_changes(transaction, &writer->queued, writer->most_units);
         if (!transaction_lacks_queue(transaction))
             return;
         isolate_fault(store, "the queue could not be created");
     }
+}
+
+/* Later messages would overtake those of a commit whose reply was lost, until these are counted. */
+static bool finish_recovered(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    for (size_t i = 0; i < writer->transaction.parcel_count; i++) {
+        const struct stored_queue *stored = writer->transaction.parcels[i]->stored;
+        if (stored_queue_is_live(stored) && stored->counted_epoch < writer->awaited_epoch)
+            return false;
+    }
+    writer->awaited_epoch = 0;
+    transaction_committed(&writer->transaction, store, NULL);
+    note_progress(store);
+    return true;
 }
 
 static void on_resumed(void *context, PGresult *const *results, const struct failure *failure);
@@ -186,7 +207,8 @@ void writer_flush(struct postgres_store *store)
         return;
     if (!store->is_in_step && !writer->is_resuming && !store->has_failed)
         send_resume(store);
-    if (!store->is_in_step || writer->is_busy)
+    if (!store->is_in_step || writer->is_busy ||
+        (writer->awaited_epoch && !finish_recovered(store)))
         return;
     choose_work(store);
     if (transaction->changes.first || transaction->parcel_count) {
@@ -250,10 +272,11 @@ static void on_resumed(void *context, PGresult *const *results, const struct fai
     distrust_since_last_commit(store, txid);
     writer->durable_txid = txid;
     writer->backend = pipeline_backend(writer->pipeline);
-    if (row_boolean(&row))
-        transaction_committed(&writer->transaction, store, NULL);
-    else
-        transaction_put_back(&writer->transaction, &writer->queued);
+    if (row_boolean(&row) || writer->awaited_epoch) {
+        writer->awaited_epoch = store->watcher.epoch;
+        return;
+    }
+    transaction_put_back(&writer->transaction, &writer->queued);
     note_progress(store);
 }
 

@@ -15,10 +15,14 @@ struct writer {
 
     struct backend backend; /* that holds the server's lock */
     bool is_resuming;
+    /* Not 0 while `transaction` is known to have committed, and its events are still to be counted:
+     * a count from this epoch of the watcher on includes them. */
+    uint64_t awaited_epoch;
 
     struct list to_save;
     struct list to_carry;
     size_t saves_due;
+    bool did_upkeep; /* the last transaction had saves or a carry, so changes go next */
     struct timer save_timer;
     struct timer retry_timer;
     struct timer stall_timer;

@@ -1,0 +1,76 @@
+"""A TCP relay in front of a test's PostgreSQL, to put faults between it and the server."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from psycopg2.extensions import make_dsn, parse_dsn
+
+WRITER = b"pgque-amqp writer"
+READY_FOR_QUERY = b"Z\0\0\0\x05I"
+
+
+class Relay:
+    """`conninfo` leads through the relay. The faults concern the writer's connection only."""
+
+    def __init__(self, conninfo):
+        target = parse_dsn(conninfo)
+        self._host, self._port = target["host"], int(target["port"])
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.conninfo = make_dsn(conninfo, host="127.0.0.1", port=self._listener.getsockname()[1],
+                                 sslmode="disable")
+        self.cut_after = None  # a statement's name: its transaction commits, and the reply is lost
+        self.cut_before = None  # the same, but PostgreSQL never sees it
+        self.delay = 0  # seconds added to each reply
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _dial(self):
+        if not self._host.startswith("/"):
+            return socket.create_connection((self._host, self._port))
+        upstream = socket.socket(socket.AF_UNIX)
+        upstream.connect(f"{self._host}/.s.PGSQL.{self._port}")
+        return upstream
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                server, _ = self._listener.accept()
+                server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                database, state = self._dial(), set()
+                for route in ((server, database, self._asks), (database, server, self._answers)):
+                    threading.Thread(target=self._pump, args=(*route, state), daemon=True).start()
+
+    @staticmethod
+    def _pump(source, sink, treat, state):
+        with suppress(OSError):
+            while (data := source.recv(1 << 20)) and (data := treat(data, state)) is not None:
+                sink.sendall(data)
+        for end in (source, sink):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def _asks(self, data, state):
+        if WRITER in data:
+            state.add("writer")
+        if "writer" in state and self.cut_before and f"\0{self.cut_before}\0".encode() in data:
+            self.cut_before = None
+            return None
+        if "writer" in state and self.cut_after and f"\0{self.cut_after}\0".encode() in data:
+            self.cut_after = None
+            state.add("cut")
+        return data
+
+    def _answers(self, data, state):
+        if "cut" in state:
+            return None if data.endswith(READY_FOR_QUERY) else b""
+        if "writer" in state:
+            time.sleep(self.delay)
+        return data

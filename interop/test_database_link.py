@@ -1,0 +1,57 @@
+"""A writer's connection that is cut or slow, and a PgQue queue that is dropped under the server."""
+
+import pytest
+
+from harness import texts
+from support.messages import fill
+from support.relay import Relay
+from support.waiting import wait_until
+
+
+@pytest.fixture
+def relay(database):
+    with Relay(database.conninfo) as made:
+        yield made
+
+
+@pytest.fixture
+def t(relay, make_server, amqp):
+    return amqp(make_server(conninfo=relay.conninfo).start())
+
+
+@pytest.mark.parametrize("fault", ["cut_after", "cut_before"])
+def test_a_cut_commit_is_stored_once_and_keeps_its_place(t, relay, fault):
+    queue = t.queue()
+    for _ in range(3):
+        setattr(relay, fault, "append")
+        t.put(queue, "first")
+        assert getattr(relay, fault) is None
+        assert t.counts(queue)[0] == 1
+        t.put(queue, "second")
+        assert texts(t.drain(queue)) == ["first", "second"]
+
+
+def test_slow_saves_do_not_starve_publishers(t, relay):
+    work, other = t.queue(), t.queue()
+    fill(t, work, range(400))
+    worker = t.channel(t.connect())
+    worker.consume(work, prefetch=1)
+    relay.delay = 0.12
+    for acked in range(400):
+        worker.ack(worker.delivery())
+        if acked == 30:
+            t.publisher.publish("", other, "urgent")
+        t.conn.listen(0.01)
+        if t.publisher.inbox:
+            break
+    assert t.publisher.inbox, "no confirm came while the worker kept acking"
+
+
+def test_a_queue_dropped_by_sql_is_made_again(t, database):
+    queue = t.queue()
+    fill(t, queue, range(200), size=1000)
+    database.execute("select pgque.drop_queue(%s, true)", queue)
+    t.drain(queue)
+    wait_until(lambda: t.offer("", queue, "after") == ["ack"], "a confirm")
+    database.execute("select pgque.send(%s, 'from sql'::text)", queue)
+    assert [t.take(queue).text for _ in range(2)] == ["after", "from sql"]
