@@ -80,15 +80,14 @@ void dead_letters_discard(struct queue *queue)
     timer_cancel(&queue->broker->clock, &queue->dead_letters.unpark_timer);
 }
 
-bool queue_keeps_dead_letters(const struct queue *queue, enum death_reason reason)
+bool queue_keeps_dead_letters(const struct queue *queue)
 {
-    (void)reason;
     return !queue->deleted && queue->settings.has_dead_letter_exchange;
 }
 
 void dead_letter(struct queue *queue, struct entry *entry, enum death_reason reason)
 {
-    if (!queue_keeps_dead_letters(queue, reason)) {
+    if (!queue_keeps_dead_letters(queue)) {
         entry_move(queue, entry, ENTRY_SETTLED);
         return;
     }

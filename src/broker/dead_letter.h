@@ -40,4 +40,4 @@ void dead_letters_send(struct queue *queue);
 /* Whether publishers make dead letters faster than they can be sent. */
 bool dead_letters_pile_up(const struct queue *queue);
 
-bool queue_keeps_dead_letters(const struct queue *queue, enum death_reason reason);
+bool queue_keeps_dead_letters(const struct queue *queue);

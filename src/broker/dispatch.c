@@ -57,7 +57,7 @@ void dispatch_message(struct dispatch *dispatch, struct route *route, struct mes
         struct queue *queue = route->queues[i];
         if (queue->deleted)
             continue;
-        if (queue_admits(queue, message) == REFUSED) {
+        if (!dispatch->is_admitted && queue_admits(queue, message) == REFUSED) {
             dispatch->was_refused = true;
             dead_letter_refused(queue, message);
         } else if (queue->is_stored || dispatch->is_atomic) {

@@ -10,6 +10,7 @@ struct dispatch {
     const struct vhost *vhost;
     struct session *session; /* NULL for the broker's own messages */
     bool is_atomic;          /* queues in memory get messages only once the store has committed */
+    bool is_admitted;        /* the length limits have been checked already */
     bool was_refused;        /* by some queue's length limit */
     struct change *last;     /* NULL while nothing has gone to the store */
 };

@@ -1,6 +1,7 @@
 #include "broker/policy.h"
 
 #include "broker/delivery.h"
+#include "broker/policy_check.h"
 #include "broker/vhost.h"
 
 static unsigned subjects_named(struct bytes apply_to)
@@ -23,7 +24,8 @@ bool policy_add(struct list *policies, const struct policy_definition *definitio
     struct policy *policy = allocate(sizeof *policy);
     *policy = (struct policy){.name = bytes_copy(definition->name),
                               .pattern = pattern,
-                              .subjects = subjects_named(definition->apply_to),
+                              .subjects = subjects_named(definition->apply_to) &
+                                          ~policy_subjects_ruled_out(definition->definition),
                               .definition = bytes_copy(definition->definition)};
     list_append(policies, &policy->link);
     return true;

@@ -2,8 +2,10 @@
 
 #include "base/pattern.h"
 #include "broker/configuration.h"
+#include "broker/policy.h"
 #include "broker/queue_settings.h"
 
+/* An idle key only tunes RabbitMQ's own storage or clustering, and so has no effect here. */
 enum key_kind { KEY_INTEGER, KEY_NAME, KEY_WORD, KEY_IDLE };
 
 static const char *const strategies[] = {"at-most-once", "at-least-once", NULL};
@@ -14,31 +16,33 @@ static const struct key {
     int64_t least;
     int64_t most;
     const char *const *words;
+    unsigned never_for; /* of enum policy_subject */
 } keys[] = {
-    {"message-ttl", KEY_INTEGER, 0, MAX_TTL, NULL},
-    {"expires", KEY_INTEGER, 1, MAX_TTL, NULL},
-    {"max-length", KEY_INTEGER, 0, UNLIMITED, NULL},
-    {"max-length-bytes", KEY_INTEGER, 0, UNLIMITED, NULL},
-    {"delivery-limit", KEY_INTEGER, INT64_MIN, UNLIMITED, NULL},
-    {"consumer-timeout", KEY_INTEGER, 0, UNLIMITED, NULL},
+    {"message-ttl", KEY_INTEGER, .least = 0, .most = MAX_TTL},
+    {"expires", KEY_INTEGER, .least = 1, .most = MAX_TTL},
+    {"max-length", KEY_INTEGER, .least = 0, .most = UNLIMITED},
+    {"max-length-bytes", KEY_INTEGER, .least = 0, .most = UNLIMITED},
+    {"delivery-limit", KEY_INTEGER, .least = INT64_MIN, .most = UNLIMITED,
+     .never_for = FOR_CLASSIC_QUEUES},
+    {"consumer-timeout", KEY_INTEGER, .least = 0, .most = UNLIMITED},
     {"overflow", KEY_WORD, .words = overflow_names},
-    {"dead-letter-strategy", KEY_WORD, .words = strategies},
+    {"dead-letter-strategy", KEY_WORD, .words = strategies, .never_for = FOR_CLASSIC_QUEUES},
     {"dead-letter-exchange", .kind = KEY_NAME},
     {"dead-letter-routing-key", .kind = KEY_NAME},
     {"alternate-exchange", .kind = KEY_NAME},
-    {"queue-mode", .kind = KEY_IDLE},
+    {"queue-mode", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
     {"queue-version", .kind = KEY_IDLE},
     {"queue-leader-locator", .kind = KEY_IDLE},
-    {"queue-master-locator", .kind = KEY_IDLE},
-    {"max-in-memory-length", .kind = KEY_IDLE},
-    {"max-in-memory-bytes", .kind = KEY_IDLE},
-    {"target-group-size", .kind = KEY_IDLE},
-    {"ha-mode", .kind = KEY_IDLE},
-    {"ha-params", .kind = KEY_IDLE},
-    {"ha-sync-mode", .kind = KEY_IDLE},
-    {"ha-sync-batch-size", .kind = KEY_IDLE},
-    {"ha-promote-on-shutdown", .kind = KEY_IDLE},
-    {"ha-promote-on-failure", .kind = KEY_IDLE},
+    {"queue-master-locator", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
+    {"max-in-memory-length", .kind = KEY_IDLE, .never_for = FOR_CLASSIC_QUEUES},
+    {"max-in-memory-bytes", .kind = KEY_IDLE, .never_for = FOR_CLASSIC_QUEUES},
+    {"target-group-size", .kind = KEY_IDLE, .never_for = FOR_CLASSIC_QUEUES},
+    {"ha-mode", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
+    {"ha-params", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
+    {"ha-sync-mode", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
+    {"ha-sync-batch-size", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
+    {"ha-promote-on-shutdown", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
+    {"ha-promote-on-failure", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
 };
 
 static const struct key *key_named(const char *name)
@@ -49,9 +53,24 @@ static const struct key *key_named(const char *name)
     return NULL;
 }
 
-bool policy_key_is_idle(const char *key)
+unsigned policy_subjects_ruled_out(struct bytes definition)
 {
-    return key_named(key) && key_named(key)->kind == KEY_IDLE;
+    unsigned subjects = 0;
+    struct field field;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (table_find(definition, keys[i].name, &field))
+            subjects |= keys[i].never_for;
+    return subjects;
+}
+
+/* Other values might not come back from jsonb as jansson can read them: 1e300 becomes an integer.
+ */
+static bool is_plain(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!json_is_string(json_array_get(value, i)))
+            return false;
+    return json_is_array(value) || json_is_string(value) || json_is_integer(value);
 }
 
 static bool is_valid(const struct key *key, const json_t *definition)
@@ -62,8 +81,9 @@ static bool is_valid(const struct key *key, const json_t *definition)
                json_integer_value(value) <= key->most;
     if (key->kind == KEY_WORD)
         return word_index(json_bytes(definition, key->name), key->words) >= 0;
-    return key->kind == KEY_IDLE ||
-           (json_is_string(value) && json_string_length(value) <= UINT8_MAX);
+    if (key->kind == KEY_IDLE)
+        return is_plain(value);
+    return json_is_string(value) && json_string_length(value) <= UINT8_MAX;
 }
 
 static bool check_definition(json_t *definition, struct problem *problem)

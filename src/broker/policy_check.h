@@ -3,10 +3,12 @@
 
 #include <jansson.h>
 
+#include "base/bytes.h"
 #include "base/log.h"
 
 /* Also fills in `priority` and `apply-to` if they are missing. */
 bool policy_check(json_t *policy, struct problem *problem);
 
-/* Whether the key only tunes RabbitMQ's own storage or clustering, and so has no effect here. */
-bool policy_key_is_idle(const char *key);
+/* As on RabbitMQ, a policy passes over the queues whose type lacks one of its keys. Takes a field
+ * table, and returns a set of enum policy_subject. */
+unsigned policy_subjects_ruled_out(struct bytes definition);

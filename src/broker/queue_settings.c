@@ -67,6 +67,10 @@ static void add_quorum_settings(struct queue_settings *settings, struct sources 
     settings->min_priority = QUORUM_NORMAL_PRIORITY;
     settings->max_priority = QUORUM_NORMAL_PRIORITY + 1;
     settings->delivery_limit = limit(sources, "x-delivery-limit", DEFAULT_DELIVERY_LIMIT);
+    /* As on RabbitMQ, this is the one word for which the policy beats the argument. */
+    int overflow = word_index(table_string(sources.policy, "overflow"), overflow_names);
+    if (overflow >= 0)
+        settings->overflow = (enum overflow)overflow;
     if (settings->overflow == OVERFLOW_REJECT_PUBLISH_DLX)
         settings->overflow = OVERFLOW_DROP_HEAD;
     struct bytes strategy;

@@ -88,18 +88,49 @@ static struct outcome check_transactional(const struct session *session)
                                : refuse(REPLY_PRECONDITION_FAILED, "channel is not transactional");
 }
 
+/* Counts each publish as incoming while it asks about the next. Returns the first queue that
+ * refuses, if any. */
+static const struct queue *count_as_incoming(const struct session *session, int64_t sign)
+{
+    const struct queue *full = NULL;
+    for (size_t i = 0; i < session->tx.publishes.count; i++) {
+        const struct staged_publish *staged = staged_at(session, i);
+        for (size_t k = 0; k < staged->route.count; k++) {
+            struct queue *queue = staged->route.queues[k];
+            if (!full && !queue->deleted && queue_admits(queue, staged->message) == REFUSED)
+                full = queue;
+            queue->incoming.count += sign;
+            queue->incoming.bytes += sign * staged->message->body_size;
+        }
+    }
+    return full;
+}
+
+/* A commit is all or nothing, so one full queue refuses the whole of it. */
+static struct outcome check_length_limits(const struct session *session)
+{
+    const struct queue *full = count_as_incoming(session, 1);
+    count_as_incoming(session, -1);
+    if (!full)
+        return DONE;
+    return refuse(REPLY_PRECONDITION_FAILED, "nothing was committed: " RESOURCE " is full",
+                  PRINT_QUEUE(full));
+}
+
 struct outcome tx_commit(struct session *session)
 {
     TRY(check_transactional(session));
     struct dispatch dispatch = {.broker = session->broker,
                                 .vhost = session->client->vhost,
                                 .session = session,
+                                .is_admitted = true,
                                 .is_atomic = deliveries_need_store(session)};
     for (size_t i = 0; i < session->tx.publishes.count; i++) {
         const struct staged_publish *staged = staged_at(session, i);
         TRY(publisher_check_room(&dispatch, &staged->route, staged->message));
         dispatch.is_atomic |= route_needs_store(&staged->route);
     }
+    TRY(check_length_limits(session));
     for (size_t i = 0; i < session->tx.publishes.count; i++) {
         struct staged_publish *staged = staged_at(session, i);
         if (staged->mandatory && route_is_empty(&staged->route))
@@ -108,7 +139,7 @@ struct outcome tx_commit(struct session *session)
     }
     deliveries_commit(session, &dispatch);
     tx_discard(session);
-    return dispatch.was_refused ? refuse(REPLY_PRECONDITION_FAILED, "partial tx completion") : DONE;
+    return DONE;
 }
 
 struct outcome tx_rollback(struct session *session)
