@@ -8,7 +8,7 @@ import pytest
 import harness
 import run
 
-GROUPS = ("core", "lifecycle", "texts", "ext", "malformed")
+GROUPS = ("core", "lifecycle", "texts", "ext", "malformed", "differences")
 AT_ONCE = 8
 
 

@@ -96,7 +96,7 @@ def cut(text):
     return text if len(data) <= 255 else to_text(data[:252]) + "..."
 
 
-def says(name, action, code, cause, text):
+def says(name, action, code, cause, text, group="texts"):
     """Registers a case. `cause` is the method that the close names, or None for ids 0/0.
     `text` may hold {q}, {x}, {new} and {long}, and {octets} where RabbitMQ prints a frame's
     bytes in Erlang's notation, which any text matches."""
@@ -112,4 +112,4 @@ def says(name, action, code, cause, text):
             BY_NAME[cause].ids if cause else (0, 0)), f"close ({close.reply_text!r})")
         pattern = ".*".join(map(re.escape, cut(expected).split("{octets}")))
         true(re.fullmatch(pattern, close.reply_text, re.DOTALL), repr(cut(expected)), close.reply_text)
-    CASES.append(Case("texts", name, run, "durable"))
+    CASES.append(Case(group, name, run, "durable"))

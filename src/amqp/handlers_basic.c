@@ -48,11 +48,13 @@ struct outcome on_basic_consume(struct channel *channel, const struct method *me
         .exclusive = consume->exclusive,
         .arguments = method->table,
     };
-    if (map_find(&channel->session->consumers, definition.tag))
+    bool wants_replies = bytes_are(from_amqp(consume->queue), REPLY_QUEUE);
+    bool repeats_reply_consumer = wants_replies && channel->session->reply_queue;
+    if (map_find(&channel->session->consumers, definition.tag) && !repeats_reply_consumer)
         return refuse(REPLY_NOT_ALLOWED, "attempt to reuse consumer tag '%.*s'",
                       PRINT_BYTES(definition.tag));
     struct consumer *consumer;
-    if (bytes_are(from_amqp(consume->queue), REPLY_QUEUE)) {
+    if (wants_replies) {
         TRY(reply_consume(channel->session, &definition, &consumer));
     } else {
         struct queue *queue;

@@ -17,7 +17,7 @@ struct bytes random_name(const char *prefix)
 {
     static const char alphabet[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    char suffix[23] = {0};
+    char suffix[RANDOM_NAME_SUFFIX + 1] = {0};
     random_fill(suffix, sizeof suffix - 1);
     for (size_t i = 0; i < sizeof suffix - 1; i++)
         suffix[i] = alphabet[suffix[i] & 63];

@@ -1,6 +1,7 @@
 #include "broker/arguments.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "broker/vhost.h"
@@ -15,7 +16,9 @@ struct field_text field_text(struct field field)
     else if (field_to_integer(field, &integer))
         snprintf(out.text, sizeof out.text, "%" PRId64, integer);
     else if (field_to_float(field, &number))
-        snprintf(out.text, sizeof out.text, "%g", number);
+        snprintf(out.text, sizeof out.text, number == trunc(number) ? "%.1f" : "%g", number);
+    else if (field.tag == 'T')
+        snprintf(out.text, sizeof out.text, "%" PRIu64, read_u64(field.value.data));
     else if (field.tag == 't')
         snprintf(out.text, sizeof out.text, "%s", field_is_true(field) ? "true" : "false");
     else

@@ -69,8 +69,15 @@ static int64_t deadline_of(const struct queue *queue, const struct entry *entry)
     return entry->dated && ttl <= MAX_TTL ? entry->enqueued_at + ttl : NEVER;
 }
 
+static void take_priority_turn(struct queue *queue, const struct entry *entry)
+{
+    if (entry->state == ENTRY_FRESH)
+        queue->priority_turn = (queue->priority_turn + 1) % (NORMAL_PRIORITY_TURN + 1);
+}
+
 static void drop_head(struct queue *queue, struct entry *entry, enum death_reason reason)
 {
+    take_priority_turn(queue, entry);
     paging_note_drain(queue, entry);
     dead_letter(queue, entry, reason);
 }
@@ -194,8 +201,7 @@ struct outcome queue_next(struct queue *queue, struct entry **entry)
 
 void queue_note_delivery(struct queue *queue, struct entry *entry, bool awaits_ack)
 {
-    if (entry->state == ENTRY_FRESH)
-        queue->priority_turn = (queue->priority_turn + 1) % (NORMAL_PRIORITY_TURN + 1);
+    take_priority_turn(queue, entry);
     if (entry->deliveries < INT32_MAX)
         entry->deliveries++;
     entry_move(queue, entry, awaits_ack ? ENTRY_DELIVERED : ENTRY_SETTLED);
@@ -212,7 +218,8 @@ void queue_settle(struct queue *queue, struct entry *entry, enum settlement sett
         dead_letter(queue, entry, DEATH_DELIVERY_LIMIT);
     else
         entry_move(queue, entry, returns ? ENTRY_REQUEUED : ENTRY_SETTLED);
-    queue->trims_first |= returns;
+    /* A quorum queue offers what came back to its consumers before it applies its limits. */
+    queue->trims_first |= returns && !queue->settings.quorum;
     queue->broker->progressed |= queue->broker->memory_alarm;
     if (returns || queue->ready.count)
         queue_schedule(queue);

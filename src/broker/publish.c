@@ -38,20 +38,30 @@ static struct outcome check_copy_header(struct bytes headers, const char *name)
                   field_type_name(field));
 }
 
-static struct outcome check_properties(const struct client *client,
+static bool wants_direct_reply(const struct properties *properties)
+{
+    return bytes_are(properties_get(properties, PROPERTY_REPLY_TO), REPLY_QUEUE);
+}
+
+/* In RabbitMQ's order, so that a message with two faults draws the same error. */
+static struct outcome check_properties(const struct session *session,
                                        const struct properties *properties)
 {
-    struct bytes user_id = properties_get(properties, PROPERTY_USER_ID);
-    if (properties_have(properties, PROPERTY_USER_ID) && !bytes_equal(user_id, client->user_name))
-        return refuse(REPLY_PRECONDITION_FAILED,
-                      "user_id property set to '%.*s' but authenticated user was '%.*s'",
-                      PRINT_BYTES(user_id), PRINT_BYTES(client->user_name));
+    if (wants_direct_reply(properties) && !session->reply_queue)
+        return refuse(REPLY_PRECONDITION_FAILED, "fast reply consumer does not exist");
     if (properties_have(properties, PROPERTY_EXPIRATION))
         TRY(check_expiration(properties->values[PROPERTY_EXPIRATION]));
-    if (!properties_have(properties, PROPERTY_HEADERS))
-        return DONE;
-    TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "CC"));
-    return check_copy_header(properties->values[PROPERTY_HEADERS], "BCC");
+    if (properties_have(properties, PROPERTY_HEADERS)) {
+        TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "CC"));
+        TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "BCC"));
+    }
+    struct bytes user_id = properties_get(properties, PROPERTY_USER_ID);
+    struct bytes user_name = session->client->user_name;
+    if (properties_have(properties, PROPERTY_USER_ID) && !bytes_equal(user_id, user_name))
+        return refuse(REPLY_PRECONDITION_FAILED,
+                      "user_id property set to '%.*s' but authenticated user was '%.*s'",
+                      PRINT_BYTES(user_id), PRINT_BYTES(user_name));
+    return DONE;
 }
 
 static struct outcome find_exchange(const struct vhost *vhost, struct bytes name,
@@ -68,12 +78,12 @@ static struct outcome find_exchange(const struct vhost *vhost, struct bytes name
 
 /* The message as consumers will see it: a new reference. */
 static struct message *prepare(const struct session *session, struct message *message,
-                               const struct properties *original, bool wants_direct_reply)
+                               const struct properties *original)
 {
     struct field blind_keys;
     struct bytes headers = properties_get(original, PROPERTY_HEADERS);
     bool has_blind_keys = headers.size && table_find(headers, "BCC", &blind_keys);
-    if (!has_blind_keys && !wants_direct_reply)
+    if (!has_blind_keys && !wants_direct_reply(original))
         return message_retain(message);
 
     struct buffer visible = {0};
@@ -86,7 +96,7 @@ static struct message *prepare(const struct session *session, struct message *me
         table_add(&notes, BYTES(NOTE_BLIND_COPIES), blind_keys);
         envelope.notes = buffer_bytes(&notes);
     }
-    if (wants_direct_reply)
+    if (wants_direct_reply(original))
         properties_set(&properties, PROPERTY_REPLY_TO, session->reply_queue->target.name);
     struct message *prepared = message_rewrap(message, envelope, &properties);
     buffer_free(&visible);
@@ -136,13 +146,9 @@ struct outcome publish(struct session *session, struct message *message, struct 
     TRY(find_exchange(session->client->vhost, message_envelope(message).exchange, &exchange));
     struct properties properties;
     properties_parse(message_properties(message), &properties);
-    TRY(check_properties(session->client, &properties));
-    bool wants_direct_reply =
-        bytes_are(properties_get(&properties, PROPERTY_REPLY_TO), REPLY_QUEUE);
-    if (wants_direct_reply && !session->reply_queue)
-        return refuse(REPLY_PRECONDITION_FAILED, "fast reply consumer does not exist");
+    TRY(check_properties(session, &properties));
 
-    struct message *prepared = prepare(session, message, &properties, wants_direct_reply);
+    struct message *prepared = prepare(session, message, &properties);
     struct envelope envelope = message_envelope(prepared);
     struct routing routing = routing_of(&envelope, &properties);
     struct route *route = &session->broker->route;

@@ -90,6 +90,7 @@ static void discard_ready(struct queue *queue)
         lane->backlog = (struct tally){0};
     }
     queue->ready = (struct tally){0};
+    queue->priority_turn = 0;
 }
 
 void queue_destroy(struct queue *queue)

@@ -38,7 +38,7 @@ struct queue {
 
     struct list scheduled;
     bool trims_first;      /* it may be over its limits with messages that no consumer is owed */
-    uint8_t priority_turn; /* counts a quorum queue's deliveries, to let low priority through */
+    uint8_t priority_turn; /* counts what leaves a quorum queue, to let low priority through */
     struct dead_letters dead_letters;
     struct timer expiry_timer;
     struct timer lease_timer;

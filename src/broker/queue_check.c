@@ -80,8 +80,7 @@ static struct outcome check_value(const struct subject *subject, const struct ru
         return DONE;
     if (rule->kind == VALUE_INTEGER)
         return check_integer(subject, rule, field);
-    bool fits = rule->kind == VALUE_BOOLEAN ? field.tag == 't' : field_is_string(field);
-    if (!fits)
+    if (field.tag != (rule->kind == VALUE_BOOLEAN ? 't' : 'S'))
         return refuse(REPLY_PRECONDITION_FAILED, INVALID ": {unacceptable_type,%s}", rule->name,
                       PRINT_SUBJECT(subject), field_type_name(field));
     if (rule->kind != VALUE_WORD || word_index(field.value, rule->words) >= 0)
@@ -92,15 +91,16 @@ static struct outcome check_value(const struct subject *subject, const struct ru
                   rule->fault);
 }
 
-static struct bytes type_name(struct bytes arguments)
+static struct field_text type_name(struct bytes arguments)
 {
     struct field field;
-    return table_find(arguments, "x-queue-type", &field) ? field.value : BYTES("classic");
+    return table_find(arguments, "x-queue-type", &field) ? field_text(field)
+                                                         : (struct field_text){"classic"};
 }
 
 static struct outcome check_type(const struct subject *subject, struct bytes arguments)
 {
-    if (bytes_are(type_name(arguments), "stream"))
+    if (bytes_are(table_string(arguments, "x-queue-type"), "stream"))
         return refuse(REPLY_PRECONDITION_FAILED,
                       INVALID ": stream queues are not supported; use a classic or quorum queue, "
                               "and SQL subscribers to read it more than once",
@@ -167,6 +167,6 @@ struct outcome queue_arguments_check_same(const struct subject *subject, struct 
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
         if (rule->types & (quorum ? QUORUM : CLASSIC))
             TRY(check_same_argument(subject, rule->name, received, current));
-    return check_same_word(subject, "x-queue-type", type_name(received),
+    return check_same_word(subject, "x-queue-type", bytes_of_text(type_name(received).text),
                            quorum ? "quorum" : "classic");
 }

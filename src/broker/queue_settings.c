@@ -62,6 +62,15 @@ bool queue_type_is_quorum(struct bytes arguments)
     return bytes_are(table_string(arguments, "x-queue-type"), "quorum");
 }
 
+/* RabbitMQ reads an x-max-priority of 0 as 1. */
+static uint8_t max_priority(struct bytes arguments)
+{
+    int64_t most;
+    if (!find_integer(arguments, "x-max-priority", &most))
+        return 0;
+    return most ? (uint8_t)most : 1;
+}
+
 static void add_quorum_settings(struct queue_settings *settings, struct sources sources)
 {
     settings->min_priority = QUORUM_NORMAL_PRIORITY;
@@ -87,7 +96,7 @@ struct queue_settings queue_settings_from(struct bytes arguments, struct bytes p
         .quorum = queue_type_is_quorum(arguments),
         .single_active_consumer =
             table_find(arguments, "x-single-active-consumer", &single) && field_is_true(single),
-        .max_priority = (uint8_t)limit((struct sources){arguments, NO_BYTES}, "x-max-priority", 0),
+        .max_priority = max_priority(arguments),
         .overflow = (enum overflow)choice(sources, "x-overflow", overflow_names),
         .message_ttl = limit(sources, "x-message-ttl", UNLIMITED),
         .expires = limit(sources, "x-expires", UNLIMITED),

@@ -6,10 +6,10 @@
 struct outcome reply_consume(struct session *session, const struct consumer_definition *definition,
                              struct consumer **started)
 {
-    if (session->reply_queue)
-        return refuse(REPLY_PRECONDITION_FAILED, "reply consumer already set");
     if (!definition->no_ack)
         return refuse(REPLY_PRECONDITION_FAILED, "reply consumer cannot acknowledge");
+    if (session->reply_queue)
+        return refuse(REPLY_PRECONDITION_FAILED, "reply consumer already set");
     struct bytes name = random_name(REPLY_QUEUE ".");
     struct queue *queue = queue_create(
         session->client->vhost,
@@ -23,4 +23,9 @@ struct outcome reply_consume(struct session *session, const struct consumer_defi
 bool reply_address_exists(const struct vhost *vhost, struct bytes name)
 {
     return bytes_are(name, REPLY_QUEUE) || vhost_find_queue(vhost, name);
+}
+
+bool reply_address_is_well_formed(struct bytes name)
+{
+    return is_reply_address(name) && name.size == strlen(REPLY_QUEUE ".") + RANDOM_NAME_SUFFIX;
 }

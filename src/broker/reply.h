@@ -12,6 +12,9 @@ struct outcome reply_consume(struct session *session, const struct consumer_defi
 /* Whether a declare of `name` is to report an empty queue with one consumer. */
 bool reply_address_exists(const struct vhost *vhost, struct bytes name);
 
+/* Whether `name` looks like an address that was given to a requester. */
+bool reply_address_is_well_formed(struct bytes name);
+
 static inline bool is_reply_address(struct bytes name)
 {
     return bytes_are(name, REPLY_QUEUE) || bytes_start_with(name, BYTES(REPLY_QUEUE "."));

@@ -1,6 +1,7 @@
 #include "broker/route.h"
 
 #include "broker/delay.h"
+#include "broker/reply.h"
 #include "broker/vhost.h"
 
 static bool find_array(struct bytes table, const char *name, struct bytes *items)
@@ -67,6 +68,8 @@ static void match_queue_names(const struct vhost *vhost, struct routing_keys key
         struct queue *queue = vhost_find_queue(vhost, key);
         if (queue)
             route_reach(route, &queue->target);
+        else
+            route->is_late_reply |= reply_address_is_well_formed(key);
     }
 }
 
@@ -94,6 +97,7 @@ static void ask(struct exchange *exchange, const struct routing *routing, struct
 void route_find(struct route *route, struct exchange *exchange, const struct routing *routing)
 {
     route->count = route->delayer_count = 0;
+    route->is_late_reply = false;
     if (!exchange)
         return;
     exchange->target.route_stamp = ++route->stamp;

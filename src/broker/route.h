@@ -30,6 +30,7 @@ struct route {
     size_t delayer_count;
     size_t delayer_capacity;
     int64_t delay;
+    bool is_late_reply; /* its requester has gone, which the responder is not told */
     uint64_t stamp;
     bool matched;          /* the exchange being asked has a matching binding */
     struct list exchanges; /* reached and not yet asked */
@@ -49,7 +50,7 @@ void route_message(struct route *route, struct exchange *exchange, const struct 
 
 static inline bool route_is_empty(const struct route *route)
 {
-    return route->count == 0 && route->delayer_count == 0;
+    return route->count == 0 && route->delayer_count == 0 && !route->is_late_reply;
 }
 
 void route_reach(struct route *route, struct target *target);

@@ -52,8 +52,6 @@ static struct outcome check_not_locked(const struct session *session, const stru
 
 struct outcome topology_find_queue(struct session *session, struct bytes name, struct queue **queue)
 {
-    struct name_space space;
-    name = name_without_line_breaks(name, &space);
     *queue = vhost_find_visible_queue(session->client->vhost, name);
     if (!*queue)
         return not_found("queue", name, session->client->vhost);
@@ -74,7 +72,8 @@ static struct outcome check_same_queue(const struct session *session, const stru
     if (queue->owner != (definition->exclusive ? session->client : NULL))
         return resource_locked(queue);
     struct subject subject = {"queue", queue->target.name, queue->vhost};
-    TRY(check_same_flag(&subject, "durable", definition->durable, queue->durable));
+    if (!queue->owner) /* an exclusive queue ends with its connection either way */
+        TRY(check_same_flag(&subject, "durable", definition->durable, queue->durable));
     TRY(check_same_flag(&subject, "auto_delete", definition->auto_delete, queue->auto_delete));
     return queue_arguments_check_same(&subject, definition->arguments, queue->arguments);
 }
@@ -99,11 +98,11 @@ static struct outcome create_queue(struct session *session, struct queue_definit
 struct outcome topology_declare_queue(struct session *session, struct queue_definition definition,
                                       bool passive, struct queue **queue)
 {
+    struct name_space space;
+    definition.name = name_without_line_breaks(definition.name, &space);
     if (passive) {
         TRY(topology_find_queue(session, definition.name, queue));
     } else {
-        struct name_space space;
-        definition.name = name_without_line_breaks(definition.name, &space);
         TRY(check_not_reserved("queue", definition.name));
         *queue = vhost_find_queue(session->client->vhost, definition.name);
         if (!*queue)
@@ -200,23 +199,23 @@ struct outcome topology_delete_exchange(struct session *session, struct bytes na
 
 /* Either end is NULL if it does not exist. */
 struct binding_ends {
+    struct name_space names[2];
     struct exchange *source;
     struct target *target;
 };
 
-static struct outcome find_ends(struct session *session,
-                                const struct binding_definition *definition,
+/* Strips the definition's names, which then live in `ends`. */
+static struct outcome find_ends(struct session *session, struct binding_definition *definition,
                                 struct binding_ends *ends)
 {
-    struct name_space spaces[2];
-    struct bytes source = name_without_line_breaks(definition->source, &spaces[0]);
-    struct bytes target = name_without_line_breaks(definition->target, &spaces[1]);
+    definition->source = name_without_line_breaks(definition->source, &ends->names[0]);
+    definition->target = name_without_line_breaks(definition->target, &ends->names[1]);
     if (definition->to_exchange)
-        TRY(check_not_default(target));
-    TRY(check_not_default(source));
+        TRY(check_not_default(definition->target));
+    TRY(check_not_default(definition->source));
     struct vhost *vhost = vhost_for(session);
-    ends->source = vhost_find_exchange(vhost, source);
-    ends->target = vhost_find_target(vhost, definition->to_exchange, target);
+    ends->source = vhost_find_exchange(vhost, definition->source);
+    ends->target = vhost_find_target(vhost, definition->to_exchange, definition->target);
     return DONE;
 }
 

@@ -26,8 +26,10 @@ struct outcome tx_select(struct session *session)
 
 static struct route copy_route(const struct route *route)
 {
-    struct route copy = {
-        .count = route->count, .delayer_count = route->delayer_count, .delay = route->delay};
+    struct route copy = {.count = route->count,
+                         .delayer_count = route->delayer_count,
+                         .delay = route->delay,
+                         .is_late_reply = route->is_late_reply};
     if (copy.count)
         copy.queues = allocate(copy.count * sizeof(struct queue *));
     for (size_t i = 0; i < copy.count; i++)
