@@ -1,0 +1,1 @@
+"""Random sequences, played on two brokers whose frames are compared."""

@@ -1,0 +1,30 @@
+"""A few random sequences, played on us and on a real RabbitMQ. differential/run.py plays more."""
+
+import pytest
+
+from differential import compare, steps
+from support import rabbitmq
+
+SEEDS, STEPS = range(6), 100
+
+
+@pytest.fixture(scope="module")
+def reference():
+    if reason := rabbitmq.why_unavailable():
+        pytest.skip(reason)
+    with rabbitmq.RabbitMQ() as started:
+        yield started
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_both_brokers_send_the_same_frames(reference, shared_server, seed):
+    urls = shared_server.url, reference.url
+    if difference := compare.find(urls, steps.sequence(seed, STEPS)):
+        pytest.fail(compare.describe(compare.shrink(urls, difference)), pytrace=False)
+
+
+def test_a_difference_is_found_and_shrunk(reference, make_server):
+    urls = make_server("--max-message-size", "1K").start().url, reference.url
+    too_large = steps.Step(0, "publish", dict(exchange="", key="nowhere", body="m" * 2000))
+    difference = compare.find(urls, [*steps.sequence(0, 10), too_large])
+    assert compare.shrink(urls, difference).steps == [too_large]
