@@ -42,6 +42,8 @@ for value, text, kind in ((Typed("T", 1), "1", "timestamp"), (1.0, "1.0", "doubl
             INEQUIVALENT % "x-expires" + f"the value '{text}' of type '{kind}' but current is none")
 refused("a_number_as_an_inequivalent_queue_type", lambda s: s.queue({"x-queue-type": -1}, queue=s.q),
         406, "queue.declare", INEQUIVALENT % "x-queue-type" + "'-1' but current is 'classic'")
+refused("a_void_as_an_inequivalent_queue_type", lambda s: s.queue({"x-queue-type": None}, queue=s.q),
+        406, "queue.declare", INEQUIVALENT % "x-queue-type" + "none but current is 'classic'")
 for argument, word in (("x-dead-letter-routing-key", b"a"), ("x-overflow", b"drop-head")):
     refused(f"bytes_as_{argument}", lambda s, arguments={argument: word}: s.queue(arguments),
             406, "queue.declare", f"PRECONDITION_FAILED - invalid arg '{argument}' for queue '{{new}}' "

@@ -11,7 +11,7 @@ ANY_METHOD = tuple(BY_NAME)
 
 
 class Crashed(Exception):
-    """The broker reported an internal error, or dropped the socket."""
+    """The broker reported an internal error or half a commit, or dropped the socket."""
 
     def __init__(self, player, cause):
         super().__init__(cause)
@@ -24,6 +24,7 @@ class Seat:
     channel: Channel
     held: list = field(default_factory=list)       # delivery tags
     consumers: dict = field(default_factory=dict)  # tag -> queue
+    takers: dict = field(default_factory=dict)     # quorum queue -> consumer tag, or None for get
     confirmed: set = field(default_factory=set)
 
 
@@ -56,6 +57,8 @@ class Player:
     def play(self, step):
         self.transcript = Transcript(self.prefix, self.quorum_queues)
         seat, fields = self.seat(step.channel), self.named(step.fields)
+        if self.is_unfair(seat, step.method, fields):
+            return
         if step.method == "publish":
             seat.channel.publish(**fields)
         elif step.method == "reply":
@@ -64,8 +67,6 @@ class Player:
             self.declare_and_delete(step.channel, fields)
         elif "held" in fields:
             self.settle(seat, step.method, fields)
-        elif step.method == "basic.consume":
-            self.consume(step.channel, fields)
         elif step.method == "tx.commit":  # RabbitMQ takes no method while it commits
             seat.channel.send(step.method)
             self.read_until(step.channel, "tx.commit-ok")
@@ -75,11 +76,25 @@ class Player:
             self.seats.pop(step.channel, None)
         else:
             seat.channel.send(step.method, **fields)
-            if step.method == "queue.declare":
-                self.queues.add(fields["queue"])
-                if fields["arguments"].get("x-queue-type") == "quorum":
-                    self.quorum_queues.add(fields["queue"])
+            self.note(seat, step.method, fields)
         self.catch_up(step.channel)
+
+    def is_unfair(self, seat, method, fields):
+        """Whether the step would start a race, or show a deliberate difference."""
+        queue, tag = fields.get("queue"), fields.get("consumer_tag")
+        if method == "basic.consume" and set(seat.consumers.values()) - {queue}:
+            return True  # two queues would race for the channel's delivery tags
+        if method in ("basic.consume", "basic.get") and queue in self.quorum_queues:
+            return seat.takers.setdefault(queue, tag) != tag  # the order of returns at a close
+        return bool(fields.get("global_") and any(seat.takers.values()))
+
+    def note(self, seat, method, fields):
+        if method == "basic.consume":
+            seat.consumers[fields["consumer_tag"]] = fields["queue"]
+        elif method == "queue.declare":
+            self.queues.add(fields["queue"])
+            if fields["arguments"].get("x-queue-type") == "quorum":
+                self.quorum_queues.add(fields["queue"])
 
     def declare_and_delete(self, number, fields):
         self.seats[number].channel.send("queue.declare", **fields)
@@ -91,13 +106,6 @@ class Player:
             index = fields.pop("held") % len(seat.held)
             seat.channel.send(method, delivery_tag=seat.held[index], **fields)
             del seat.held[0 if fields.get("multiple") else index:index + 1]
-
-    def consume(self, number, fields):
-        """A channel consumes from one queue only, since two would race for its delivery tags."""
-        seat = self.seats[number]
-        if set(seat.consumers.values()) <= {fields["queue"]}:
-            seat.channel.send("basic.consume", **fields)
-            seat.consumers[fields["consumer_tag"]] = fields["queue"]
 
     def observe(self):
         """Counts every queue, which makes it catch up, and then collects what each channel got."""
@@ -145,7 +153,7 @@ class Player:
             return channel.conn.control.inbox.popleft()
 
     def closed(self, number, close):
-        if close.reply_code in (506, 541):
+        if close.reply_code in (506, 541) or close.reply_text.endswith("partial tx completion"):
             raise Crashed(self, close)
         channel = self.seats.pop(number).channel
         if close.name == "channel.close":

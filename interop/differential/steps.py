@@ -71,7 +71,9 @@ class Generator:
         names += ["x-delivery-limit"] if kind == "quorum" else ["x-overflow", "x-max-priority"]
         arguments = self.some({name: QUEUE_ARGUMENTS[name] for name in names}, 0.25)
         arguments |= self.flags(**{"x-single-active-consumer": 0.1})
-        if self.overflows_into_others or not any("length" in name for name in arguments):
+        # On RabbitMQ, an exclusive queue's last overflow races with its deletion.
+        may_overflow = self.overflows_into_others and kind != "exclusive"
+        if may_overflow or not any("length" in name for name in arguments):
             arguments |= self.pick(({}, {"x-dead-letter-exchange": self.pick(EXCHANGES)},
                                     {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": self.pick(QUEUES)}))
         if kind == "quorum":
@@ -84,7 +86,7 @@ class Generator:
         if self.chance(0.5):
             return "queue.declare", fields | self.flags(passive=0.2, no_wait=0.1)
         name = self.pick(list(QUEUE_ARGUMENTS))
-        value = self.pick(ODD_VALUES if self.chance(0.6) else QUEUE_ARGUMENTS[name])
+        value = self.pick(ODD_VALUES if self.chance(0.6) and name != "x-delivery-limit" else QUEUE_ARGUMENTS[name])
         # Such a queue may expire at once, so it is deleted within the step.
         return "declare_and_delete", fields | self.flags(durable=0.1, exclusive=0.1, auto_delete=0.1) | {
             "queue": self.pick((fields["queue"], "@scratch")), "arguments": fields["arguments"] | {name: value}}

@@ -11,6 +11,7 @@ ERLANG_NOTATION = (
     (r",\n +", ","),
     (r"value_too_large,\d{19,}", "value_too_large,*"),
     (r"'(decimal|table|array|[\[{][^']*)'", "'*'"),
+    (r"(type (?:decimal|table|array)) \(value .*\)", r"\1"),
 )
 STREAMS = {"basic.deliver": "deliveries", "basic.return": "returns", "basic.cancel": "cancels"}
 

@@ -53,6 +53,24 @@ struct outcome check_same_flag(const struct subject *subject, const char *name, 
                            current ? "true" : "false");
 }
 
+static struct field_text quoted(struct field field)
+{
+    struct field_text out = {"none"};
+    if (field.tag != 'V')
+        snprintf(out.text, sizeof out.text, "'%.*s'", (int)(sizeof out.text - sizeof "''"),
+                 field_text(field).text);
+    return out;
+}
+
+struct outcome check_same_field(const struct subject *subject, const char *name,
+                                struct field received, struct field current)
+{
+    if (fields_equivalent(received, current))
+        return DONE;
+    return refuse(REPLY_PRECONDITION_FAILED, INEQUIVALENT "%s but current is %s", name,
+                  PRINT_SUBJECT(subject), quoted(received).text, quoted(current).text);
+}
+
 struct outcome check_same_argument(const struct subject *subject, const char *name,
                                    struct bytes received, struct bytes current)
 {
@@ -68,10 +86,7 @@ struct outcome check_same_argument(const struct subject *subject, const char *na
         return refuse(REPLY_PRECONDITION_FAILED,
                       INEQUIVALENT "none but current is the value '%s' of type '%s'", name,
                       PRINT_SUBJECT(subject), field_text(old).text, field_type_name(old));
-    if (!has_new || fields_equivalent(new, old))
-        return DONE;
-    return refuse(REPLY_PRECONDITION_FAILED, INEQUIVALENT "'%s' but current is '%s'", name,
-                  PRINT_SUBJECT(subject), field_text(new).text, field_text(old).text);
+    return has_new ? check_same_field(subject, name, new, old) : DONE;
 }
 
 struct outcome check_string_argument(const struct subject *subject, const char *name,

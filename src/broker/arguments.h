@@ -29,6 +29,8 @@ struct outcome check_same_word(const struct subject *subject, const char *name,
                                struct bytes received, const char *current);
 struct outcome check_same_flag(const struct subject *subject, const char *name, bool received,
                                bool current);
+struct outcome check_same_field(const struct subject *subject, const char *name,
+                                struct field received, struct field current);
 struct outcome check_same_argument(const struct subject *subject, const char *name,
                                    struct bytes received, struct bytes current);
 

@@ -91,11 +91,11 @@ static struct outcome check_value(const struct subject *subject, const struct ru
                   rule->fault);
 }
 
-static struct field_text type_name(struct bytes arguments)
+static struct field type_of(struct bytes arguments)
 {
     struct field field;
-    return table_find(arguments, "x-queue-type", &field) ? field_text(field)
-                                                         : (struct field_text){"classic"};
+    return table_find(arguments, "x-queue-type", &field) ? field
+                                                         : (struct field){'S', BYTES("classic")};
 }
 
 static struct outcome check_type(const struct subject *subject, struct bytes arguments)
@@ -107,8 +107,7 @@ static struct outcome check_type(const struct subject *subject, struct bytes arg
                       "x-queue-type", PRINT_SUBJECT(subject));
     static const char *const types[] = {"classic", "quorum", NULL};
     static const struct rule rule = {"x-queue-type", EITHER, VALUE_WORD, 0, 0, types, NULL};
-    struct field field;
-    return table_find(arguments, rule.name, &field) ? check_value(subject, &rule, field) : DONE;
+    return check_value(subject, &rule, type_of(arguments));
 }
 
 static struct outcome check_dead_letters(const struct subject *subject, struct bytes arguments)
@@ -167,6 +166,5 @@ struct outcome queue_arguments_check_same(const struct subject *subject, struct 
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
         if (rule->types & (quorum ? QUORUM : CLASSIC))
             TRY(check_same_argument(subject, rule->name, received, current));
-    return check_same_word(subject, "x-queue-type", bytes_of_text(type_name(received).text),
-                           quorum ? "quorum" : "classic");
+    return check_same_field(subject, "x-queue-type", type_of(received), type_of(current));
 }
