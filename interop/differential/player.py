@@ -26,6 +26,7 @@ class Seat:
     consumers: dict = field(default_factory=dict)  # tag -> queue
     takers: dict = field(default_factory=dict)     # quorum queue -> consumer tag, or None for get
     confirmed: set = field(default_factory=set)
+    has_fetched: bool = False
 
 
 class Player:
@@ -86,11 +87,13 @@ class Player:
             return True  # two queues would race for the channel's delivery tags
         if method in ("basic.consume", "basic.get") and queue in self.quorum_queues:
             return seat.takers.setdefault(queue, tag) != tag  # the order of returns at a close
-        return bool(fields.get("global_") and any(seat.takers.values()))
+        return bool(fields.get("global_") and (seat.has_fetched or any(seat.takers.values())))
 
     def note(self, seat, method, fields):
         if method == "basic.consume":
             seat.consumers[fields["consumer_tag"]] = fields["queue"]
+        elif method == "basic.get":
+            seat.has_fetched = True
         elif method == "queue.declare":
             self.queues.add(fields["queue"])
             if fields["arguments"].get("x-queue-type") == "quorum":
