@@ -203,11 +203,11 @@ static struct delivery *staged_at(const struct session *session, size_t place)
     return delivery_at(session, index);
 }
 
-/* A requeue changes nothing that is stored, and a dead letter moves in a transaction of its own. */
-static bool is_stored_removal(const struct delivery *delivery)
+/* A requeue removes nothing, and a dead letter moves in a transaction of its own. */
+static bool is_removal(const struct delivery *delivery)
 {
     const struct queue *queue = delivery->queue;
-    return queue->is_stored && !queue->deleted &&
+    return !queue->deleted &&
            (delivery->staged == SETTLE_ACK ||
             (delivery->staged == SETTLE_REJECT && !queue_keeps_dead_letters(queue)));
 }
@@ -215,7 +215,7 @@ static bool is_stored_removal(const struct delivery *delivery)
 bool deliveries_need_store(const struct session *session)
 {
     for (size_t i = 0; i < session->tx.settled_tags.count; i++)
-        if (is_stored_removal(staged_at(session, i)))
+        if (staged_at(session, i)->queue->is_stored && is_removal(staged_at(session, i)))
             return true;
     return false;
 }
@@ -224,7 +224,7 @@ void deliveries_commit(struct session *session, struct dispatch *dispatch)
 {
     for (size_t i = 0; i < session->tx.settled_tags.count; i++) {
         struct delivery *delivery = staged_at(session, i);
-        if (!is_stored_removal(delivery)) {
+        if (!dispatch->is_atomic || !is_removal(delivery)) {
             settle(session, delivery, delivery->staged);
             continue;
         }
