@@ -8,7 +8,7 @@ import pytest
 import harness
 import run
 
-GROUPS = ("core", "lifecycle", "texts", "ext", "malformed", "differences")
+GROUPS = ("core", "lifecycle", "texts", "ext", "malformed", "differences", "suites")
 AT_ONCE = 8
 
 

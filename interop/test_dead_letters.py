@@ -77,7 +77,7 @@ def test_restarts_amid_moving_a_backlog_lose_and_double_nothing(amqp, small_serv
         wait_until(lambda: t.counts(targets[0])[0] >= moved, "dead letters", interval=0.002)
         t = amqp(restarted(small_server, how, t))
     t.reaches(targets[0], BACKLOG)
-    assert [sorted(numbers_in(t, target)) for target in targets] == [list(range(BACKLOG))] * 2
+    assert [numbers_in(t, target) for target in targets] == [list(range(BACKLOG))] * 2
     t.holds(queue)
 
 

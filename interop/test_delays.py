@@ -149,7 +149,7 @@ def test_restarts_amid_releasing_a_backlog_lose_and_double_nothing(amqp, make_se
         wait_until(lambda: t.counts(queue)[0] >= released, "releases", interval=0.002)
         t = amqp(restarted(server, how, t))
     wait_until(lambda: waiting(database) == 0, "the last release")
-    assert sorted(numbers_in(t, queue)) == list(range(BACKLOG))
+    assert numbers_in(t, queue) == list(range(BACKLOG))
 
 
 def test_those_due_for_a_queue_in_memory_wait_in_the_database_for_room(amqp, make_server, database):

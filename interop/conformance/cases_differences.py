@@ -119,3 +119,13 @@ def a_purge_restarts_the_turns_between_priorities(t):
     t.put(queue, "normal")
     t.put(queue, "urgent", priority=9)
     t.settles(queue, "urgent", "normal")
+
+
+@both
+def a_commit_into_one_full_queue_is_406_and_keeps_what_fits(t):
+    queue, channel = t.queue({"x-max-length": 1, "x-overflow": "reject-publish"}), t.channel()
+    channel.call("tx.select")
+    for body in "ab":
+        channel.publish("", queue, body)
+    channel.refuses(406, "tx.commit")
+    t.settles(queue, "a")

@@ -35,6 +35,8 @@ class Transcript:
         if any(death["queue"] in self.quorum_queues for death in deaths(method)):
             fields.pop("redelivered")  # RabbitMQ carries the count into the dead-letter queue
             method.headers.pop("x-delivery-count", None)
+        for death in deaths(method):
+            death["routing-keys"].sort()  # RabbitMQ moves a key that is also in BCC
         if "reply_text" in fields:
             for pattern, replacement in ERLANG_NOTATION:
                 fields["reply_text"] = re.sub(pattern, replacement, fields["reply_text"], flags=re.DOTALL)

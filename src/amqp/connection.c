@@ -93,6 +93,7 @@ static void on_heartbeat_due(struct timer *timer)
     if (connection->deferred_bytes >= DEFERRED_MAX) /* it is we who do not listen */
         connection->heard_at = clock->now;
     if (clock->now - connection->heard_at > 2 * interval + interval / 4) {
+        connection->wants_reset = true;
         connection_drop(connection, "missed heartbeats");
         return;
     }

@@ -56,6 +56,7 @@ struct connection {
     bool is_legacy; /* opened with AMQP 1 1 0 9, as the pure-Perl clients do */
     bool wants_cancel_notice;
     bool wants_block_notice;
+    bool wants_reset; /* when CLOSED, so that the client's next write fails instead of vanishing */
     enum farewell farewell;
     struct bytes user_name;
     uint32_t frame_max;

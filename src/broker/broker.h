@@ -40,6 +40,7 @@ struct broker {
     size_t consumed_stored_queues; /* these share the memory for reading ahead */
     bool memory_alarm;
     bool store_stalled;
+    bool starting; /* events from before a crash are still being counted, and must go first */
     bool stopping; /* consumers now leave because we do, so nothing is auto-deleted */
 
     struct route route;

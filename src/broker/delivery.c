@@ -124,10 +124,15 @@ static bool find(const struct session *session, uint64_t tag, size_t *index)
     return delivery->tag == tag && delivery->entry;
 }
 
-static void forget(struct session *session, struct delivery *delivery)
+/* Call before the delivery's queue is scheduled, or that queue always gets a shared prefetch. */
+static void free_credit(const struct delivery *delivery)
 {
     if (delivery->consumer)
         consumer_note_settled(delivery->consumer);
+}
+
+static void forget(struct session *session, struct delivery *delivery)
+{
     queue_release(delivery->queue);
     delivery->entry = NULL;
     session->unacked--;
@@ -135,6 +140,7 @@ static void forget(struct session *session, struct delivery *delivery)
 
 static void settle(struct session *session, struct delivery *delivery, enum settlement settlement)
 {
+    free_credit(delivery);
     queue_settle(delivery->queue, delivery->entry, settlement);
     forget(session, delivery);
 }
@@ -228,6 +234,7 @@ void deliveries_commit(struct session *session, struct dispatch *dispatch)
             settle(session, delivery, delivery->staged);
             continue;
         }
+        free_credit(delivery);
         entry_move(delivery->queue, delivery->entry, ENTRY_LEAVING);
         dispatch_change(dispatch, change_to_remove(delivery->queue, delivery->entry));
         queue_schedule(delivery->queue);

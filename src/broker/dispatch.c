@@ -28,7 +28,7 @@ enum obstacle dispatch_obstacle(const struct dispatch *dispatch, const struct ro
     if (route_needs_store(route)) {
         if (broker->store_stalled)
             return OBSTACLE_STORE;
-        if (!journal_has_room(broker, dispatch->session))
+        if (broker->starting || !journal_has_room(broker, dispatch->session))
             return OBSTACLE_PACE;
     }
     for (size_t i = 0; i < route->count; i++) {

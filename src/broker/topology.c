@@ -100,15 +100,15 @@ struct outcome topology_declare_queue(struct session *session, struct queue_defi
 {
     struct name_space space;
     definition.name = name_without_line_breaks(definition.name, &space);
-    if (passive) {
-        TRY(topology_find_queue(session, definition.name, queue));
-    } else {
+    if (!passive)
         TRY(check_not_reserved("queue", definition.name));
-        *queue = vhost_find_queue(session->client->vhost, definition.name);
-        if (!*queue)
-            return create_queue(session, definition, queue);
-        TRY(check_same_queue(session, *queue, &definition));
-    }
+    struct vhost *vhost = session->client->vhost;
+    *queue = vhost_find_visible_queue(vhost, definition.name);
+    if (!*queue)
+        return passive ? not_found("queue", definition.name, vhost)
+                       : create_queue(session, definition, queue);
+    TRY(passive ? check_not_locked(session, *queue)
+                : check_same_queue(session, *queue, &definition));
     queue_renew_lease(*queue);
     TRY(topology_await_incoming(session, *queue));
     queue_flow(*queue);

@@ -108,7 +108,18 @@ static const struct queue *count_as_incoming(const struct session *session, int6
     return full;
 }
 
-/* A commit is all or nothing, so one full queue refuses the whole of it. */
+static bool only_publishes_to_one_queue(const struct session *session)
+{
+    for (size_t i = 0; i < session->tx.publishes.count; i++) {
+        const struct route *route = &staged_at(session, i)->route;
+        if (route->count != 1 || route->delayer_count ||
+            route->queues[0] != staged_at(session, 0)->route.queues[0])
+            return false;
+    }
+    return session->tx.settled_tags.count == 0;
+}
+
+/* A commit is atomic across queues, so one that is full refuses the whole of it. */
 static struct outcome check_length_limits(const struct session *session)
 {
     const struct queue *full = count_as_incoming(session, 1);
@@ -118,6 +129,14 @@ static struct outcome check_length_limits(const struct session *session)
     return refuse(REPLY_PRECONDITION_FAILED, "nothing was committed: " RESOURCE " is full",
                   PRINT_QUEUE(full));
 }
+/* The queues may have been deleted since the publish. */
+static bool leads_nowhere(const struct route *route)
+{
+    for (size_t i = 0; i < route->count; i++)
+        if (!route->queues[i]->deleted)
+            return false;
+    return route->delayer_count == 0;
+}
 
 struct outcome tx_commit(struct session *session)
 {
@@ -125,23 +144,24 @@ struct outcome tx_commit(struct session *session)
     struct dispatch dispatch = {.broker = session->broker,
                                 .vhost = session->client->vhost,
                                 .session = session,
-                                .is_admitted = true,
+                                .is_admitted = !only_publishes_to_one_queue(session),
                                 .is_atomic = deliveries_need_store(session)};
     for (size_t i = 0; i < session->tx.publishes.count; i++) {
         const struct staged_publish *staged = staged_at(session, i);
         TRY(publisher_check_room(&dispatch, &staged->route, staged->message));
         dispatch.is_atomic |= route_needs_store(&staged->route);
     }
-    TRY(check_length_limits(session));
+    if (dispatch.is_admitted) /* a queue on its own keeps what fits, as in RabbitMQ */
+        TRY(check_length_limits(session));
     for (size_t i = 0; i < session->tx.publishes.count; i++) {
         struct staged_publish *staged = staged_at(session, i);
-        if (staged->mandatory && route_is_empty(&staged->route))
+        if (staged->mandatory && leads_nowhere(&staged->route))
             session->client->events->give_back(session, staged->message);
         dispatch_message(&dispatch, &staged->route, staged->message);
     }
     deliveries_commit(session, &dispatch);
     tx_discard(session);
-    return DONE;
+    return dispatch.was_refused ? refuse(REPLY_PRECONDITION_FAILED, "partial tx completion") : DONE;
 }
 
 struct outcome tx_rollback(struct session *session)

@@ -236,8 +236,10 @@ static bool run(struct server *server, struct problem *problem)
     if (!open_database(server, problem))
         return false;
     catch_signals(server);
+    server->broker->starting = true;
     bool has_started = run_until(server, is_ready, NEVER) &&
                        (server->is_told_to_stop || open_ports(server, problem));
+    server->broker->starting = false;
     if (has_started) {
         run_until(server, is_told_to_stop, NEVER);
         log_info("stopping");

@@ -102,6 +102,9 @@ void link_open(struct links *links, int socket, const struct sockaddr *address, 
 
 static void link_free(struct link *link)
 {
+    if (link->connection->wants_reset)
+        setsockopt(link->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
     connection_destroy(link->connection);
     event_free(link->readable);
     event_free(link->writable);
