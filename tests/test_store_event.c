@@ -38,7 +38,8 @@ static struct message *read_row(struct bytes type, struct bytes body, struct byt
                                   BYTES("\0\0\0\0\0\x0F\x42\x40"),
                                   type,
                                   body,
-                                  envelope};
+                                  envelope,
+                                  BYTES("\0\0\0\3")};
     PGresAttDesc attributes[COUNT_OF(cells)] = {0};
     PGresult *result = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
     PQsetResultAttrs(result, COUNT_OF(cells), attributes);
@@ -46,7 +47,7 @@ static struct message *read_row(struct bytes type, struct bytes body, struct byt
         PQsetvalue(result, 0, (int)i, (char *)cells[i].data, (int)cells[i].size);
     struct stored_message stored = event_read(row_of(result, 0), &meter, BYTES("jobs"));
     PQclear(result);
-    EXPECT(stored.event.txid == 7 && stored.event.id == 9);
+    EXPECT(stored.event.txid == 7 && stored.event.id == 9 && stored.deliveries == 3);
     EXPECT_NUMBER(stored.enqueued_at, INT64_C(946684801000));
     return stored.message;
 }

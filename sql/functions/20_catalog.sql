@@ -44,9 +44,7 @@ begin
 end
 $$;
 
--- Creates the PgQue queue unless it exists, and subscribes to it. Returns the transactions whose
--- events are for AMQP: those from now on, unless someone subscribed `amqp` beforehand.
-create function pgque_amqp._attach(in_queue text) returns int8multirange
+create function pgque_amqp._ensure_queue(in_queue text) returns void
 language plpgsql as $$
 begin
     -- Waits for a drop that is under way, and keeps a later one away.
@@ -58,49 +56,36 @@ begin
         select queue_name, queue_id from pgque.queue where queue_name = in_queue
         on conflict (pgque_name) do update set pgque_id = excluded.pgque_id;
     end if;
-    if pgque.register_consumer(in_queue, 'amqp') = 1 then
-        return pgque_amqp._unfinished(pg_current_snapshot());
-    end if;
-    return (
-        select pgque_amqp._unfinished(t.tick_snapshot)
-        from pgque_amqp._subscription(in_queue) s
-        join pgque.tick t on t.tick_queue = s.queue_id and t.tick_id = s.tick_id);
 end
-$$;
-
-create function pgque_amqp._subscription(in_queue text)
-returns table (queue_id integer, consumer_id integer, sub_id integer, tick_id bigint)
-language sql stable as $$
-    select s.sub_queue, s.sub_consumer, s.sub_id, s.sub_last_tick
-    from pgque.queue q
-    join pgque.subscription s on s.sub_queue = q.queue_id
-    join pgque.consumer c on c.co_id = s.sub_consumer
-    where q.queue_name = in_queue and c.co_name = 'amqp'
 $$;
 
 -- Our queues whose PgQue queue or consumer `amqp` someone has removed.
 create function pgque_amqp._detached() returns setof text
 language sql stable as $$
-    select pgque_name from pgque_amqp.queue
-    except
-    select q.queue_name from pgque.queue q
-    join pgque.subscription s on s.sub_queue = q.queue_id
-    join pgque.consumer c on c.co_id = s.sub_consumer and c.co_name = 'amqp'
+    select pgque_name from pgque_amqp.cursor c
+    left join pgque.queue q on q.queue_name = c.pgque_name
+    left join pgque.subscription s on s.sub_queue = q.queue_id
+         and s.sub_consumer = (select co_id from pgque.consumer where co_name = 'amqp')
+    where q.queue_id is null or c.mode <> 'sql-only' and s.sub_id is null
 $$;
 
 create function pgque_amqp._attach_again(in_queue text) returns void
 language plpgsql as $$
+declare
+    its_mode text;
 begin
-    perform from pgque_amqp.queue where pgque_name = in_queue for share;
+    select mode into its_mode from pgque_amqp.cursor where pgque_name = in_queue for update;
     if found then
         raise warning 'PgQue queue "%" or its consumer "amqp" was removed; adding it again', in_queue;
-        perform pgque_amqp._attach(in_queue);
+        perform pgque_amqp._ensure_queue(in_queue);
+        perform pgque_amqp._subscribe(in_queue, its_mode);
     end if;
 end
 $$;
 
+-- AMQP gets the events from now on, or from where a consumer `amqp` that exists already stands.
 create function pgque_amqp._create_queue(
-    in_vhost bytea, in_name bytea, in_auto_delete boolean, in_arguments bytea)
+    in_vhost bytea, in_name bytea, in_auto_delete boolean, in_arguments bytea, in_mode text)
 returns setof pgque_amqp.cursor
 language plpgsql as $$
 declare
@@ -111,8 +96,9 @@ begin
         chosen := pgque_amqp._choose_name(in_vhost, in_name);
         insert into pgque_amqp.queue (vhost, name, pgque_name, auto_delete, arguments)
         values (in_vhost, in_name, chosen, in_auto_delete, in_arguments);
-        insert into pgque_amqp.cursor (pgque_name, uncounted)
-        values (chosen, pgque_amqp._attach(chosen));
+        insert into pgque_amqp.cursor (pgque_name) values (chosen);
+        perform pgque_amqp._ensure_queue(chosen);
+        perform pgque_amqp._set_mode(chosen, in_mode, 0) where in_mode <> 'sql-only';
     end if;
     return query select * from pgque_amqp.cursor where pgque_name = chosen;
 end
@@ -128,7 +114,8 @@ begin
     where vhost = in_vhost and not to_exchange and destination = in_name;
     delete from pgque_amqp.queue where vhost = in_vhost and name = in_name
     returning pgque_name into deleted;
-    perform pgque.unregister_consumer(deleted, 'amqp') where deleted is not null;
+    perform pgque_amqp._leave_group(deleted, false);
+    perform pgque_amqp._unsubscribe(deleted, 'amqp-held');
 end
 $$;
 
@@ -136,5 +123,6 @@ create function pgque_amqp._delete_exchange(in_vhost bytea, in_name bytea) retur
 language sql as $$
     delete from pgque_amqp.binding where vhost = in_vhost and source = in_name;
     delete from pgque_amqp.binding where vhost = in_vhost and to_exchange and destination = in_name;
+    delete from pgque_amqp.memory_route where vhost = in_vhost and exchange = in_name;
     delete from pgque_amqp.exchange where vhost = in_vhost and name = in_name;
 $$;

@@ -32,13 +32,49 @@ begin
     from pgque.queue q, unnest(in_ids) where q.queue_name = in_queue;
     execute format($sql$
         insert into %s (ev_id, ev_time, ev_owner, ev_retry, ev_type, ev_data,
-                        ev_extra1, ev_extra2, ev_extra3)
-        select moved.new_id, ev_time, 0, ev_retry, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3
+                        ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+        select moved.new_id, ev_time, 0, ev_retry, ev_type, ev_data,
+               ev_extra1, ev_extra2, ev_extra3, ev_extra4
         from %s
         join unnest($2, $3, $4) as moved (txid, id, new_id)
           on moved.txid = ev_txid::text::bigint and moved.id = ev_id
     $sql$, pgque.current_event_table(in_queue), pgque_amqp._events_sql(in_queue))
     using in_txid_set, in_txids, in_ids, ids;
+end
+$$;
+
+-- Copies events out of the cursor. One with a reason becomes a dead letter. One without goes back
+-- to the group as a retry, which no other subscriber sees.
+create function pgque_amqp._move(
+    in_queue text, in_txid_set int8multirange, in_txids bigint[], in_ids bigint[],
+    in_deliveries bigint[], in_reasons text[], in_mark text)
+returns void
+language plpgsql as $$
+begin
+    update pgque_amqp.cursor set mark = in_mark where pgque_name = in_queue;
+    execute format($sql$
+        with event as (
+            select event.*, nullif(moved.deliveries, 0) as retries, moved.reason, moved.rank
+            from %s
+            join unnest($2, $3, $4, $5) with ordinality as moved (txid, id, deliveries, reason, rank)
+              on moved.txid = ev_txid::text::bigint and moved.id = ev_id),
+        buried as (
+            insert into pgque.dead_letter (
+                dl_queue_id, dl_consumer_id, dl_reason, ev_id, ev_time, ev_txid, ev_retry,
+                ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+            select (select queue_id from pgque.queue where queue_name = $6),
+                   (select co_id from pgque.consumer where co_name = 'amqp'),
+                   reason, ev_id, ev_time, ev_txid::text::xid8, retries,
+                   ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
+            from event where reason <> '' order by rank
+            on conflict do nothing)
+        insert into %s (ev_time, ev_owner, ev_retry, ev_type, ev_data,
+                        ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+        select ev_time, (select sub_id from pgque_amqp._subscription($6, 'amqp')), retries,
+               ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
+        from event where reason = '' order by rank
+    $sql$, pgque_amqp._events_sql(in_queue), pgque.current_event_table(in_queue))
+    using in_txid_set, in_txids, in_ids, in_deliveries, in_reasons, in_queue;
 end
 $$;
 

@@ -25,8 +25,8 @@ $$;
 create function pgque_amqp._is_ours_sql(in_queue text) returns text
 language plpgsql stable as $$
 begin
-    return format('(ev_owner is null or ev_owner = %s)',
-                  coalesce((select sub_id from pgque_amqp._subscription(in_queue)), -1));
+    return format('(ev_owner is null or ev_owner = any (%L::integer[]))',
+                  (select owners from pgque_amqp.cursor where pgque_name = in_queue));
 end
 $$;
 
@@ -74,8 +74,10 @@ declare
     start record;
 begin
     select t.tick_queue, t.tick_id, t.tick_event_seq into start
-    from pgque_amqp._subscription(in_queue) s
-    join pgque.tick t on t.tick_queue = s.queue_id and t.tick_id = greatest(s.tick_id, in_after_tick);
+    from pgque_amqp.cursor c
+    cross join pgque_amqp._subscription(in_queue, pgque_amqp._holder_name(c.mode)) s
+    join pgque.tick t on t.tick_queue = s.queue_id and t.tick_id = greatest(s.tick_id, in_after_tick)
+    where c.pgque_name = in_queue;
     select in_txids * pgque_amqp._finished(t.tick_snapshot), t.tick_id into slice, last_tick
     from pgque.tick t
     where t.tick_queue = start.tick_queue and t.tick_id > start.tick_id
@@ -128,7 +130,7 @@ $$;
 
 create function pgque_amqp._columns_sql() returns text
 language sql immutable as $$
-    select 'ev_txid::text::bigint, ev_id, ev_time, ev_type, ev_data, ev_extra1'
+    select 'ev_txid::text::bigint, ev_id, ev_time, ev_type, ev_data, ev_extra1, ev_retry'
 $$;
 
 -- Reads pages that _plan described. Where they lie in one table, it visits only their blocks, so a
@@ -137,7 +139,8 @@ create function pgque_amqp._read(
     in_queue text, in_slice int8multirange, in_after_id bigint, in_last_id bigint,
     in_level integer, in_levels bigint[], in_table bigint, in_first_block bigint,
     in_last_block bigint)
-returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text)
+returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text,
+               retries integer)
 language plpgsql as $$
 declare
     source text;
@@ -160,7 +163,8 @@ $$;
 
 -- May return other events too, since ids are not unique across transactions.
 create function pgque_amqp._fetch(in_queue text, in_txids int8multirange, in_ids bigint[])
-returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text)
+returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text,
+               retries integer)
 language plpgsql as $$
 begin
     return query execute format(

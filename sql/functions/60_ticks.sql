@@ -29,6 +29,18 @@ begin
 end
 $$;
 
+-- A tick from now on, unless pg_cron ticks.
+create function pgque_amqp._boundary(in_queue text, out finished int8multirange, out tick bigint)
+language plpgsql as $$
+begin
+    perform pgque_amqp._force_tick(in_queue);
+    select pgque_amqp._finished(t.tick_snapshot), t.tick_id into strict finished, tick
+    from pgque.queue q cross join pgque_amqp._last_tick(q.queue_id) last
+    join pgque.tick t on t.tick_queue = q.queue_id and t.tick_id = last.tick_id
+    where q.queue_name = in_queue;
+end
+$$;
+
 -- Ticks queues that have new events: at once where a SQL subscriber waits, else once a second.
 -- Returns the places in `in_queues` of those that have to ask again.
 create function pgque_amqp._tick(in_queues text[]) returns bigint[]
@@ -87,8 +99,8 @@ begin
                    s.sub_last_tick < t.tick_id and c.oldest_txid is null as is_behind
             from pgque_amqp.cursor c
             join pgque.queue q on q.queue_name = c.pgque_name
-            left join pgque.subscription s on s.sub_queue = q.queue_id
-                 and s.sub_consumer = (select co_id from pgque.consumer where co_name = 'amqp')
+            left join pgque.consumer holder on holder.co_name = pgque_amqp._holder_name(c.mode)
+            left join pgque.subscription s on s.sub_queue = q.queue_id and s.sub_consumer = holder.co_id
             cross join pgque_amqp._last_tick(q.queue_id) t) as queue
         where is_idle or is_behind
     loop
@@ -104,7 +116,8 @@ end
 $$;
 
 -- Moves `amqp` to the last tick in which nothing is visible that the saved cursor still needs. That
--- holds back rotation. register_consumer_at() would lock the consumer for all its queues.
+-- holds back rotation. register_consumer_at() would lock the consumer for all its queues. In a
+-- shared queue `amqp-held` moves instead, and stays behind the group, whose batches we may claim.
 create function pgque_amqp._advance(in_queues text[]) returns void
 language plpgsql as $$
 declare
@@ -113,8 +126,11 @@ declare
     target bigint;
 begin
     for state in
-        select s.*, c.uncounted, c.oldest_txid
-        from pgque_amqp.cursor c, pgque_amqp._subscription(c.pgque_name) s
+        select s.*, c.uncounted + c.claimed as uncounted, c.oldest_txid,
+               case when c.mode = 'shared'
+                    then (select min(tick_id) + 1 from pgque_amqp._group(c.pgque_name)) end as limit_tick
+        from pgque_amqp.cursor c,
+             pgque_amqp._subscription(c.pgque_name, pgque_amqp._holder_name(c.mode)) s
         where c.pgque_name = any (in_queues)
     loop
         select t.tick_id into barrier from pgque.tick t
@@ -124,11 +140,12 @@ begin
         order by t.tick_queue, t.tick_id limit 1;
         select t.tick_id into target from pgque.tick t
         where t.tick_queue = state.queue_id and t.tick_id > state.tick_id
-          and t.tick_id < coalesce(barrier, 9223372036854775807)
+          and t.tick_id < least(barrier, state.limit_tick, 9223372036854775807)
         order by t.tick_queue desc, t.tick_id desc limit 1;
         if found then
             update pgque.subscription set sub_last_tick = target, sub_active = now()
-            where sub_queue = state.queue_id and sub_consumer = state.consumer_id;
+            where sub_queue = state.queue_id and sub_consumer = state.consumer_id
+              and sub_last_tick = state.tick_id; -- or a change of mode has placed it meanwhile
         end if;
     end loop;
 end

@@ -37,15 +37,17 @@ language sql stable as $$
 $$;
 
 -- `verdict` is 'rotated', 'empty', or what stands in the way: 'transaction', 'tick', 'subscriber'
--- or 'lock'. Once `amqp` needs no transaction before `horizon`, it is no longer in the way.
+-- or 'lock'. Once the cursor needs no transaction before `horizon`, it is no longer in the way.
 create function pgque_amqp._rotate(
     in_queue text,
     out verdict text, out subscribers text, out horizon bigint, out table_bytes bigint,
-    out period_ms bigint, out overdue_ms bigint)
+    out period_ms bigint, out overdue_ms bigint, out only_cursor boolean)
 language plpgsql as $$
 declare
     q record;
     laggards text[];
+    holder constant text :=
+        (select pgque_amqp._holder_name(mode) from pgque_amqp.cursor where pgque_name = in_queue);
 begin
     select * into strict q from pgque.queue where queue_name = in_queue;
     period_ms := extract(epoch from q.queue_rotation_period) * 1000;
@@ -69,20 +71,27 @@ begin
             when pgque_amqp._xmin(pg_current_snapshot()) <= q.queue_switch_step2 then 'transaction'
             else 'tick' end;
         subscribers := array_to_string(laggards, ', ');
-        if not 'amqp' = any (laggards) then
+        only_cursor := laggards = array[holder];
+        if array_position(laggards, holder) is null then
             horizon := null;
         end if;
     end if;
 end
 $$;
 
--- maint_retry_events() moves ten a call.
-create function pgque_amqp._retry() returns void
+-- maint_retry_events() moves ten a call. A retry keeps its id, so one is drawn to show the ticker
+-- that there is news. Returns the queues concerned.
+create function pgque_amqp._retry() returns setof text
 language plpgsql as $$
+declare
+    queue_ids constant integer[] :=
+        array(select distinct ev_queue from pgque.retry_queue where ev_retry_after <= now());
 begin
     for round in 1 .. 500 loop
         exit when pgque.maint_retry_events() = 0;
     end loop;
+    perform nextval(queue_event_seq) from pgque.queue where queue_id = any (queue_ids);
+    return query select queue_name from pgque.queue where queue_id = any (queue_ids);
 end
 $$;
 

@@ -71,7 +71,11 @@ create table pgque_amqp.created_queue (
 -- What AMQP has consumed of a queue. docs/storage.md explains each column.
 create table pgque_amqp.cursor (
     pgque_name text primary key references pgque_amqp.queue (pgque_name) on delete cascade,
-    uncounted int8multirange not null,
+    mode text not null default 'sql-only' check (mode in ('own', 'sql-only', 'shared')),
+    uncounted int8multirange not null default '{}',
+    claimed int8multirange not null default '{}',
+    owners integer[] not null default '{}',
+    mark text,
     suspect int8multirange not null default '{}',
     backlogs jsonb not null default '[]',
     pending bigint[] not null default '{}',
@@ -88,6 +92,13 @@ create table pgque_amqp.policy (
     priority bigint not null,
     definition jsonb not null,
     primary key (vhost, name)
+);
+
+-- Durable exchanges that have had a binding to something in the server's memory since it started.
+create table pgque_amqp.memory_route (
+    vhost bytea not null references pgque_amqp.vhost on delete cascade,
+    exchange bytea not null,
+    primary key (vhost, exchange)
 );
 
 -- Messages that wait at an x-delayed-message exchange. docs/storage.md gives the envelope's format.

@@ -20,3 +20,6 @@ select pgque_amqp._sweep();
 
 -- name: advance
 select pgque_amqp._advance($1);
+
+-- name: boundary
+select finished::text, tick from pgque_amqp._boundary($1);

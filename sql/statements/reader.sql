@@ -20,6 +20,3 @@ from (select *, sum(octet_length(body) + octet_length(envelope)) over (
       from (select * from pgque_amqp.delayed where due_ms <= $1 order by due_ms, id limit 4096)
            as due) as measured
 where coalesce(before, 0) < 2097152;
-
--- name: next_due
-select coalesce(min(due_ms), 9223372036854775807) from pgque_amqp.delayed;

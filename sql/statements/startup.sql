@@ -37,7 +37,8 @@ select greatest((select known_txid from pgque_amqp.server),
                  from pgque.queue q, lateral (
                      select tick_snapshot from pgque.tick where tick_queue = q.queue_id
                      order by tick_queue desc, tick_id desc limit 1) as t),
-                (select max(upper('{[0,)}' - uncounted)) - 1 from pgque_amqp.cursor))
+                (select max(upper('{[0,)}' - uncounted)) - 1 from pgque_amqp.cursor
+                 where upper_inf(uncounted)))
        > pgque_amqp._own_txid();
 
 -- name: start
@@ -57,7 +58,8 @@ select vhost, name, type, auto_delete, internal, arguments from pgque_amqp.excha
 
 -- name: load_queues
 select q.vhost, q.name, q.auto_delete, q.arguments,
-       c.pgque_name, c.uncounted::text, c.suspect::text, c.backlogs::text, c.pending
+       c.pgque_name, c.uncounted::text, c.suspect::text, c.backlogs::text, c.pending,
+       c.mode, c.claimed::text
 from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name);
 
 -- name: load_bindings

@@ -8,12 +8,19 @@ select txid, ids from pgque_amqp._carry($1, $2::text::int8multirange, $3, $4);
 update pgque_amqp.cursor
 set uncounted = $2::text::int8multirange, suspect = $3::text::int8multirange,
     backlogs = $4::text::jsonb, pending = $5, oldest_txid = nullif($6, 9223372036854775807),
-    ready = $7, unacked = $8
+    ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange
 where pgque_name = $1;
 
+-- name: steer
+select has_more, unclaimed, repeated::text, gained::text
+from pgque_amqp._steer($1, $2, $3, $4::bigint > 0, $5::bigint * interval '1 ms', $6::bigint > 0);
+
+-- name: move
+select pgque_amqp._move($1, $2::text::int8multirange, $3, $4, $5, $6, $7);
+
 -- name: create_queue
-select pgque_name, uncounted::text, suspect::text, backlogs::text, pending
-from pgque_amqp._create_queue($1, $2, $3, $4);
+select pgque_name, uncounted::text, suspect::text, backlogs::text, pending, mode, claimed::text
+from pgque_amqp._create_queue($1, $2, $3, $4, $5);
 
 -- name: delete_queue
 select pgque_amqp._delete_queue($1, $2);
@@ -36,6 +43,9 @@ values ($1, $2, $3, $4, $5, $6) on conflict do nothing;
 delete from pgque_amqp.binding
 where vhost = $1 and source = $2 and to_exchange = $3 and destination = $4 and routing_key = $5
   and arguments = $6;
+
+-- name: add_memory_route
+insert into pgque_amqp.memory_route (vhost, exchange) values ($1, $2) on conflict do nothing;
 
 -- name: configure_broker
 select pgque_amqp._configure($1::text::jsonb)::text;

@@ -44,7 +44,7 @@ struct outcome on_queue_declare(struct channel *channel, const struct method *me
     channel->last_queue = bytes_copy(queue->target.name);
     return channel_reply_unless(declare->nowait, channel, AMQP_QUEUE_DECLARE_OK_METHOD,
                                 &(amqp_queue_declare_ok_t){to_amqp(queue->target.name),
-                                                           queue_message_count(queue),
+                                                           queue_depth(queue),
                                                            queue_consumer_count(queue)});
 }
 

@@ -24,7 +24,7 @@ void catalog_create_queue(struct queue *queue, struct session *session)
     if (!queue->is_stored)
         return;
     struct bytes values[] = {queue->vhost->name, queue->target.name, flag(queue->auto_delete),
-                             queue->arguments};
+                             queue->arguments, bytes_of_text(mode_names[queue->settings.mode])};
     submit(queue->vhost, change_create(CHANGE_CREATE_QUEUE, &queue, 1), values, COUNT_OF(values),
            session);
 }
@@ -58,14 +58,29 @@ void catalog_delete_exchange(const struct exchange *exchange, struct session *se
            COUNT_OF(values), session);
 }
 
+/* So that SQL, which cannot see such a binding, leaves the routing to the server. */
+static void record_memory_route(struct exchange *source, struct session *session)
+{
+    if (source->has_memory_route)
+        return;
+    source->has_memory_route = true;
+    struct bytes values[] = {source->vhost->name, source->target.name};
+    submit(source->vhost, change_create(CHANGE_ADD_MEMORY_ROUTE, NULL, 0), values, COUNT_OF(values),
+           session);
+}
+
 static void record_binding(enum change_kind kind, const struct binding *binding,
                            struct session *session)
 {
     struct target *target = binding->target;
     bool stored =
         target->is_exchange ? target_exchange(target)->durable : target_queue(target)->is_stored;
-    if (!stored || !binding->source->durable)
+    if (!binding->source->durable)
         return;
+    if (!stored) {
+        record_memory_route(binding->source, session);
+        return;
+    }
     struct vhost *vhost = binding->source->vhost;
     struct bytes values[] = {vhost->name,
                              binding->source->target.name,
@@ -108,4 +123,6 @@ void catalog_undo(struct broker *broker, const struct change *change)
         exchange_delete(exchange, NULL);
     else if (change->kind == CHANGE_CREATE_BINDING && exchange)
         undo_binding(exchange, change->values);
+    else if (change->kind == CHANGE_ADD_MEMORY_ROUTE && exchange)
+        exchange->has_memory_route = false;
 }

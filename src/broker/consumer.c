@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "broker/flow.h"
 #include "broker/paging.h"
+#include "broker/sharing.h"
 #include "broker/vhost.h"
 
 static struct consumer *first_consumer(const struct queue *queue)
@@ -62,6 +63,7 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
                               struct consumer **started)
 {
     int64_t priority = 0;
+    TRY(sharing_check_readable(queue));
     TRY(read_arguments(queue, definition->arguments, &priority));
     bool exclusive = definition->exclusive && !queue->settings.quorum;
     TRY(check_access(queue, exclusive));
@@ -127,6 +129,7 @@ void consumer_cancel(struct consumer *consumer)
     } else {
         queue_renew_lease(queue);
         paging_note_drain(queue, NULL);
+        queue_schedule(queue);
     }
 }
 

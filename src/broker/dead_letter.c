@@ -80,14 +80,24 @@ void dead_letters_discard(struct queue *queue)
     timer_cancel(&queue->broker->clock, &queue->dead_letters.unpark_timer);
 }
 
-bool queue_keeps_dead_letters(const struct queue *queue)
+/* Whether the store moves it, to PgQue's dead letters or back to the group. */
+static bool moves_in_store(const struct queue *queue, enum death_reason reason)
 {
-    return !queue->deleted && queue->settings.has_dead_letter_exchange;
+    if (reason == DEATH_HANDED_BACK)
+        return true;
+    return queue->is_stored && !queue->settings.has_dead_letter_exchange &&
+           (reason == DEATH_DELIVERY_LIMIT || (queue->settings.buries && reason != DEATH_MAXLEN));
+}
+
+bool queue_keeps_dead_letters(const struct queue *queue, enum death_reason reason)
+{
+    return !queue->deleted &&
+           (queue->settings.has_dead_letter_exchange || moves_in_store(queue, reason));
 }
 
 void dead_letter(struct queue *queue, struct entry *entry, enum death_reason reason)
 {
-    if (!queue_keeps_dead_letters(queue)) {
+    if (!queue_keeps_dead_letters(queue, reason)) {
         entry_move(queue, entry, ENTRY_SETTLED);
         return;
     }
@@ -159,15 +169,26 @@ static enum fate send_letter(struct queue *queue, struct entry *entry, struct me
         return FATE_PARKED;
     dispatch_message(&dispatch, route, letter);
     if (entry && queue->is_stored && dispatch.last)
-        dispatch_change(&dispatch, change_to_remove(queue, entry));
+        dispatch_change(&dispatch, change_to_remove(CHANGE_REMOVE, queue, entry));
     else
         drop(queue, entry);
+    return FATE_SENT;
+}
+
+static enum fate move_in_store(struct queue *queue, struct entry *entry)
+{
+    if (!journal_has_room(queue->broker, NULL))
+        return FATE_WAITS;
+    entry_set_message(queue, entry, NULL);
+    journal_submit(queue->broker, change_to_remove(CHANGE_MOVE, queue, entry), NULL);
     return FATE_SENT;
 }
 
 static enum fate send_casualty(struct queue *queue, struct casualty casualty)
 {
     struct entry *entry = casualty.entry;
+    if (entry && entry->state == ENTRY_LEAVING && moves_in_store(queue, entry->death))
+        return move_in_store(queue, entry);
     if (!queue->settings.has_dead_letter_exchange || (entry && entry->state == ENTRY_SETTLED)) {
         drop(queue, entry);
         return FATE_SENT;

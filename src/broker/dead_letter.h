@@ -1,5 +1,6 @@
-/* Takes a queue's dead messages to its dead-letter exchange, in order. An entry stays in its
- * queue's saved state until the transaction that stores its dead letter removes it. */
+/* Takes a queue's dead messages to its dead-letter exchange or to PgQue's dead letters, in order.
+ * An entry stays in its queue's saved state until the transaction that stores its dead letter
+ * removes it. */
 #pragma once
 
 #include "base/ring.h"
@@ -40,4 +41,4 @@ void dead_letters_send(struct queue *queue);
 /* Whether publishers make dead letters faster than they can be sent. */
 bool dead_letters_pile_up(const struct queue *queue);
 
-bool queue_keeps_dead_letters(const struct queue *queue);
+bool queue_keeps_dead_letters(const struct queue *queue, enum death_reason reason);

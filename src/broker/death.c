@@ -17,7 +17,8 @@ const char *death_reason_name(enum death_reason reason)
     static const char *const names[] = {[DEATH_REJECTED] = "rejected",
                                         [DEATH_EXPIRED] = "expired",
                                         [DEATH_MAXLEN] = "maxlen",
-                                        [DEATH_DELIVERY_LIMIT] = "delivery_limit"};
+                                        [DEATH_DELIVERY_LIMIT] = "delivery_limit",
+                                        [DEATH_HANDED_BACK] = ""};
     return names[reason];
 }
 

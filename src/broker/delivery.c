@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "broker/journal.h"
+#include "broker/sharing.h"
 #include "broker/vhost.h"
 
 /* Settled deliveries leave holes in the ring until this many more of them than live ones. */
@@ -91,16 +92,17 @@ struct outcome delivery_get(struct session *session, struct queue *queue, bool n
                       ". basic.get operations are not supported by <<\"quorum\">> queues with "
                       "single active consumer",
                       PRINT_QUEUE(queue));
+    TRY(sharing_check_readable(queue));
     if (session->client->congested)
         return NOT_YET;
     queue_renew_lease(queue);
     struct entry *entry;
     TRY(queue_next(queue, &entry));
     *found = entry != NULL;
-    if (entry) {
-        hand_out(session, queue, entry, NULL, !no_ack);
-        queue_schedule(queue);
-    }
+    if (!entry)
+        return sharing_claim(session, queue);
+    hand_out(session, queue, entry, NULL, !no_ack);
+    queue_schedule(queue);
     return DONE;
 }
 
@@ -215,7 +217,7 @@ static bool is_removal(const struct delivery *delivery)
     const struct queue *queue = delivery->queue;
     return !queue->deleted &&
            (delivery->staged == SETTLE_ACK ||
-            (delivery->staged == SETTLE_REJECT && !queue_keeps_dead_letters(queue)));
+            (delivery->staged == SETTLE_REJECT && !queue_keeps_dead_letters(queue, DEATH_REJECTED)));
 }
 
 bool deliveries_need_store(const struct session *session)
@@ -236,7 +238,8 @@ void deliveries_commit(struct session *session, struct dispatch *dispatch)
         }
         free_credit(delivery);
         entry_move(delivery->queue, delivery->entry, ENTRY_LEAVING);
-        dispatch_change(dispatch, change_to_remove(delivery->queue, delivery->entry));
+        dispatch_change(dispatch,
+                        change_to_remove(CHANGE_REMOVE, delivery->queue, delivery->entry));
         queue_schedule(delivery->queue);
         forget(session, delivery);
     }

@@ -16,7 +16,15 @@ enum entry_state {
     ENTRY_SETTLED,   /* gone; lasts only while it is pinned */
 };
 
-enum death_reason { DEATH_NONE, DEATH_REJECTED, DEATH_EXPIRED, DEATH_MAXLEN, DEATH_DELIVERY_LIMIT };
+enum death_reason {
+    DEATH_NONE,
+    DEATH_REJECTED,
+    DEATH_EXPIRED,
+    DEATH_MAXLEN,
+    DEATH_DELIVERY_LIMIT,
+    DEATH_HANDED_BACK,
+    /* to the SQL workers of a shared queue */
+};
 
 /* Where a stored message is. Only the store gives these numbers a meaning. */
 struct event_key {

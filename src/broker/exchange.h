@@ -49,6 +49,7 @@ struct exchange {
     const struct policy *policy;
     bool has_alternate;
     struct bytes alternate;
+    bool has_memory_route; /* the store knows that it has had a binding that is not stored */
     struct map bindings;
     void *index;
     struct list pending; /* in the work list of a routing or a deletion */

@@ -3,6 +3,7 @@
 #include "broker/consumer.h"
 #include "broker/delivery.h"
 #include "broker/paging.h"
+#include "broker/sharing.h"
 
 enum { NORMAL_PRIORITY_TURN = 2 };
 
@@ -140,6 +141,8 @@ static void deliver(struct queue *queue)
 void queue_flow(struct queue *queue)
 {
     struct clock *clock = &queue->broker->clock;
+    if (queue->sharing.is_shared)
+        sharing_hand_back(queue);
     if (queue->trims_first) {
         drop_expired(queue, clock->now);
         trim(queue);
@@ -157,6 +160,8 @@ void queue_flow(struct queue *queue)
         queue->needs_bodies = true;
     if (queue->is_stored)
         paging_request(queue);
+    if (queue->sharing.is_shared && queue->ready.count == 0 && queue->stored)
+        queue->broker->store->review(queue->broker->store, queue);
 }
 
 void queue_enqueue(struct queue *queue, struct message *message)
@@ -180,7 +185,7 @@ void queue_schedule(struct queue *queue)
 
 void queue_advance(struct queue *queue)
 {
-    if (!queue->broker->stopping)
+    if (!queue->broker->stopping || queue->sharing.is_shared)
         queue_flow(queue);
     dead_letters_send(queue);
 }
@@ -188,6 +193,7 @@ void queue_advance(struct queue *queue)
 struct outcome queue_next(struct queue *queue, struct entry **entry)
 {
     paging_note_drain(queue, queue_head(queue));
+    queue->sharing.polled_until = queue->drained_until;
     queue_flow(queue);
     *entry = queue_head(queue);
     if (queue->ready.count == 0)
@@ -221,6 +227,6 @@ void queue_settle(struct queue *queue, struct entry *entry, enum settlement sett
     /* A quorum queue offers what came back to its consumers before it applies its limits. */
     queue->trims_first |= returns && !queue->settings.quorum;
     queue->broker->progressed |= queue->broker->memory_alarm;
-    if (returns || queue->ready.count)
+    if (returns || queue->ready.count || queue->sharing.is_shared)
         queue_schedule(queue);
 }

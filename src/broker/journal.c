@@ -10,6 +10,7 @@ enum {
     /* Enough for one connection to keep the database busy, and too little to delay others long. */
     CLIENT_JOURNAL_WEIGHT = 4 << 20,
     ROW_WEIGHT = 128,
+    MOVE_WEIGHT = 1024,
 };
 
 struct change *change_create(enum change_kind kind, struct queue *const *queues, size_t count)
@@ -35,9 +36,9 @@ void change_set_values(struct change *change, const struct bytes *values, size_t
     }
 }
 
-struct change *change_to_remove(struct queue *queue, struct entry *entry)
+struct change *change_to_remove(enum change_kind kind, struct queue *queue, struct entry *entry)
 {
-    struct change *change = change_create(CHANGE_REMOVE, &queue, 1);
+    struct change *change = change_create(kind, &queue, 1);
     change->entry = entry_pin(entry);
     return change;
 }
@@ -56,7 +57,7 @@ struct change *change_to_append(struct message *message, struct queue *const *qu
 static size_t weight_of(const struct change *change)
 {
     if (!change->message)
-        return 0;
+        return change->kind == CHANGE_MOVE ? MOVE_WEIGHT : 0;
     return message_footprint(change->message) + (size_t)change->queue_count * ROW_WEIGHT;
 }
 

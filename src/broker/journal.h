@@ -16,7 +16,7 @@ void journal_submit(struct broker *broker, struct change *change, struct session
 struct change *change_to_append(struct message *message, struct queue *const *queues, size_t count);
 
 /* Settles a LEAVING entry once it commits. */
-struct change *change_to_remove(struct queue *queue, struct entry *entry);
+struct change *change_to_remove(enum change_kind kind, struct queue *queue, struct entry *entry);
 
 /* Called by the store, which gives up `change`. `failure` is NULL if it is committed, and
  * otherwise says why it is not known to be. */

@@ -80,6 +80,7 @@ void paging_load(struct queue *queue, uint8_t level, struct stored_message store
                                                .ttl = message->ttl,
                                                .size = message->body_size,
                                                .level = level,
+                                               .deliveries = stored.deliveries,
                                                .suspect = stored.suspect,
                                                .dated = true,
                                            });
@@ -182,6 +183,7 @@ static void on_rest_due(struct timer *timer)
         if (queue->lanes[level])
             hollow_out(queue, queue->lanes[level]);
     queue->broker->store->feed(queue->broker->store, queue);
+    queue_schedule(queue);
 }
 
 void paging_note_drain(struct queue *queue, const struct entry *entry)

@@ -9,6 +9,7 @@ struct stored_message {
     struct message *message;
     struct event_key event;
     int64_t enqueued_at;
+    uint32_t deliveries; /* to SQL workers, or before it was handed back */
     bool suspect;
 };
 

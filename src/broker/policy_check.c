@@ -6,7 +6,7 @@
 #include "broker/queue_settings.h"
 
 /* An idle key only tunes RabbitMQ's own storage or clustering, and so has no effect here. */
-enum key_kind { KEY_INTEGER, KEY_NAME, KEY_WORD, KEY_IDLE };
+enum key_kind { KEY_INTEGER, KEY_NAME, KEY_WORD, KEY_BOOLEAN, KEY_IDLE };
 
 static const char *const strategies[] = {"at-most-once", "at-least-once", NULL};
 
@@ -30,6 +30,9 @@ static const struct key {
     {"dead-letter-exchange", .kind = KEY_NAME},
     {"dead-letter-routing-key", .kind = KEY_NAME},
     {"alternate-exchange", .kind = KEY_NAME},
+    {"pgque-mode", KEY_WORD, .words = mode_names},
+    {"pgque-dead-interval", KEY_INTEGER, .least = 1, .most = MAX_TTL},
+    {"pgque-dead-letter", .kind = KEY_BOOLEAN},
     {"queue-mode", .kind = KEY_IDLE, .never_for = FOR_QUORUM_QUEUES},
     {"queue-version", .kind = KEY_IDLE},
     {"queue-leader-locator", .kind = KEY_IDLE},
@@ -79,6 +82,8 @@ static bool is_valid(const struct key *key, const json_t *definition)
     if (key->kind == KEY_INTEGER)
         return json_is_integer(value) && json_integer_value(value) >= key->least &&
                json_integer_value(value) <= key->most;
+    if (key->kind == KEY_BOOLEAN)
+        return json_is_boolean(value);
     if (key->kind == KEY_WORD)
         return word_index(json_bytes(definition, key->name), key->words) >= 0;
     if (key->kind == KEY_IDLE)

@@ -27,6 +27,8 @@ static void choose_settings(struct queue *queue)
             : policy_for(queue->vhost, is_quorum ? FOR_QUORUM_QUEUES : FOR_CLASSIC_QUEUES,
                          queue->target.name);
     queue->settings = queue_settings_from(queue->arguments, policy_settings(queue->policy));
+    if (!queue->is_stored)
+        queue->settings.mode = MODE_OWN;
 }
 
 void queue_apply_policy(struct queue *queue)
@@ -35,6 +37,8 @@ void queue_apply_policy(struct queue *queue)
     choose_settings(queue);
     if (queue->settings.expires != expires)
         queue_renew_lease(queue);
+    if (queue->stored)
+        queue->broker->store->review(queue->broker->store, queue);
     queue->trims_first = true;
     queue->broker->progressed = true;
     queue_schedule(queue);
@@ -157,4 +161,10 @@ uint32_t queue_message_count(const struct queue *queue)
     if (queue->settings.overflow == OVERFLOW_DROP_HEAD && count > queue->settings.max_length)
         count = queue->settings.max_length;
     return count > UINT32_MAX ? UINT32_MAX : (uint32_t)count;
+}
+
+uint32_t queue_depth(const struct queue *queue)
+{
+    return queue_message_count(queue) +
+           (uint32_t)(queue->sharing.is_shared ? queue->sharing.unclaimed : 0);
 }

@@ -9,6 +9,15 @@
 
 struct client;
 
+/* The store sets all but `polled_until`. */
+struct sharing {
+    bool is_shared;       /* by now; `settings` has what is wanted */
+    bool awaits_count;    /* a batch is claimed, and not yet in `ready` */
+    bool returns_backlog; /* all that it had when it became shared goes to the group */
+    int64_t unclaimed;    /* at the last survey */
+    int64_t polled_until; /* a basic.get counts as a reader until then */
+};
+
 struct queue {
     struct map_node node;
     struct target target;
@@ -44,6 +53,7 @@ struct queue {
     struct timer lease_timer;
 
     struct stored_queue *stored; /* the store's own */
+    struct sharing sharing;
     uint64_t last_ticket;
     bool unsaved;
     bool needs_bodies;
@@ -93,6 +103,9 @@ static inline uint8_t queue_level_of(const struct queue *queue, const struct mes
 
 /* Ready messages, leaving out those that a length limit is about to drop. */
 uint32_t queue_message_count(const struct queue *queue);
+
+/* As queue.declare-ok reports it: with what the group of a shared queue has not handed out. */
+uint32_t queue_depth(const struct queue *queue);
 
 static inline void queue_mark_unsaved(struct queue *queue)
 {

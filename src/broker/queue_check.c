@@ -41,6 +41,9 @@ static const struct rule rules[] = {
     {.name = "x-delivery-limit", QUORUM, VALUE_INTEGER, INT64_MIN, UNLIMITED},
     {.name = "x-quorum-initial-group-size", QUORUM, VALUE_INTEGER, 1, UNLIMITED},
     {"x-queue-leader-locator", EITHER, VALUE_WORD, 0, 0, locators, "invalid_queue_locator_arg"},
+    {"x-pgque-mode", EITHER, VALUE_WORD, 0, 0, mode_names, "expected own, sql-only or shared"},
+    {"x-pgque-dead-interval", EITHER, VALUE_INTEGER, 1, MAX_TTL, NULL, "value_too_large"},
+    {.name = "x-pgque-dead-letter", EITHER, VALUE_BOOLEAN},
     {.name = "x-max-age", STREAM_ONLY},
     {.name = "x-stream-max-segment-size-bytes", STREAM_ONLY},
     {.name = "x-stream-filter-size-bytes", STREAM_ONLY},
@@ -154,6 +157,10 @@ struct outcome queue_definition_check(const struct subject *subject,
             return refuse(REPLY_PRECONDITION_FAILED, INVALID " of queue type rabbit_%s_queue",
                           rule->name, PRINT_SUBJECT(subject), quorum ? "quorum" : "classic");
         TRY(check_value(subject, rule, field));
+        if ((!definition->durable || definition->exclusive) && strstr(rule->name, "x-pgque-"))
+            return refuse(REPLY_PRECONDITION_FAILED,
+                          INVALID ": only a durable queue that is not exclusive is in PgQue",
+                          rule->name, PRINT_SUBJECT(subject));
     }
     TRY(check_dead_letters(subject, definition->arguments));
     return quorum ? check_quorum_flags(subject, definition) : DONE;

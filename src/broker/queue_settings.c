@@ -2,11 +2,14 @@
 
 enum {
     DEFAULT_DELIVERY_LIMIT = 20,
+    DEFAULT_DEAD_INTERVAL = 30000,
     /* A quorum queue has two priorities: up to this, and above. */
     QUORUM_NORMAL_PRIORITY = 4,
 };
 
 const char *const overflow_names[] = {"drop-head", "reject-publish", "reject-publish-dlx", NULL};
+
+const char *const mode_names[] = {"own", "sql-only", "shared", NULL};
 
 /* A policy's key is the argument's name without its "x-". */
 struct sources {
@@ -39,11 +42,22 @@ static int64_t limit(struct sources sources, const char *name, int64_t fallback)
     return argument < policy ? argument : policy;
 }
 
+static bool find(struct sources sources, const char *name, struct field *field)
+{
+    return table_find(sources.arguments, name, field) ||
+           table_find(sources.policy, policy_key(name), field);
+}
+
+static bool is_set(struct sources sources, const char *name)
+{
+    struct field field;
+    return find(sources, name, &field) && field_is_true(field);
+}
+
 static bool find_string(struct sources sources, const char *name, struct bytes *value)
 {
     struct field field;
-    bool found = table_find(sources.arguments, name, &field) ||
-                 table_find(sources.policy, policy_key(name), &field);
+    bool found = find(sources, name, &field);
     *value = found ? field.value : NO_BYTES;
     return found;
 }
@@ -91,11 +105,9 @@ static void add_quorum_settings(struct queue_settings *settings, struct sources 
 struct queue_settings queue_settings_from(struct bytes arguments, struct bytes policy)
 {
     struct sources sources = {arguments, policy};
-    struct field single;
     struct queue_settings settings = {
         .quorum = queue_type_is_quorum(arguments),
-        .single_active_consumer =
-            table_find(arguments, "x-single-active-consumer", &single) && field_is_true(single),
+        .single_active_consumer = is_set(sources, "x-single-active-consumer"),
         .max_priority = max_priority(arguments),
         .overflow = (enum overflow)choice(sources, "x-overflow", overflow_names),
         .message_ttl = limit(sources, "x-message-ttl", UNLIMITED),
@@ -103,6 +115,9 @@ struct queue_settings queue_settings_from(struct bytes arguments, struct bytes p
         .max_length = limit(sources, "x-max-length", UNLIMITED),
         .max_length_bytes = limit(sources, "x-max-length-bytes", UNLIMITED),
         .delivery_limit = UNLIMITED,
+        .mode = (enum queue_mode)choice(sources, "x-pgque-mode", mode_names),
+        .dead_interval = limit(sources, "x-pgque-dead-interval", DEFAULT_DEAD_INTERVAL),
+        .buries = is_set(sources, "x-pgque-dead-letter"),
         .consumer_timeout = limit(sources, "x-consumer-timeout", UNLIMITED),
     };
     settings.has_dead_letter_exchange =

@@ -10,7 +10,11 @@
 
 enum overflow { OVERFLOW_DROP_HEAD, OVERFLOW_REJECT_PUBLISH, OVERFLOW_REJECT_PUBLISH_DLX };
 
+/* Who consumes a stored queue: docs/sql.md. */
+enum queue_mode { MODE_OWN, MODE_SQL_ONLY, MODE_SHARED };
+
 extern const char *const overflow_names[];
+extern const char *const mode_names[];
 
 /* Times are in milliseconds. Its bytes are borrowed from the arguments or the policy. */
 struct queue_settings {
@@ -25,6 +29,9 @@ struct queue_settings {
     int64_t max_length_bytes;
     int64_t delivery_limit;
     int64_t consumer_timeout;
+    enum queue_mode mode;
+    int64_t dead_interval; /* after which a silent SQL worker's batch is taken over */
+    bool buries;           /* rejected and expired messages go to PgQue's dead letters too */
     bool has_dead_letter_exchange;
     bool has_dead_letter_key;
     bool retries_dead_letters; /* at-least-once: one that no queue takes is kept */

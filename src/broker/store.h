@@ -10,10 +10,14 @@ struct queue;
 struct session;
 
 enum change_kind {
-    CHANGE_APPEND,  /* adds `message` to those of `queues` that are stored */
-    CHANGE_REMOVE,  /* saves queues[0] without `entry` */
-    CHANGE_SAVE,    /* saves queues[0] without waiting for the interval */
-    CHANGE_DELAY,   /* keeps `message` until `due`; its values are the vhost and the exchange */
+    CHANGE_APPEND, /* adds `message` to those of `queues` that are stored */
+    CHANGE_REMOVE, /* saves queues[0] without `entry` */
+    CHANGE_MOVE,   /* the same, and `entry` becomes a dead letter of PgQue or goes back to the group
+                    */
+    CHANGE_CLAIM,  /* gives the shared queues[0] a batch, if there is one */
+    CHANGE_SURVEY, /* sets its `sharing.unclaimed` */
+    CHANGE_SAVE,   /* saves queues[0] without waiting for the interval */
+    CHANGE_DELAY,  /* keeps `message` until `due`; its values are the vhost and the exchange */
     CHANGE_RELEASE, /* forgets a delayed message; its value is the store's receipt */
 
     /* Changes to the catalog. catalog.c gives each one's `values`. */
@@ -23,6 +27,7 @@ enum change_kind {
     CHANGE_DELETE_EXCHANGE,
     CHANGE_CREATE_BINDING,
     CHANGE_DELETE_BINDING,
+    CHANGE_ADD_MEMORY_ROUTE,
     CHANGE_CONFIGURE, /* its value is the edits; the store calls configuration_apply */
     CHANGE_KIND_COUNT
 };
@@ -65,6 +70,9 @@ struct store {
 
     /* A purge: the messages counted so far, and not loaded, are never to be loaded. */
     void (*forget_backlog)(struct store *store, struct queue *queue);
+
+    /* The queue's mode may have changed, or it is shared and has run empty. */
+    void (*review)(struct store *store, struct queue *queue);
 
     /* The queue's entries differ from those last saved. Called once, when `unsaved` is set. */
     void (*save_soon)(struct store *store, struct queue *queue);

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "broker/catalog.h"
 #include "broker/flow.h"
+#include "broker/sharing.h"
 
 struct bytes name_without_line_breaks(struct bytes name, struct name_space *space)
 {
@@ -110,6 +111,7 @@ struct outcome topology_declare_queue(struct session *session, struct queue_defi
     TRY(passive ? check_not_locked(session, *queue)
                 : check_same_queue(session, *queue, &definition));
     queue_renew_lease(*queue);
+    TRY(sharing_survey(session, *queue));
     TRY(topology_await_incoming(session, *queue));
     queue_flow(*queue);
     return DONE;

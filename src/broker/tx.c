@@ -129,6 +129,7 @@ static struct outcome check_length_limits(const struct session *session)
     return refuse(REPLY_PRECONDITION_FAILED, "nothing was committed: " RESOURCE " is full",
                   PRINT_QUEUE(full));
 }
+
 /* The queues may have been deleted since the publish. */
 static bool leads_nowhere(const struct route *route)
 {

@@ -1,6 +1,7 @@
 #include "store/backlog.h"
 
 #include "broker/flow.h"
+#include "store/intake.h"
 
 static struct stored_message *held_at(const struct backlog *backlog, size_t index)
 {
@@ -73,7 +74,7 @@ void backlog_hold(struct stored_queue *stored, struct stored_message message)
 
 void backlogs_commit(struct stored_queue *stored, int64_t txid)
 {
-    range_set_remove(&stored->uncounted, txid, txid + 1);
+    range_set_remove(intake_watched(stored), txid, txid + 1);
     stored_queue_note_events(stored);
     backlogs_hand_over(stored);
 }
@@ -190,4 +191,20 @@ void backlogs_reopen(struct stored_queue *stored, int64_t start)
         range_set_remove(&backlog->slice, start, RANGE_OPEN);
         ring_free(&backlog->pages);
     }
+}
+
+void backlogs_admit(struct stored_queue *stored, const struct range_set *txids)
+{
+    range_set_add_all(&stored->uncounted, txids);
+    for (unsigned level = 0; level <= stored_queue_top_level(stored); level++)
+        if (stored->backlogs[level] && stored->backlogs[level]->on_disk.count)
+            range_set_add_all(&stored->backlogs[level]->unread, txids);
+}
+
+void backlogs_limit(struct stored_queue *stored, const struct range_set *kept)
+{
+    range_set_keep(&stored->uncounted, kept);
+    for (unsigned level = 0; level <= stored_queue_top_level(stored); level++)
+        if (stored->backlogs[level])
+            range_set_keep(&stored->backlogs[level]->unread, kept);
 }

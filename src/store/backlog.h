@@ -36,3 +36,9 @@ void backlogs_forget(struct stored_queue *stored);
 
 /* Counts and reads the transactions from `start` on once more. */
 void backlogs_reopen(struct stored_queue *stored, int64_t start);
+
+/* Adds transactions to `uncounted`. None of their events may have been counted before. */
+void backlogs_admit(struct stored_queue *stored, const struct range_set *txids);
+
+/* Takes out of `uncounted` all that is not in `kept`, which has all that was counted. */
+void backlogs_limit(struct stored_queue *stored, const struct range_set *kept);

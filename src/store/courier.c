@@ -83,6 +83,19 @@ void courier_flush(struct postgres_store *store)
     pipeline_commit(store->reader.pipeline, on_fetched, store);
 }
 
+static void on_looked(void *context, PGresult *const *results, const struct failure *failure)
+{
+    struct postgres_store *store = context;
+    struct row row = row_of(failure ? NULL : results[0], 0);
+    look_by(store, failure ? store_now(store) + RETRY_MS : row_integer(&row));
+}
+
+void courier_look(struct postgres_store *store)
+{
+    pipeline_send(store->keeper, "next_due", NULL);
+    pipeline_commit(store->keeper, on_looked, store);
+}
+
 static size_t send_delays(const struct change *change, int64_t epoch, struct pipeline *pipeline)
 {
     struct array dues = {0};

@@ -19,6 +19,9 @@ void courier_init(struct postgres_store *store);
 void courier_free(struct postgres_store *store);
 void courier_flush(struct postgres_store *store);
 
+/* Looks, on the keeper's connection, for messages that SQL has added. */
+void courier_look(struct postgres_store *store);
+
 /* Sends the delays and releases among `changes`, and returns the number of statements. Either may
  * be repeated. */
 size_t courier_send(const struct change *changes, int64_t epoch, struct pipeline *pipeline);

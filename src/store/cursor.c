@@ -4,6 +4,7 @@
 
 #include "broker/flow.h"
 #include "store/backlog.h"
+#include "store/intake.h"
 
 /* `pending` has these numbers for each run of alike entries with consecutive ids. */
 enum {
@@ -131,6 +132,7 @@ void cursor_encode(struct stored_queue *stored, struct parameters *parameters)
     parameter_integer(parameters, oldest);
     parameter_integer(parameters, queue->ready.count);
     parameter_integer(parameters, queue->unacked.count);
+    parameter_set(parameters, &stored->intake.absorbed);
 }
 
 static uint8_t level_within(const struct stored_queue *stored, int64_t level)
@@ -191,6 +193,6 @@ struct stored_queue *cursor_restore(struct postgres_store *store, struct queue *
             run[i] = integer_at(pending, at + i);
         restore_run(stored, run);
     }
-    queue_schedule(queue);
+    intake_restore(stored, row);
     return stored;
 }

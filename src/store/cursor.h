@@ -8,7 +8,8 @@
 /* Adds the parameters of the statement `save`. */
 void cursor_encode(struct stored_queue *stored, struct parameters *parameters);
 
-/* Reads name, uncounted, suspect, backlogs and pending, and gives `queue` what they describe. */
+/* Reads name, uncounted, suspect, backlogs, pending, mode and claimed, and gives `queue` what they
+ * describe. */
 struct stored_queue *cursor_restore(struct postgres_store *store, struct queue *queue,
                                     struct row *row);
 

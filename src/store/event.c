@@ -127,6 +127,8 @@ struct stored_message event_read(struct row row, struct meter *meter, struct byt
     struct bytes type = row_bytes(&row);
     struct bytes body = row_bytes(&row);
     stored.message = decode_own(meter, body, row_bytes(&row));
+    int64_t retries = row_integer(&row);
+    stored.deliveries = retries > 0 ? (uint32_t)retries : 0;
     if (!stored.message)
         stored.message = decode_foreign(meter, type, body, queue_name);
     return stored;

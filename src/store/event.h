@@ -18,8 +18,8 @@ void event_columns_add(struct event_columns *columns, const struct message *mess
 /* Adds the five arrays, in the order above, and leaves `columns` empty. */
 void parameter_event_columns(struct parameters *parameters, struct event_columns *columns);
 
-/* Reads txid, id, time, type, body and envelope. An event without a valid envelope came from SQL,
- * and seems to have been published to `queue_name` through the default exchange. */
+/* Reads txid, id, time, type, body, envelope and retries. An event without a valid envelope came
+ * from SQL, and seems to have been published to `queue_name` through the default exchange. */
 struct stored_message event_read(struct row row, struct meter *meter, struct bytes queue_name);
 
 /* NULL unless `packed` is a valid envelope. */

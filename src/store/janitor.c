@@ -17,6 +17,7 @@ struct chore {
     struct postgres_store *store;
     struct stored_queue *stored; /* if it concerns one of our queues */
     bool rotates;
+    bool retries;
 };
 
 static void start_round_later(struct postgres_store *store)
@@ -64,7 +65,8 @@ static bool step_aside(struct stored_queue *stored, int64_t horizon, int64_t tab
     return true;
 }
 
-static void log_blockage(struct stored_queue *stored, const char *verdict, const char *subscribers)
+static void log_blockage(struct stored_queue *stored, const char *verdict, const char *subscribers,
+                         bool only_cursor)
 {
     int64_t now = store_now(stored->store);
     if (now - stored->blockage_logged_at < BLOCKAGE_LOG_MS)
@@ -75,9 +77,8 @@ static void log_blockage(struct stored_queue *stored, const char *verdict, const
         cause = "a long write transaction; see pg_stat_activity";
     else if (strcmp(verdict, "subscriber") == 0)
         cause = "a subscriber that is behind: ";
-    log_write(strcmp(subscribers, "amqp") == 0 && strcmp(verdict, "subscriber") == 0
-                  ? LOG_LEVEL_INFO
-                  : LOG_LEVEL_WARNING,
+    log_write(only_cursor && strcmp(verdict, "subscriber") == 0 ? LOG_LEVEL_INFO
+                                                                : LOG_LEVEL_WARNING,
               "rotation of PgQue queue %.*s is blocked by %s%s", PRINT_BYTES(stored->name), cause,
               strcmp(verdict, "subscriber") == 0 ? subscribers : "");
 }
@@ -91,6 +92,7 @@ static void apply_rotation(struct stored_queue *stored, const PGresult *result)
     int64_t table_bytes = row_integer(&row);
     int64_t period = row_integer(&row);
     int64_t overdue = row_integer(&row);
+    bool only_cursor = row_boolean(&row);
     if (strcmp(verdict, "empty") == 0) {
         if (!stored->has_new_events)
             stored->rotation_check_at = NEVER;
@@ -100,12 +102,23 @@ static void apply_rotation(struct stored_queue *stored, const PGresult *result)
         list_enlist(&stored->store->ticker.to_tick, &stored->in_to_tick);
         return;
     }
-    if (horizon && step_aside(stored, horizon, table_bytes) && strcmp(subscribers, "amqp") == 0)
+    if (horizon && step_aside(stored, horizon, table_bytes) && only_cursor)
         return;
     if (overdue > period && overdue > 3 * ROUND_MS)
-        log_blockage(stored, verdict, subscribers);
+        log_blockage(stored, verdict, subscribers, only_cursor);
     int64_t pause = period / 4 < LONGEST_RECHECK_MS ? period / 4 : LONGEST_RECHECK_MS;
     stored->rotation_check_at = store_now(stored->store) + pause;
+}
+
+static void apply_retries(struct postgres_store *store, const PGresult *result)
+{
+    for (int i = 0; i < PQntuples(result); i++) {
+        struct row row = row_of(result, i);
+        struct stored_queue *stored =
+            MAP_FIND(&store->queues, row_bytes(&row), struct stored_queue);
+        if (stored && stored_queue_is_live(stored))
+            stored_queue_note_events(stored);
+    }
 }
 
 static void on_chore_done(void *context, PGresult *const *results, const struct failure *failure)
@@ -115,6 +128,8 @@ static void on_chore_done(void *context, PGresult *const *results, const struct 
         store_report(chore->store, "maintain the queues", failure);
     if (failure)
         chore->store->janitor.hurries = false;
+    if (!failure && chore->retries)
+        apply_retries(chore->store, results[0]);
     if (chore->stored) {
         if (!failure && stored_queue_is_live(chore->stored) && chore->rotates)
             apply_rotation(chore->stored, results[0]);
@@ -132,6 +147,7 @@ static void send_chore(struct postgres_store *store, const char *statement, stru
     chore->store = store;
     struct stored_queue *stored = MAP_FIND(&store->queues, subject, struct stored_queue);
     chore->rotates = strcmp(statement, "rotate") == 0;
+    chore->retries = strcmp(statement, "retry") == 0;
     if (stored) {
         chore->stored = stored_queue_retain(stored);
         stored->has_new_events &= !chore->rotates;

@@ -1,6 +1,7 @@
 #include "store/postgres_store.h"
 
 #include "store/backlog.h"
+#include "store/intake.h"
 #include "store/startup.h"
 #include "store/state.h"
 
@@ -30,6 +31,12 @@ static void forget_backlog(struct store *interface, struct queue *queue)
     (void)interface;
     if (queue->stored)
         backlogs_forget(queue->stored);
+}
+
+static void review(struct store *interface, struct queue *queue)
+{
+    (void)interface;
+    intake_review(queue->stored);
 }
 
 static void save_soon(struct store *interface, struct queue *queue)
@@ -86,7 +93,8 @@ struct postgres_store *postgres_store_open(const char *conninfo, struct event_ba
                                            struct broker *broker, struct problem *problem)
 {
     struct postgres_store *store = allocate_zeroed(sizeof *store);
-    store->interface = (struct store){submit, feed, forget_backlog, save_soon};
+    store->interface = (struct store){submit, feed, forget_backlog, review, save_soon};
+    list_init(&store->intakes);
     store->broker = broker;
     store->is_in_step = true;
     broker->store = &store->interface;

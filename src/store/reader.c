@@ -4,6 +4,7 @@
 #include "broker/flow.h"
 #include "store/backlog.h"
 #include "store/feed.h"
+#include "store/intake.h"
 #include "store/state.h"
 
 /* Feeds are few, as each may bring a window of messages into memory. */
@@ -12,6 +13,8 @@ enum { MOST_COUNTS = 64, MOST_FEEDS = 2 };
 struct count {
     struct stored_queue *stored;
     struct range_set txids;
+    bool is_claim;   /* of what the queue took while its intake is not open */
+    bool only_looks; /* for events that are not AMQP's, and need a tick */
     uint64_t epoch;
     uint64_t generation;
 };
@@ -69,7 +72,7 @@ static bool has_seen_all_others(const struct stored_queue *stored)
 void reader_catch_up(struct stored_queue *stored)
 {
     if (has_seen_all_others(stored))
-        range_set_remove_all(&stored->uncounted, &stored->store->watcher.finished);
+        range_set_remove_all(intake_watched(stored), &stored->store->watcher.finished);
     else
         reader_count(stored);
 }
@@ -91,11 +94,19 @@ static void apply_count(const struct count *count, const PGresult *result)
         found.bytes = row_integer(&row);
         int64_t first_id = row_integer(&row);
         int64_t last_id = row_integer(&row);
-        backlog_count(stored, level, found);
+        if (!count->only_looks)
+            backlog_count(stored, level, found);
         if (last_id - first_id + 1 == found.count)
             range_set_remove(&stored->unseen_ids, first_id, last_id + 1);
     }
-    range_set_remove_all(&stored->uncounted, &count->txids);
+    range_set_remove_all(count->only_looks ? &stored->intake.watched : &stored->uncounted,
+                         &count->txids);
+    if (count->is_claim) {
+        stored->counts_again = true;
+        queue_mark_unsaved(stored->queue);
+        intake_note_count(stored);
+        return;
+    }
     stored->counted_epoch = count->epoch;
     if (PQntuples(result)) {
         stored_queue_note_events(stored);
@@ -124,18 +135,27 @@ static void on_counted(void *context, PGresult *const *results, const struct fai
 static void send_count(struct stored_queue *stored)
 {
     struct postgres_store *store = stored->store;
+    const struct range_set *finished = &store->watcher.finished;
+    bool is_open = intake_is_open(stored);
+    bool is_claim = !is_open && !stored->intake.is_frozen &&
+                    range_set_least_shared(&stored->uncounted, finished) != RANGE_OPEN;
+    struct range_set *source = is_claim ? &stored->uncounted : intake_watched(stored);
     struct range_set txids = {0};
-    range_set_assign(&txids, &stored->uncounted);
-    range_set_keep(&txids, &store->watcher.finished);
-    if (txids.count == 0 || has_seen_all_others(stored)) {
-        range_set_remove_all(&stored->uncounted, &txids);
+    range_set_assign(&txids, source);
+    range_set_keep(&txids, finished);
+    if (!is_claim && (txids.count == 0 || has_seen_all_others(stored))) {
+        range_set_remove_all(source, &txids);
         stored->counted_epoch = store->watcher.epoch;
         range_set_free(&txids);
         return;
     }
     struct count *count = allocate(sizeof *count);
-    *count =
-        (struct count){stored_queue_retain(stored), txids, store->watcher.epoch, store->generation};
+    *count = (struct count){.stored = stored_queue_retain(stored),
+                            .txids = txids,
+                            .is_claim = is_claim,
+                            .only_looks = !is_open && !is_claim,
+                            .epoch = store->watcher.epoch,
+                            .generation = store->generation};
     stored->is_counting = true;
     store->reader.counts_under_way++;
     struct parameters parameters = {0};

@@ -15,7 +15,8 @@
 struct postgres_store {
     struct store interface;
     struct broker *broker;
-    struct map queues; /* struct stored_queue, by PgQue name */
+    struct map queues;   /* struct stored_queue, by PgQue name */
+    struct list intakes; /* those of them whose mode is not plainly `own` */
     int64_t epoch;
 
     /* False from the loss of the writer's connection until what happened meanwhile is known. No

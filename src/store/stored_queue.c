@@ -1,6 +1,7 @@
 #include "store/stored_queue.h"
 
 #include "store/backlog.h"
+#include "store/intake.h"
 #include "store/state.h"
 
 struct stored_queue *stored_queue_create(struct postgres_store *store, struct queue *queue,
@@ -20,6 +21,8 @@ struct stored_queue *stored_queue_create(struct postgres_store *store, struct qu
     list_init(&stored->in_to_carry);
     list_init(&stored->in_to_tick);
     list_init(&stored->in_to_advance);
+    list_init(&stored->intake.in_intakes);
+    list_init(&stored->intake.in_to_steer);
     map_add(&store->queues, &stored->node, stored->name);
     queue->stored = stored;
     return stored;
@@ -36,6 +39,8 @@ void stored_queue_close(struct stored_queue *stored)
     list_remove(&stored->in_to_carry);
     list_remove(&stored->in_to_tick);
     list_remove(&stored->in_to_advance);
+    list_remove(&stored->intake.in_intakes);
+    list_remove(&stored->intake.in_to_steer);
     map_remove(&stored->store->queues, &stored->node);
     stored_queue_release(stored);
 }
@@ -47,6 +52,8 @@ void stored_queue_release(struct stored_queue *stored)
     range_set_free(&stored->uncounted);
     range_set_free(&stored->suspect);
     range_set_free(&stored->unseen_ids);
+    range_set_free(&stored->intake.absorbed);
+    range_set_free(&stored->intake.watched);
     free(stored->backlogs);
     bytes_free(stored->name);
     queue_release(stored->queue);
@@ -59,7 +66,8 @@ void stored_queue_note_events(struct stored_queue *stored)
     stored->has_new_events = true;
     if (stored->rotation_check_at == NEVER)
         stored->rotation_check_at = 0;
-    queue_mark_unsaved(stored->queue);
+    if (intake_is_open(stored))
+        queue_mark_unsaved(stored->queue);
 }
 
 void parameter_levels(struct parameters *parameters, const struct stored_queue *stored)

@@ -36,6 +36,21 @@ struct backlog {
     struct tally held_tally;
 };
 
+/* intake.c */
+struct intake {
+    enum queue_mode mode;
+    enum queue_mode saved_mode;
+    enum queue_mode sent_mode; /* in the writer's transaction */
+    bool is_frozen;            /* on its way from own to shared, it counts nothing */
+    bool awaits_boundary;
+    bool may_have_batch;
+    int64_t start_tick;
+    struct range_set absorbed; /* claimed, and in `uncounted` since the last save */
+    struct range_set watched;  /* while it is not open: where SQL may have sent what needs a tick */
+    struct list in_intakes;
+    struct list in_to_steer;
+};
+
 struct stored_queue {
     struct map_node node;
     struct postgres_store *store;
@@ -48,6 +63,7 @@ struct stored_queue {
     struct range_set uncounted;
     struct range_set suspect; /* their events may have been delivered before a crash */
     struct backlog **backlogs;
+    struct intake intake;
 
     /* watcher.c: whether SQL may have sent something. */
     uint64_t counted_epoch;

@@ -1,5 +1,6 @@
 #include "store/ticker.h"
 
+#include "store/intake.h"
 #include "store/state.h"
 
 enum {
@@ -90,6 +91,8 @@ static void on_passed(void *context, PGresult *const *results, const struct fail
     for (size_t i = 0; i < pass->ticked.count; i++) {
         if (failure)
             tick_later(pass->ticked.queues[i]);
+        else
+            intake_note_tick(pass->ticked.queues[i]);
         stored_queue_release(pass->ticked.queues[i]);
     }
     for (size_t i = 0; i < pass->advanced.count; i++) {
@@ -121,6 +124,7 @@ static void send_pass(struct pass *pass)
     if (pass->sweeps) {
         ticker->swept_at = now;
         send_plain(pass, "sweep");
+        intakes_sweep(store);
     }
     send_batch(pass, "advance", &pass->advanced);
     if (pass->sweeps || (now - store->watcher.others_active_at < OTHERS_STAY_ACTIVE_MS &&

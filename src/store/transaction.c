@@ -1,11 +1,13 @@
 #include "store/transaction.h"
 
 #include "broker/configuration.h"
+#include "broker/death.h"
 #include "broker/flow.h"
 #include "broker/journal.h"
 #include "store/backlog.h"
 #include "store/cursor.h"
 #include "store/event.h"
+#include "store/intake.h"
 #include "store/state.h"
 
 /* A single unit may pass any of these. */
@@ -19,10 +21,10 @@ enum {
 };
 
 static const char *const catalog_statements[CHANGE_KIND_COUNT] = {
-    [CHANGE_CREATE_QUEUE] = "create_queue",       [CHANGE_DELETE_QUEUE] = "delete_queue",
-    [CHANGE_CREATE_EXCHANGE] = "create_exchange", [CHANGE_DELETE_EXCHANGE] = "delete_exchange",
-    [CHANGE_CREATE_BINDING] = "create_binding",   [CHANGE_DELETE_BINDING] = "delete_binding",
-    [CHANGE_CONFIGURE] = "configure_broker",
+    [CHANGE_CREATE_QUEUE] = "create_queue",         [CHANGE_DELETE_QUEUE] = "delete_queue",
+    [CHANGE_CREATE_EXCHANGE] = "create_exchange",   [CHANGE_DELETE_EXCHANGE] = "delete_exchange",
+    [CHANGE_CREATE_BINDING] = "create_binding",     [CHANGE_DELETE_BINDING] = "delete_binding",
+    [CHANGE_ADD_MEMORY_ROUTE] = "add_memory_route", [CHANGE_CONFIGURE] = "configure_broker",
 };
 
 void change_list_add(struct change_list *list, struct change *change)
@@ -52,6 +54,12 @@ void transaction_add_save(struct transaction *transaction, struct stored_queue *
     parcel_for(transaction, stored)->saves = true;
 }
 
+void transaction_add_steering(struct transaction *transaction, struct stored_queue *stored)
+{
+    transaction_add_save(transaction, stored);
+    stored->parcel->steers = true;
+}
+
 void transaction_add_carry(struct transaction *transaction, struct stored_queue *stored)
 {
     struct parcel *parcel = parcel_for(transaction, stored);
@@ -77,6 +85,24 @@ struct load {
     size_t catalog_cost;
 };
 
+static void add_to_save(struct transaction *transaction, struct parcel *parcel,
+                        const struct change *change, struct load *load)
+{
+    parcel->saves = true;
+    parcel->claims |= change->kind == CHANGE_CLAIM;
+    parcel->surveys |= change->kind == CHANGE_SURVEY;
+    parcel->steers |= parcel->claims || parcel->surveys;
+    if (change->kind != CHANGE_MOVE)
+        return;
+    parcel->moved = grow_array(parcel->moved, &parcel->moved_capacity, parcel->moved_count + 1,
+                               sizeof(struct entry *));
+    parcel->moved[parcel->moved_count++] = change->entry;
+    parcel->hands_back |= change->entry->death == DEATH_HANDED_BACK;
+    transaction->hands_back |= parcel->hands_back;
+    load->rows++;
+    load->bytes += change->entry->size;
+}
+
 static void add_change(struct transaction *transaction, struct change *change, struct load *load)
 {
     change_list_add(&transaction->changes, change);
@@ -93,7 +119,7 @@ static void add_change(struct transaction *transaction, struct change *change, s
             continue;
         struct parcel *parcel = parcel_for(transaction, change->queues[i]->stored);
         if (change->kind != CHANGE_APPEND) {
-            parcel->saves = true;
+            add_to_save(transaction, parcel, change, load);
             continue;
         }
         parcel->messages = grow_array(parcel->messages, &parcel->capacity, parcel->count + 1,
@@ -141,7 +167,7 @@ bool transaction_lacks_queue(const struct transaction *transaction)
 const struct stored_queue *transaction_marked_queue(const struct transaction *transaction)
 {
     for (size_t i = 0; i < transaction->parcel_count; i++)
-        if (transaction->parcels[i]->count)
+        if (transaction->parcels[i]->count || transaction->parcels[i]->moved_count)
             return transaction->parcels[i]->stored;
     return NULL;
 }
@@ -173,36 +199,67 @@ static void send_messages(struct transaction *transaction, struct pipeline *pipe
     }
 }
 
-static void send_carry(struct transaction *transaction, struct pipeline *pipeline,
-                       const struct parcel *parcel)
+/* Adds the queue, the set of the entries' transactions, and their keys. */
+static void parameter_keys(struct parameters *parameters, const struct parcel *parcel,
+                           struct entry *const *entries, size_t count)
 {
     struct range_set txid_set = {0};
     struct array txids = {0};
     struct array ids = {0};
-    for (size_t i = 0; i < parcel->carried_count; i++) {
-        struct event_key event = parcel->carried[i]->event;
+    for (size_t i = 0; i < count; i++) {
+        struct event_key event = entries[i]->event;
         range_set_add(&txid_set, event.txid, event.txid + 1);
         array_add_integer(&txids, event.txid);
         array_add_integer(&ids, event.id);
     }
-    struct parameters parameters = {0};
-    parameter_bytes(&parameters, parcel->stored->name);
-    parameter_set(&parameters, &txid_set);
-    parameter_integers(&parameters, &txids);
-    parameter_integers(&parameters, &ids);
-    send_statement(transaction, pipeline, "carry", &parameters);
+    parameter_bytes(parameters, parcel->stored->name);
+    parameter_set(parameters, &txid_set);
+    parameter_integers(parameters, &txids);
+    parameter_integers(parameters, &ids);
     range_set_free(&txid_set);
 }
 
-static void send_save(struct transaction *transaction, struct pipeline *pipeline,
-                      struct stored_queue *stored)
+static void send_carry(struct transaction *transaction, struct pipeline *pipeline,
+                       const struct parcel *parcel)
 {
+    struct parameters parameters = {0};
+    parameter_keys(&parameters, parcel, parcel->carried, parcel->carried_count);
+    send_statement(transaction, pipeline, "carry", &parameters);
+}
+
+static void send_moves(struct transaction *transaction, struct pipeline *pipeline,
+                       const struct parcel *parcel)
+{
+    struct array deliveries = {0};
+    struct array reasons = {0};
+    for (size_t i = 0; i < parcel->moved_count; i++) {
+        const struct entry *entry = parcel->moved[i];
+        array_add_integer(&deliveries, entry->deliveries ? entry->deliveries : entry->suspect);
+        array_add_text(&reasons, bytes_of_text(death_reason_name(entry->death)));
+    }
+    struct parameters parameters = {0};
+    parameter_keys(&parameters, parcel, parcel->moved, parcel->moved_count);
+    parameter_integers(&parameters, &deliveries);
+    parameter_texts(&parameters, &reasons);
+    parameter_bytes(&parameters, bytes_of_text(transaction->mark));
+    send_statement(transaction, pipeline, "move", &parameters);
+}
+
+static void send_save(struct transaction *transaction, struct pipeline *pipeline,
+                      struct parcel *parcel)
+{
+    struct stored_queue *stored = parcel->stored;
     list_remove(&stored->in_to_save);
     stored->queue->unsaved = false;
     reader_catch_up(stored);
     struct parameters parameters = {0};
     cursor_encode(stored, &parameters);
     send_statement(transaction, pipeline, "save", &parameters);
+    parcel->steers |= intake_must_steer(stored);
+    if (!parcel->steers)
+        return;
+    intake_encode(stored, parcel->claims, parcel->surveys, &parameters);
+    send_statement(transaction, pipeline, "steer", &parameters);
 }
 
 static bool is_to_catalog(const struct transaction *transaction)
@@ -225,8 +282,10 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
         send_messages(transaction, pipeline, parcel, parcel->stored == marked);
         if (parcel->carried_count)
             send_carry(transaction, pipeline, parcel);
+        if (parcel->moved_count)
+            send_moves(transaction, pipeline, parcel);
         if (parcel->saves)
-            send_save(transaction, pipeline, parcel->stored);
+            send_save(transaction, pipeline, parcel);
     }
     transaction->statements +=
         courier_send(transaction->changes.first, transaction->epoch, pipeline);
@@ -248,13 +307,14 @@ static void apply_messages(const struct parcel *parcel, PGresult *const *results
 {
     struct stored_queue *stored = parcel->stored;
     struct stored_message message = {.enqueued_at = store_now(stored->store)};
+    bool is_open = intake_is_open(stored);
     size_t next = 0;
     for (size_t i = 0; i < parcel->statements; i++) {
         struct row row = row_of(results[i], 0);
         message.event.txid = row_integer(&row);
         struct integers ids = row_integers(&row);
         note_ids(stored, ids);
-        for (size_t k = 0; k < ids.count && next < parcel->count; k++) {
+        for (size_t k = 0; is_open && k < ids.count && next < parcel->count; k++) {
             message.message = message_retain(parcel->messages[next++]);
             message.event.id = integer_at(ids, k);
             backlog_hold(stored, message);
@@ -275,21 +335,35 @@ static void apply_carry(const struct parcel *parcel, const PGresult *result)
     queue_mark_unsaved(parcel->stored->queue);
 }
 
-static void apply_parcels(const struct transaction *transaction, PGresult *const *results)
+static void apply_save(struct stored_queue *stored)
 {
+    list_enlist(&stored->store->ticker.to_advance, &stored->in_to_advance);
+    range_set_free(&stored->intake.absorbed);
+    intake_review(stored);
+}
+
+static bool apply_parcels(const struct transaction *transaction, PGresult *const *results)
+{
+    bool must_count = false;
     for (size_t i = 0; i < transaction->parcel_count; i++) {
         const struct parcel *parcel = transaction->parcels[i];
-        struct stored_queue *stored = parcel->stored;
-        if (stored_queue_is_live(stored)) {
-            if (parcel->count)
-                apply_messages(parcel, results);
-            if (parcel->carried_count)
-                apply_carry(parcel, results[parcel->statements]);
-            if (parcel->saves)
-                list_enlist(&stored->store->ticker.to_advance, &stored->in_to_advance);
-        }
-        results += parcel->statements + (parcel->carried_count > 0) + parcel->saves;
+        PGresult *const *first = results;
+        results += parcel->statements + (parcel->carried_count > 0) + (parcel->moved_count > 0) +
+                   parcel->saves + parcel->steers;
+        if (!stored_queue_is_live(parcel->stored))
+            continue;
+        if (parcel->hands_back && intake_is_open(parcel->stored))
+            must_count = true;
+        else if (parcel->count)
+            apply_messages(parcel, first);
+        if (parcel->carried_count)
+            apply_carry(parcel, first[parcel->statements]);
+        if (parcel->saves)
+            apply_save(parcel->stored);
+        if (parcel->steers)
+            must_count |= intake_apply(parcel->stored, results[-1], parcel->surveys);
     }
+    return must_count;
 }
 
 static void apply_catalog(const struct transaction *transaction, struct postgres_store *store,
@@ -324,6 +398,7 @@ static struct change_list clear(struct transaction *transaction, bool is_saved)
         stored_queue_release(stored);
         free(parcel->messages);
         free(parcel->carried);
+        free(parcel->moved);
         free(parcel);
     }
     free(transaction->parcels);
@@ -343,13 +418,17 @@ static void complete_all(struct broker *broker, struct change_list changes, cons
     }
 }
 
-void transaction_committed(struct transaction *transaction, struct postgres_store *store,
-                           PGresult *const *results)
+bool transaction_apply(const struct transaction *transaction, struct postgres_store *store,
+                       PGresult *const *results)
 {
-    if (results && is_to_catalog(transaction))
-        apply_catalog(transaction, store, results);
-    else if (results)
-        apply_parcels(transaction, results);
+    if (!is_to_catalog(transaction))
+        return apply_parcels(transaction, results);
+    apply_catalog(transaction, store, results);
+    return false;
+}
+
+void transaction_committed(struct transaction *transaction, struct postgres_store *store)
+{
     courier_note_commit(store, transaction->changes.first);
     complete_all(store->broker, clear(transaction, true), NULL);
 }

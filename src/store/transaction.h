@@ -15,8 +15,15 @@ struct parcel {
     struct message **messages;
     size_t count;
     size_t capacity;
-    size_t statements; /* that the messages took */
+    size_t statements;    /* that the messages took */
+    struct entry **moved; /* pinned by their changes */
+    size_t moved_count;
+    size_t moved_capacity;
+    bool hands_back; /* so its events can only be found by counting */
     bool saves;
+    bool steers;
+    bool claims;
+    bool surveys;
     struct entry **carried; /* pinned */
     size_t carried_count;
 };
@@ -29,6 +36,7 @@ struct transaction {
     struct parcel **parcels;
     size_t parcel_count;
     size_t parcel_capacity;
+    bool hands_back;
     int64_t time;
     int64_t epoch;
     char mark[48]; /* put on its first event, to tell later whether it committed */
@@ -42,6 +50,9 @@ void transaction_take_changes(struct transaction *transaction, struct change_lis
 
 void transaction_add_save(struct transaction *transaction, struct stored_queue *stored);
 
+/* A save, and then the step that intake_step chose. */
+void transaction_add_steering(struct transaction *transaction, struct stored_queue *stored);
+
 /* Copies forward the queue's entries from before `carry_below`, or the first of them. */
 void transaction_add_carry(struct transaction *transaction, struct stored_queue *stored);
 
@@ -54,11 +65,15 @@ const struct stored_queue *transaction_marked_queue(const struct transaction *tr
 /* Sends all but the commit. The last statement's result is the transaction's id. */
 void transaction_send(struct transaction *transaction, struct pipeline *pipeline);
 
+/* After the commit. Returns whether an `own` queue has gained events that are still to be counted.
+ */
+bool transaction_apply(const struct transaction *transaction, struct postgres_store *store,
+                       PGresult *const *results);
+
 /* Each of these leaves the transaction empty. */
 
-/* Without `results`, the commit is known to have happened, and its events have to be found. */
-void transaction_committed(struct transaction *transaction, struct postgres_store *store,
-                           PGresult *const *results);
+/* Its results have been applied, or its events have been counted. */
+void transaction_committed(struct transaction *transaction, struct postgres_store *store);
 void transaction_failed(struct transaction *transaction, struct postgres_store *store,
                         const char *cause);
 void transaction_put_back(struct transaction *transaction, struct change_list *queued);

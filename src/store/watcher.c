@@ -1,5 +1,6 @@
 #include "store/watcher.h"
 
+#include "store/intake.h"
 #include "store/state.h"
 
 enum {
@@ -45,10 +46,10 @@ static void review_doubt(struct stored_queue *stored)
     }
 }
 
-static bool may_have_news(const struct stored_queue *stored)
+static bool may_have_news(struct stored_queue *stored)
 {
     return range_set_least(&stored->unseen_ids) <= stored->last_id ||
-           range_set_least_shared(&stored->uncounted, &stored->store->watcher.finished) <
+           range_set_least_shared(intake_watched(stored), &stored->store->watcher.finished) <
                stored->watched_txid;
 }
 
@@ -95,6 +96,7 @@ static void look_at_sequences(struct postgres_store *store)
     store->watcher.looks_again = !pipeline_is_up(store->keeper);
     if (store->watcher.looks_again)
         return;
+    courier_look(store);
     struct look *look = NULL;
     map_for_each (stored, &store->queues, struct stored_queue) {
         if (!look) {
@@ -130,6 +132,7 @@ static void accept_glimpse(struct postgres_store *store)
     if (others.count || watcher->looks_again)
         look_at_sequences(store);
     range_set_free(&others);
+    intakes_note_snapshot(store);
     poll_later(store);
 }
 
@@ -203,6 +206,7 @@ void watcher_start_over(struct postgres_store *store)
     watcher->looked_at = store_now(store);
     map_for_each (stored, &store->queues, struct stored_queue) {
         range_set_add(&stored->unseen_ids, 1, RANGE_OPEN);
+        range_set_free(&stored->intake.watched);
         stored->doubted_at = 0;
     }
     poll_later(store);

@@ -4,9 +4,16 @@
 #include <stdio.h>
 
 #include "store/backlog.h"
+#include "store/intake.h"
 #include "store/state.h"
 
-enum { SAVE_INTERVAL_MS = 100, SAVES_AT_ONCE = 256, RETRY_MS = 200, STALL_MS = 1000 };
+enum {
+    SAVE_INTERVAL_MS = 100,
+    SAVES_AT_ONCE = 256,
+    STEPS_AT_ONCE = 16,
+    RETRY_MS = 200,
+    STALL_MS = 1000
+};
 
 static void on_save_due(struct timer *timer)
 {
@@ -34,6 +41,7 @@ void writer_init(struct postgres_store *store)
     struct writer *writer = &store->writer;
     list_init(&writer->to_save);
     list_init(&writer->to_carry);
+    list_init(&writer->to_steer);
     writer->most_units = SIZE_MAX;
     writer->save_timer.fire = on_save_due;
     writer->retry_timer.fire = on_retry_due;
@@ -84,6 +92,16 @@ static void isolate_fault(struct postgres_store *store, const char *cause)
     }
 }
 
+/* Holds the transaction back until its queues are counted by a snapshot from now on. */
+static void await_count(struct postgres_store *store)
+{
+    store->generation++;
+    watcher_start_over(store);
+    map_for_each (stored, &store->queues, struct stored_queue)
+        reader_count(stored);
+    store->writer.awaited_epoch = store->watcher.epoch;
+}
+
 static void on_committed(void *context, PGresult *const *results, const struct failure *failure)
 {
     struct postgres_store *store = context;
@@ -95,10 +113,14 @@ static void on_committed(void *context, PGresult *const *results, const struct f
         struct row row = row_of(results[writer->transaction.statements - 1], 0);
         int64_t txid = row_integer(&row);
         writer->durable_txid = txid ? txid : writer->durable_txid;
-        watcher_note_own(store, txid);
+        if (!writer->transaction.hands_back) /* those events are found as if SQL had sent them */
+            watcher_note_own(store, txid);
         writer->most_units = writer->most_units > SIZE_MAX / 2 ? SIZE_MAX : 2 * writer->most_units;
         note_progress(store);
-        transaction_committed(&writer->transaction, store, results);
+        if (transaction_apply(&writer->transaction, store, results))
+            await_count(store);
+        else
+            transaction_committed(&writer->transaction, store);
     } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.units) {
         store_report(store, "write", failure);
         isolate_fault(store, failure->problem.text);
@@ -136,10 +158,19 @@ static void take_saves(struct writer *writer)
         writer->saves_due = 0;
 }
 
+static void take_steps(struct writer *writer)
+{
+    for (struct stored_queue *stored;
+         writer->transaction.parcel_count < STEPS_AT_ONCE &&
+         (stored = LIST_POP(&writer->to_steer, struct stored_queue, intake.in_to_steer));)
+        if (stored_queue_is_live(stored) && intake_step(stored))
+            transaction_add_steering(&writer->transaction, stored);
+}
+
 static void take_upkeep(struct writer *writer)
 {
-    while (writer->saves_due && !writer->transaction.parcel_count)
-        take_saves(writer);
+    take_steps(writer);
+    take_saves(writer);
     if (writer->transaction.parcel_count)
         return;
     struct stored_queue *stored = LIST_POP(&writer->to_carry, struct stored_queue, in_to_carry);
@@ -165,7 +196,8 @@ static void choose_work(struct postgres_store *store)
     }
 }
 
-/* Later messages would overtake those of a commit whose reply was lost, until these are counted. */
+/* Later messages would overtake those of a commit whose reply was lost, or those that a queue
+ * gained by becoming `own`, until these are counted. */
 static bool finish_recovered(struct postgres_store *store)
 {
     struct writer *writer = &store->writer;
@@ -175,7 +207,7 @@ static bool finish_recovered(struct postgres_store *store)
             return false;
     }
     writer->awaited_epoch = 0;
-    transaction_committed(&writer->transaction, store, NULL);
+    transaction_committed(&writer->transaction, store);
     note_progress(store);
     return true;
 }
@@ -238,8 +270,11 @@ static void distrust_since_last_commit(struct postgres_store *store, int64_t txi
     map_for_each (stored, &store->queues, struct stored_queue) {
         if (!stored_queue_is_live(stored))
             continue;
-        backlogs_reopen(stored, start);
-        range_set_add(&stored->suspect, start, txid_now);
+        if (stored->intake.mode == MODE_OWN && stored->intake.saved_mode == MODE_OWN) {
+            backlogs_reopen(stored, start);
+            range_set_add(&stored->suspect, start, txid_now);
+        }
+        stored_queue_note_events(stored);
         reader_count(stored);
         reader_feed(stored);
         queue_mark_unsaved(stored->queue);

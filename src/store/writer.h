@@ -21,6 +21,7 @@ struct writer {
 
     struct list to_save;
     struct list to_carry;
+    struct list to_steer;
     size_t saves_due;
     bool did_upkeep; /* the last transaction had saves or a carry, so changes go next */
     struct timer save_timer;

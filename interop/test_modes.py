@@ -1,0 +1,242 @@
+"""The sql-only and shared modes, and changing between them."""
+
+import itertools
+import random
+
+import pytest
+
+from harness import marks, texts
+from support.api import set_policy
+from support.messages import barrier, fill, number_of
+from support.server import Server
+from support.waiting import wait_until
+
+ALL = 2_000_000_000  # ack finishes the whole batch, so a worker must receive all of it
+
+
+@pytest.fixture
+def database(shared_database):
+    return shared_database
+
+
+class Worker:
+    """A SQL member of the group `amqp`."""
+
+    def __init__(self, database, queue, name="worker"):
+        self.database, self.arguments, self.done = database, (queue, name), []
+        database.execute("select pgque.subscribe_subconsumer(%s, 'amqp', %s)", queue, name)
+
+    def receive(self, dead_interval=None):
+        return self.database.rows("select batch_id, payload, retry_count from "
+                                  "pgque.receive_coop(%s, 'amqp', %s, %s, %s::interval)",
+                                  *self.arguments, ALL, dead_interval)
+
+    def work(self, dead_interval=None):
+        if batch := self.receive(dead_interval):
+            self.database.execute("select pgque.ack(%s)", batch[0][0])
+            self.done += [payload for _, payload, _ in batch]
+        return self.done
+
+    def finishes(self, count, dead_interval=None):
+        wait_until(lambda: len(self.work(dead_interval)) >= count, f"{count} events", interval=0.005)
+        return self.done
+
+
+def consumers(database, queue):
+    return sorted(database.column("select consumer_name from pgque.get_consumer_info(%s)", queue))
+
+
+def switch(server, database, queue, mode):
+    set_policy(server, queue, f"^{queue}$", {"pgque-mode": mode})
+    wait_until(lambda: database.value("select mode from pgque_amqp.cursor where pgque_name = %s",
+                                      queue) == mode, f"mode {mode}")
+
+
+def shared(t, **arguments):
+    return t.queue({"x-pgque-mode": "shared"} | arguments)
+
+
+def test_a_mode_needs_a_durable_queue_and_a_known_name(t):
+    t.refuses(406, "queue.declare", queue=t.name(), arguments={"x-pgque-mode": "shared"})
+    t.refuses(406, "queue.declare", **t.declaration(t.name(), {"x-pgque-mode": "both"}))
+
+
+def test_sql_only_has_no_subscription_and_refuses_amqp_readers(t, database):
+    queue = t.queue({"x-pgque-mode": "sql-only"})
+    database.execute("select pgque.subscribe(%s, 'app')", queue)
+    t.put(queue, "from amqp")
+    database.execute("select pgque.send(%s, 'from sql'::text)", queue)
+    seen = []
+
+    def receive():
+        batch = database.rows("select batch_id, payload from pgque.receive(%s, 'app')", queue)
+        seen.extend(payload for _, payload in batch)
+        if batch:
+            database.execute("select pgque.ack(%s)", batch[0][0])
+        return len(seen) >= 2
+
+    wait_until(receive, "both events", timeout=10)
+    assert seen == ["from amqp", "from sql"]
+    assert consumers(database, queue) == ["app"]
+    assert t.counts(queue) == (0, 0)
+    t.refuses(406, "basic.consume", queue=queue)
+    t.refuses(406, "basic.get", queue=queue)
+
+
+def test_amqp_consumers_and_sql_workers_divide_the_work(t, database):
+    queue = shared(t)
+    worker, taken = Worker(database, queue), []
+    t.ch.consume(queue, prefetch=1)
+    t.put(queue, "held")
+    held = t.ch.delivery()
+    t.put(queue, "for the worker")
+    assert worker.finishes(1) == ["for the worker"]
+    t.ch.ack(held)
+    for number in range(60):
+        t.put(queue, f"amqp {number}")
+        database.execute("select pgque.send(%s, %s::text)", queue, f"sql {number}")
+
+    def progress():
+        t.conn.listen(0.01)
+        while t.ch.inbox:
+            taken.append(t.ch.delivery())
+            t.ch.ack(taken[-1])
+        return len(taken) + len(worker.work()) >= 121
+
+    wait_until(progress, "all the work", interval=0)
+    assert sorted(texts(taken) + worker.done[1:]) == sorted(
+        f"{sender} {number}" for sender in ("amqp", "sql") for number in range(60))
+    assert not any(message.redelivered for message in taken)
+
+
+def test_a_shared_queue_counts_and_gets_what_nobody_has_claimed(t):
+    queue = shared(t)
+    t.put(queue, *"abc")
+    assert t.counts(queue)[0] == 3
+    assert [t.take(queue).text for _ in range(3)] == list("abc")
+    assert t.counts(queue)[0] == 0
+
+
+def test_what_a_consumer_leaves_goes_to_the_workers_and_to_no_other_subscriber(t, database):
+    queue, channel = shared(t), t.channel()
+    database.execute("select pgque.subscribe(%s, 'audit')", queue)
+    worker = Worker(database, queue)
+    channel.consume(queue, prefetch=2)
+    t.put(queue, *"abcd")
+    channel.ack(channel.deliveries(2)[0])
+    channel.delivery()
+    channel.close()
+    assert sorted(worker.finishes(3)) == list("bcd")
+    audited = []
+    while batch := database.value("select pgque.next_batch(%s, 'audit')", queue):
+        audited += database.column("select ev_data from pgque.get_batch_events(%s)", batch)
+        database.execute("select pgque.ack(%s)", batch)
+    assert audited == list("abcd")
+
+
+def test_a_dead_workers_batch_is_taken_over_and_flagged(t, database):
+    queue = shared(t, **{"x-pgque-dead-interval": 300})
+    worker = Worker(database, queue)
+    t.put(queue, "a")
+    wait_until(worker.receive, "a batch")
+    t.ch.consume(queue)
+    assert marks([t.ch.delivery()]) == ["a*"]
+
+
+def test_a_workers_nack_reaches_an_amqp_consumer(t, database):
+    queue = shared(t)
+    worker = Worker(database, queue)
+    t.put(queue, "a", message_id="m")
+    batch = wait_until(worker.receive, "a batch")[0][0]
+    database.execute("select pgque.nack(batch_id, m, '0 s') "
+                     "from pgque.receive_coop(%s, 'amqp', 'worker') m", queue)
+    database.execute("select pgque.ack(%s)", batch)
+    t.ch.consume(queue)
+    message = t.ch.delivery()
+    assert (message.text, message.redelivered, message.props["message_id"]) == ("a", True, "m")
+
+
+def test_delete_and_purge_leave_the_workers_their_events(t, database):
+    queue = shared(t)
+    worker = Worker(database, queue)
+    t.put(queue, "a")
+    t.ch.call("queue.purge", queue=queue)
+    t.ch.call("queue.delete", queue=queue)
+    assert worker.finishes(1) == ["a"]
+    assert consumers(database, queue) == ["amqp", "amqp.worker"]
+
+
+def test_a_backlog_goes_to_the_group_and_an_unacked_message_stays(t, database, shared_server):
+    queue = t.queue()
+    fill(t, queue, range(3000))
+    done, held = t.hold(queue, 2)
+    t.ch.ack(done)
+    switch(shared_server, database, queue, "shared")
+    worker = Worker(database, queue)
+    t.put(queue, "3000:")
+    worker.finishes(2999)
+    t.ch.nack(held, requeue=True)
+    assert sorted(int(body.partition(":")[0]) for body in worker.finishes(3000)) == [*range(1, 3001)]
+
+
+def test_becoming_own_takes_the_groups_backlog_and_open_batches(t, database, shared_server):
+    queue = t.queue()
+    switch(shared_server, database, queue, "shared")
+    worker = Worker(database, queue)
+    t.put(queue, "done")
+    worker.finishes(1)
+    t.put(queue, "open")
+    wait_until(worker.receive, "a batch")
+    t.put(queue, "waiting")
+    switch(shared_server, database, queue, "own")
+    t.put(queue, "new")
+    t.settles(queue, "open*", "waiting", "new")
+    assert consumers(database, queue) == ["amqp"]
+
+
+def test_sql_only_keeps_the_old_messages_until_they_are_drained(t, database, shared_server):
+    queue = t.queue()
+    t.put(queue, "old")
+    switch(shared_server, database, queue, "sql-only")
+    t.put(queue, "for sql")
+    assert t.take(queue).text == "old"
+    wait_until(lambda: consumers(database, queue) == [], "no subscription")
+    switch(shared_server, database, queue, "own")
+    t.put(queue, "new")
+    t.settles(queue, "new")
+
+
+def test_sql_only_leaves_a_shared_queue_to_its_workers(t, database, shared_server):
+    queue = t.queue()
+    t.put(queue, "old")
+    switch(shared_server, database, queue, "shared")
+    worker = Worker(database, queue)
+    switch(shared_server, database, queue, "sql-only")
+    t.put(queue, "new")
+    assert sorted(worker.finishes(2)) == ["new", "old"]
+    wait_until(lambda: consumers(database, queue) == ["amqp", "amqp.worker"], "only the group")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_switching_under_traffic_and_restarts_loses_and_repeats_nothing(seed, template, amqp):
+    chance, numbers, seen = random.Random(seed), itertools.count(), []
+    with template.clone() as database, Server(database.conninfo) as server:
+        t = amqp(server.start())
+        queue = t.queue()
+        for step in range(24):
+            set_policy(server, "mode", ".*", {"pgque-mode": chance.choice(["own", "shared"])})
+            fill(t, queue, [next(numbers) for _ in range(chance.randrange(1, 200))])
+            database.execute("select pgque.send(%s, %s::text)", queue, f"{next(numbers)}:")
+            for _ in range(chance.randrange(100)):
+                if message := t.ch.get(queue):
+                    seen.append(number_of(message))
+            if step % 8 == 7:
+                barrier(t.ch)
+                t.conn.close()
+                server.restart()
+                t = amqp(server)
+        total = next(numbers)
+        t.ch.consume(queue, no_ack=True)
+        seen += map(number_of, t.ch.deliveries(total - len(seen)))
+        t.ch.quiet()
+    assert sorted(seen) == list(range(total))

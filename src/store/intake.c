@@ -1,0 +1,231 @@
+#include "store/intake.h"
+
+#include "broker/flow.h"
+#include "broker/sharing.h"
+#include "store/backlog.h"
+#include "store/state.h"
+
+static bool is_empty(const struct stored_queue *stored)
+{
+    for (unsigned level = 0; level <= stored_queue_top_level(stored); level++)
+        if (stored->queue->lanes[level] && !list_is_empty(&stored->queue->lanes[level]->entries))
+            return false;
+    return stored->queue->ready.count == 0 && stored->uncounted.count == 0;
+}
+
+static bool wants_batch(const struct stored_queue *stored)
+{
+    return stored->intake.may_have_batch && stored->queue->sharing.is_shared &&
+           stored->queue->settings.mode == MODE_SHARED && sharing_wants_batch(stored->queue);
+}
+
+/* What a shared queue holds goes back to the group before AMQP leaves it to SQL. */
+static bool can_switch(const struct stored_queue *stored)
+{
+    enum queue_mode wanted = stored->queue->settings.mode;
+    return wanted != stored->intake.mode &&
+           (stored->intake.mode != MODE_SHARED || wanted != MODE_SQL_ONLY || is_empty(stored));
+}
+
+void intake_review(struct stored_queue *stored)
+{
+    struct intake *intake = &stored->intake;
+    if (!stored_queue_is_live(stored))
+        return;
+    if (intake_is_open(stored) && !can_switch(stored)) {
+        list_remove(&intake->in_intakes);
+        return;
+    }
+    list_enlist(&stored->store->intakes, &intake->in_intakes);
+    if (intake->mode != intake->saved_mode || can_switch(stored) || wants_batch(stored) ||
+        intake->is_frozen)
+        list_enlist(&stored->store->writer.to_steer, &intake->in_to_steer);
+}
+
+void intake_note_count(struct stored_queue *stored)
+{
+    struct queue *queue = stored->queue;
+    queue->sharing.is_shared =
+        stored->intake.mode == MODE_SHARED && stored->intake.saved_mode == MODE_SHARED;
+    queue->sharing.awaits_count = queue->sharing.is_shared && stored->uncounted.count;
+    queue->broker->progressed = true;
+    queue_schedule(queue);
+}
+
+static void absorb(struct stored_queue *stored, struct row *row)
+{
+    struct range_set claimed = {0};
+    row_set(row, &claimed);
+    backlogs_admit(stored, &claimed);
+    range_set_add_all(&stored->intake.absorbed, &claimed);
+    if (claimed.count)
+        reader_count(stored);
+    range_set_free(&claimed);
+    intake_note_count(stored);
+    intake_review(stored);
+}
+
+void intake_restore(struct stored_queue *stored, struct row *row)
+{
+    struct intake *intake = &stored->intake;
+    intake->mode = intake->saved_mode = (enum queue_mode)word_index(row_bytes(row), mode_names);
+    intake->may_have_batch = true;
+    absorb(stored, row);
+}
+
+static void enter(struct stored_queue *stored, enum queue_mode mode)
+{
+    stored->intake.mode = mode;
+    intake_note_count(stored);
+}
+
+/* Whether all that has been counted lies within `finished`. */
+static bool is_covered_by(const struct stored_queue *stored, const struct range_set *finished)
+{
+    struct range_set beyond = {0};
+    range_set_add(&beyond, 0, RANGE_OPEN);
+    range_set_remove_all(&beyond, finished);
+    range_set_remove_all(&beyond, &stored->uncounted);
+    bool is_covered = beyond.count == 0 && !stored->is_counting;
+    range_set_free(&beyond);
+    return is_covered;
+}
+
+/* If the tick will not do, as when pg_cron has yet to make one, the next sweep asks again. */
+static void on_boundary(void *context, PGresult *const *results, const struct failure *failure)
+{
+    struct stored_queue *stored = context;
+    struct intake *intake = &stored->intake;
+    intake->awaits_boundary = false;
+    if (failure) {
+        store_report(stored->store, "share a queue", failure);
+    } else if (stored_queue_is_live(stored) && stored->store->is_in_step) {
+        struct row row = row_of(results[0], 0);
+        struct range_set finished = {0};
+        row_set(&row, &finished);
+        if (is_covered_by(stored, &finished)) {
+            intake->start_tick = row_integer(&row);
+            intake->is_frozen = false;
+            backlogs_limit(stored, &finished);
+            stored->queue->sharing.returns_backlog = true;
+            enter(stored, MODE_SHARED);
+            intake_review(stored);
+        }
+        range_set_free(&finished);
+    }
+    stored_queue_release(stored);
+}
+
+/* A group starts at a tick. So the cursor stops taking events until there is a tick after all that
+ * it has taken: those before it stay the cursor's, and those after it are the group's. */
+static void find_boundary(struct stored_queue *stored)
+{
+    struct pipeline *keeper = stored->store->keeper;
+    stored->intake.is_frozen = true;
+    if (stored->intake.awaits_boundary || !pipeline_is_up(keeper))
+        return;
+    stored->intake.awaits_boundary = true;
+    struct parameters parameters = {0};
+    parameter_bytes(&parameters, stored->name);
+    pipeline_send(keeper, "boundary", &parameters);
+    pipeline_commit(keeper, on_boundary, stored_queue_retain(stored));
+}
+
+static void close_intake(struct stored_queue *stored)
+{
+    const struct postgres_store *store = stored->store;
+    struct range_set past = {0};
+    range_set_add(&past, 0, store->writer.durable_txid + 1);
+    range_set_add(&past, 0, store->watcher.next_txid);
+    backlogs_limit(stored, &past);
+    range_set_free(&past);
+}
+
+bool intake_step(struct stored_queue *stored)
+{
+    struct intake *intake = &stored->intake;
+    enum queue_mode wanted = stored->queue->settings.mode;
+    if (intake->mode != intake->saved_mode)
+        return true;
+    if (intake->is_frozen || (intake->mode == MODE_OWN && wanted == MODE_SHARED)) {
+        find_boundary(stored);
+        return false;
+    }
+    if (!can_switch(stored))
+        return wants_batch(stored);
+    if (intake->mode == MODE_OWN)
+        close_intake(stored);
+    intake->start_tick = 0;
+    enter(stored, wanted);
+    return true;
+}
+
+bool intake_must_steer(const struct stored_queue *stored)
+{
+    return stored->intake.mode != stored->intake.saved_mode || stored->intake.mode == MODE_SQL_ONLY;
+}
+
+void intake_encode(struct stored_queue *stored, bool claims, bool surveys,
+                   struct parameters *parameters)
+{
+    struct intake *intake = &stored->intake;
+    claims = stored->queue->settings.mode == MODE_SHARED && (claims || wants_batch(stored));
+    intake->may_have_batch &= !claims;
+    intake->sent_mode = intake->mode;
+    parameter_bytes(parameters, stored->name);
+    parameter_bytes(parameters, bytes_of_text(mode_names[intake->mode]));
+    parameter_integer(parameters, intake->start_tick);
+    parameter_integer(parameters, claims);
+    parameter_integer(parameters, stored->queue->settings.dead_interval);
+    parameter_integer(parameters, surveys);
+}
+
+bool intake_apply(struct stored_queue *stored, const PGresult *result, bool surveyed)
+{
+    struct intake *intake = &stored->intake;
+    bool has_opened = intake->sent_mode == MODE_OWN && intake->saved_mode != MODE_OWN;
+    intake->may_have_batch |= intake->saved_mode != intake->sent_mode;
+    intake->saved_mode = intake->sent_mode;
+    struct row row = row_of(result, 0);
+    intake->may_have_batch |= row_boolean(&row);
+    int64_t unclaimed = row_integer(&row);
+    if (surveyed)
+        stored->queue->sharing.unclaimed = unclaimed;
+    struct range_set repeated = {0};
+    row_set(&row, &repeated);
+    range_set_add_all(&stored->suspect, &repeated);
+    range_set_free(&repeated);
+    if (has_opened)
+        range_set_free(&intake->watched);
+    absorb(stored, &row);
+    return has_opened;
+}
+
+void intake_note_tick(struct stored_queue *stored)
+{
+    stored->intake.may_have_batch = true;
+    intake_review(stored);
+}
+
+void intakes_note_snapshot(struct postgres_store *store)
+{
+    const struct range_set *finished = &store->watcher.finished;
+    list_for_each (stored, &store->intakes, struct stored_queue, intake.in_intakes) {
+        if (intake_is_open(stored))
+            continue;
+        if (stored->intake.watched.count == 0) {
+            range_set_add(&stored->intake.watched, 0, RANGE_OPEN);
+            range_set_remove_all(&stored->intake.watched, finished);
+            stored_queue_note_events(stored);
+        }
+        if (!stored->is_counting &&
+            range_set_least_shared(&stored->uncounted, finished) != RANGE_OPEN)
+            reader_count(stored);
+    }
+}
+
+void intakes_sweep(struct postgres_store *store)
+{
+    list_for_each (stored, &store->intakes, struct stored_queue, intake.in_intakes)
+        intake_note_tick(stored);
+}
