@@ -18,7 +18,7 @@ bool properties_parse(struct bytes encoded, struct properties *properties)
         return false;
     for (unsigned left = read_u16(flags.data); left;) {
         enum property property = (enum property)(__builtin_clz(left) - 16);
-        struct bytes value;
+        struct bytes value = NO_BYTES;
         uint8_t layout = layouts[property];
         bool whole = layout == SHORT_STRING  ? take_short_string(&encoded, &value)
                      : layout == LONG_STRING ? take_long_string(&encoded, &value)
