@@ -33,7 +33,8 @@ begin
 end $$;
 
 -- The jobs run as the adapter's owner, who needs USAGE on schema cron. Before 1.5, pg_cron starts a
--- job at most once a minute, so there the ticker's job keeps going until its minute is over.
+-- job at most once a minute, so there the ticker's job keeps going until its minute is over,
+-- or stop() is called.
 create or replace function pgque.start() returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
@@ -55,7 +56,8 @@ begin
             declare
                 deadline timestamptz := date_trunc('minute', now()) + interval '1 minute';
             begin
-                while clock_timestamp() < deadline loop
+                while clock_timestamp() < deadline
+                      and (select ticker_job_id is not null from pgque.config) loop
                     call pgque.ticker_loop();
                     perform pg_sleep(tick_period_ms / 1000.0) from pgque.config;
                 end loop;

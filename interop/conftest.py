@@ -1,6 +1,5 @@
 """Fixtures: a PostgreSQL server for the session, and a database and a server for each test."""
 
-import os
 from contextlib import ExitStack
 
 import pytest
@@ -9,8 +8,7 @@ pytest.register_assert_rewrite("support")
 
 import harness
 from support import waiting
-from support.cluster import Cluster
-from support.database import Template
+from support.database import chosen_template
 from support.server import Server
 
 LOG_TAIL = 20000  # characters of each server's log shown with a failure
@@ -18,11 +16,8 @@ LOG_TAIL = 20000  # characters of each server's log shown with a failure
 
 @pytest.fixture(scope="session")
 def template():
-    if conninfo := os.environ.get("PGQUE_AMQP_TEST_TEMPLATE"):
-        yield Template(conninfo)
-    else:
-        with Cluster() as cluster:
-            yield Template.with_pgq(cluster)
+    with chosen_template() as chosen:
+        yield chosen
 
 
 @pytest.fixture

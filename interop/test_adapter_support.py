@@ -24,7 +24,7 @@ class Session:
     def rows(self, statement, *parameters):
         with self.connection.cursor(cursor_factory=NamedTupleCursor) as cursor:
             cursor.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def value(self, statement, *parameters):
         ((only,),) = self.rows(statement, *parameters)

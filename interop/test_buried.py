@@ -2,6 +2,9 @@
 
 import pytest
 
+from support.relay import Relay
+from support.restarts import restarted
+from support.server import Server
 from support.waiting import wait_until
 
 
@@ -55,3 +58,32 @@ def test_a_dead_letter_exchange_comes_first(t, database):
     t.ch.reject(*t.hold(queue, 1), requeue=False)
     assert t.take(dead).text == "a"
     assert database.rows("select from pgque.dlq_inspect(%s)", queue) == []
+
+
+@pytest.mark.parametrize("mode", ["own", "shared"])
+def test_lost_connections_and_a_kill_bury_each_message_once(mode, template, amqp):
+    bodies = [str(number) for number in range(30)]
+    with template.clone() as database, Relay(database.conninfo) as relay, \
+            Server(relay.conninfo) as server:
+        t = amqp(server.start())
+        queue = t.queue({"x-queue-type": "quorum", "x-delivery-limit": 0, "x-pgque-mode": mode})
+        t.put(queue, *bodies)
+        held = t.hold(queue, 30)
+        for count, fault in ((10, "cut_after"), (20, "cut_before")):
+            setattr(relay, fault, "move")
+            t.ch.nack(held[count - 1], multiple=True, requeue=True)
+            letters(database, queue, count)
+            assert getattr(relay, fault) is None
+        t.ch.nack(held[-1], multiple=True, requeue=True)
+        t = amqp(restarted(server, "kill"))
+
+        def all_buried():
+            if message := t.ch.get(queue, False):
+                t.ch.nack(message, requeue=True)
+            return len(letters(database, queue, 20)) >= 30
+
+        wait_until(all_buried, "30 dead letters")
+        t.stays_empty(queue)
+        assert database.rows("select replayed, failed from pgque.dlq_replay_all(%s)", queue) == [(30, 0)]
+        assert sorted(t.take(queue).text for _ in bodies) == sorted(bodies)
+        t.stays_empty(queue)

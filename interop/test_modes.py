@@ -6,40 +6,18 @@ import random
 import pytest
 
 from harness import marks, texts
-from support.api import set_policy
+from support.api import call, set_policy
 from support.messages import barrier, fill, number_of
+from support.relay import Relay
+from support.restarts import restarted
 from support.server import Server
+from support.subscriber import Subscriber, Worker
 from support.waiting import wait_until
-
-ALL = 2_000_000_000  # ack finishes the whole batch, so a worker must receive all of it
 
 
 @pytest.fixture
 def database(shared_database):
     return shared_database
-
-
-class Worker:
-    """A SQL member of the group `amqp`."""
-
-    def __init__(self, database, queue, name="worker"):
-        self.database, self.arguments, self.done = database, (queue, name), []
-        database.execute("select pgque.subscribe_subconsumer(%s, 'amqp', %s)", queue, name)
-
-    def receive(self, dead_interval=None):
-        return self.database.rows("select batch_id, payload, retry_count from "
-                                  "pgque.receive_coop(%s, 'amqp', %s, %s, %s::interval)",
-                                  *self.arguments, ALL, dead_interval)
-
-    def work(self, dead_interval=None):
-        if batch := self.receive(dead_interval):
-            self.database.execute("select pgque.ack(%s)", batch[0][0])
-            self.done += [payload for _, payload, _ in batch]
-        return self.done
-
-    def finishes(self, count, dead_interval=None):
-        wait_until(lambda: len(self.work(dead_interval)) >= count, f"{count} events", interval=0.005)
-        return self.done
 
 
 def consumers(database, queue):
@@ -63,20 +41,10 @@ def test_a_mode_needs_a_durable_queue_and_a_known_name(t):
 
 def test_sql_only_has_no_subscription_and_refuses_amqp_readers(t, database):
     queue = t.queue({"x-pgque-mode": "sql-only"})
-    database.execute("select pgque.subscribe(%s, 'app')", queue)
+    subscriber = Subscriber(database, queue)
     t.put(queue, "from amqp")
     database.execute("select pgque.send(%s, 'from sql'::text)", queue)
-    seen = []
-
-    def receive():
-        batch = database.rows("select batch_id, payload from pgque.receive(%s, 'app')", queue)
-        seen.extend(payload for _, payload in batch)
-        if batch:
-            database.execute("select pgque.ack(%s)", batch[0][0])
-        return len(seen) >= 2
-
-    wait_until(receive, "both events", timeout=10)
-    assert seen == ["from amqp", "from sql"]
+    assert subscriber.finishes(2) == ["from amqp", "from sql"]
     assert consumers(database, queue) == ["app"]
     assert t.counts(queue) == (0, 0)
     t.refuses(406, "basic.consume", queue=queue)
@@ -240,3 +208,123 @@ def test_switching_under_traffic_and_restarts_loses_and_repeats_nothing(seed, te
         seen += map(number_of, t.ch.deliveries(total - len(seen)))
         t.ch.quiet()
     assert sorted(seen) == list(range(total))
+
+
+def send_and_stay_open(database, queue, body):
+    sender = database.connect().cursor()
+    sender.execute("begin; select pgque.send(%s, %s::text)", (queue, body))
+    return sender
+
+
+@pytest.mark.parametrize("modes", ["shared", "shared own", "sql-only own", "sql-only shared",
+                                   "shared sql-only shared"])
+def test_a_change_repeats_nothing_and_keeps_an_open_transaction(modes, t, database, shared_server):
+    queue = t.queue()
+    sender = send_and_stay_open(database, queue, "slow")
+    t.put(queue, "done", "kept")
+    assert t.take(queue).text == "done"
+    for mode in modes.split():
+        switch(shared_server, database, queue, mode)
+    sender.execute("commit")
+    t.put(queue, "new")
+    t.ch.consume(queue, no_ack=True)
+    assert sorted(marks(t.ch.deliveries(3))) == ["kept", "new", "slow"]
+    t.ch.quiet()
+
+
+def test_a_retry_that_is_not_due_outlives_the_group(t, database, shared_server):
+    queue = t.queue()
+    switch(shared_server, database, queue, "shared")
+    worker = Worker(database, queue)
+    t.put(queue, "a")
+    batch = wait_until(worker.receive, "a batch")[0][0]
+    database.execute("select pgque.nack(batch_id, m, '1 hour') "
+                     "from pgque.receive_coop(%s, 'amqp', 'worker') m", queue)
+    database.execute("select pgque.ack(%s)", batch)
+    for mode in ("own", "sql-only"):
+        switch(shared_server, database, queue, mode)
+    t.reaches(queue, 1)
+    assert marks([t.take(queue)]) == ["a*"]
+
+
+def test_a_retry_that_falls_due_during_a_change_comes_once(t, database, shared_server):
+    queue = t.queue()
+    database.execute("insert into pgque.retry_queue (ev_retry_after, ev_queue, ev_id, ev_time, ev_owner) "
+                     "select 'infinity', queue_id, 1, now(), sub_id "
+                     "from pgque_amqp._subscription(%s, 'amqp')", queue)
+    mover = database.connect().cursor()  # takes the steps of maint_retry_events(), slowly
+    mover.execute("begin; lock table pgque.retry_queue in share update exclusive mode;"
+                  f"insert into {database.value('select pgque.current_event_table(%s)', queue)} "
+                  "(ev_id, ev_time, ev_owner, ev_data) select 1, now(), sub_id, 'a' "
+                  "from pgque_amqp._subscription(%s, 'amqp')", (queue,))
+    set_policy(shared_server, queue, f"^{queue}$", {"pgque-mode": "sql-only"})
+    wait_until(lambda: "amqp" not in consumers(database, queue) or database.rows(
+        "select from pg_stat_activity where datname = current_database() and wait_event = 'relation'"),
+        "the change to end or wait")
+    mover.execute("delete from pgque.retry_queue where ev_retry_after = 'infinity'; commit")
+    t.reaches(queue, 1)
+    assert t.take(queue).text == "a"
+    wait_until(lambda: consumers(database, queue) == [], "no subscription", timeout=10)
+
+
+def test_another_subscribers_retry_of_the_same_event_is_not_handed_back(t, database):
+    queue, channel = shared(t), t.channel()
+    database.execute("select pgque.subscribe(%s, 'audit')", queue)
+    worker = Worker(database, queue)
+    t.put(queue, "a")
+    batch = wait_until(worker.receive, "a batch")[0][0]
+    wait_until(lambda: database.rows("select from pgque.receive(%s, 'audit')", queue), "a batch")
+    database.execute("select pgque.nack(batch_id, m, '0 s') from pgque.receive(%s, 'audit') m;"
+                     "select pgque.nack(batch_id, m, '0 s') "
+                     "from pgque.receive_coop(%s, 'amqp', 'worker') m; select pgque.ack(%s)",
+                     queue, queue, batch)
+    channel.consume(queue)
+    channel.delivery()
+    channel.close()
+    assert worker.finishes(1) == ["a"]
+
+
+def test_a_lost_reply_to_becoming_own_flags_no_later_message(template, amqp):
+    with template.clone() as database, Relay(database.conninfo) as relay, \
+            Server(relay.conninfo) as server:
+        t = amqp(server.start())
+        queue = t.queue()
+        switch(server, database, queue, "sql-only")
+        wait_until(lambda: consumers(database, queue) == [], "no subscription")
+        relay.cut_after = "steer"
+        switch(server, database, queue, "own")
+        wait_until(lambda: database.value("select isempty(claimed) from pgque_amqp.cursor"), "a save")
+        database.execute("select pgque.send(%s, 'later'::text)", queue)
+        t.settles(queue, "later")
+
+
+@pytest.mark.parametrize("seed", [1])
+def test_faults_and_rotation_lose_nothing_and_flag_every_repeat(seed, template, amqp):
+    chance, numbers, seen = random.Random(seed), itertools.count(), []
+    with template.clone() as database, Relay(database.conninfo) as relay, \
+            Server(relay.conninfo) as server:
+        t = amqp(server.start())
+        queue = t.queue()
+        database.execute("select pgque.set_queue_config(%s, 'rotation_period', '1 ms')", queue)
+        for step in range(20):
+            sender = send_and_stay_open(database, queue, f"{next(numbers)}:")
+            policy = {"pattern": ".*", "definition": {"pgque-mode": chance.choice(["own", "shared"])}}
+            wait_until(lambda: call(server, "PUT", "/api/policies/%2f/mode", policy)[0] in (201, 204),
+                       "the database to be back")
+            setattr(relay, chance.choice(["cut_before", "cut_after"]),
+                    chance.choice(["steer", "move", "append", "save", None, None]))
+            fill(t, queue, [next(numbers) for _ in range(chance.randrange(1, 100))])
+            sender.execute("commit")
+            sender.connection.close()
+            for _ in range(chance.randrange(60)):
+                seen += filter(None, [t.ch.get(queue)])
+            if step % 7 == 6:
+                relay.cut_before = relay.cut_after = None
+                t = amqp(restarted(server, "kill"))
+        missing = set(range(next(numbers))) - set(map(number_of, seen))
+        t.ch.consume(queue, no_ack=True)
+        while missing:
+            seen.append(t.ch.delivery())
+            missing.discard(number_of(seen[-1]))
+    unflagged = [number_of(message) for message in seen if not message.redelivered]
+    assert len(unflagged) == len(set(unflagged))

@@ -1,11 +1,14 @@
 """Databases cloned from a template that holds a queue engine."""
 
+import os
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cached_property
 
 import psycopg2
 from psycopg2.extensions import make_dsn, parse_dsn
+
+from support.cluster import Cluster
 
 
 def connect(conninfo):
@@ -41,6 +44,16 @@ class Template:
         return Database(self.maintenance, "template0")
 
 
+@contextmanager
+def chosen_template(**settings):
+    """PGQUE_AMQP_TEST_TEMPLATE, or PgQ in a new cluster with these settings."""
+    if conninfo := os.environ.get("PGQUE_AMQP_TEST_TEMPLATE"):
+        yield Template(conninfo)
+    else:
+        with Cluster(**settings) as cluster:
+            yield Template.with_pgq(cluster)
+
+
 class Database:
     """A new database, dropped on leaving a `with` block. The query helpers share one connection."""
 
@@ -74,7 +87,7 @@ class Database:
             self._shared = self.connect()
         with self._shared.cursor() as cursor:
             cursor.execute(statement, parameters or None)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def execute(self, statement, *parameters):
         self.rows(statement, *parameters)
@@ -86,7 +99,10 @@ class Database:
         (only,) = self.column(statement, *parameters)
         return only
 
-    def drop(self):
+    def close(self):
         for connection in self._connections:
             connection.close()
+
+    def drop(self):
+        self.close()
         run_once(self._maintenance, f"drop database if exists {self.name} with (force)")

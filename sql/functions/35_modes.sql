@@ -122,26 +122,62 @@ begin
 end
 $$;
 
--- `in_start_tick`, unless 0, is where the group takes over from the cursor. With no group to take
+-- This transaction, and all that have begun before it or have committed.
+create function pgque_amqp._so_far() returns int8multirange
+language sql as $$
+    select int8multirange(int8range(0, greatest(pgque_amqp._own_txid() + 1,
+                                                pgque_amqp._xmax(pg_current_snapshot()))))
+$$;
+
+-- Gives the cursor the retries that wait for `amqp`, due or not, and all else from `in_txid` to now.
+create function pgque_amqp._close_cursor(in_queue text, in_txid bigint) returns void
+language plpgsql as $$
+begin
+    if pgque_amqp._has_retries(in_queue) then -- maint_retry_events() may be copying the same rows
+        lock table pgque.retry_queue in share update exclusive mode;
+    end if;
+    execute format($sql$
+        with retry as (
+            delete from pgque.retry_queue r using pgque_amqp._subscription($1, 'amqp') s
+            where r.ev_owner = s.sub_id returning r.*)
+        insert into %s (ev_time, ev_owner, ev_retry, ev_type, ev_data,
+                        ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+        select ev_time, ev_owner, ev_retry, ev_type, ev_data,
+               ev_extra1, ev_extra2, ev_extra3, ev_extra4
+        from retry order by ev_id
+    $sql$, pgque.current_event_table(in_queue)) using in_queue;
+    update pgque_amqp.cursor
+    set claimed = claimed + (pgque_amqp._so_far() - int8multirange(int8range(0, in_txid)))
+    where pgque_name = in_queue;
+end
+$$;
+
+-- For `shared`, `in_start` is the tick at which a new group takes over, or 0 for the last one. For
+-- `sql-only`, it is the first transaction that an `own` cursor has let go of. With no group to take
 -- over from, mode `own` starts now.
-create function pgque_amqp._set_mode(in_queue text, in_mode text, in_start_tick bigint) returns void
+create function pgque_amqp._set_mode(in_queue text, in_mode text, in_start bigint) returns void
 language plpgsql as $$
 declare
     old_mode constant text := (select mode from pgque_amqp.cursor where pgque_name = in_queue);
+    has_group constant boolean := exists (select from pgque_amqp._group(in_queue));
+    start_tick constant bigint :=
+        case when in_mode = 'shared' and (old_mode = 'own' or not has_group) then nullif(in_start, 0) end;
     oldest_tick constant bigint := least(
+        start_tick,
         (select min(tick_id) from pgque_amqp._group(in_queue)),
         (select tick_id from pgque_amqp._subscription(in_queue, 'amqp-held')));
     keeps_group constant boolean :=
         pgque_amqp._has_workers(in_queue) or pgque_amqp._has_retries(in_queue);
 begin
-    if in_mode = 'own' and not exists (select from pgque_amqp._group(in_queue)) then
+    if in_mode = 'own' and not has_group then
         update pgque_amqp.cursor set claimed = claimed + pgque_amqp._unfinished(pg_current_snapshot())
         where pgque_name = in_queue;
     elsif in_mode = 'own' then
         perform pgque_amqp._dissolve_group(in_queue, '{[0,)}');
     elsif old_mode = 'shared' and not keeps_group then
-        perform pgque_amqp._dissolve_group(
-            in_queue, int8multirange(int8range(0, pgque_amqp._next_txid(pg_current_snapshot()))));
+        perform pgque_amqp._dissolve_group(in_queue, pgque_amqp._so_far());
+    elsif old_mode = 'own' and in_mode = 'sql-only' then
+        perform pgque_amqp._close_cursor(in_queue, in_start);
     end if;
 
     perform pgque_amqp._subscribe(in_queue, in_mode);
@@ -150,8 +186,8 @@ begin
     elsif in_mode = 'sql-only' then
         perform pgque.register_consumer(in_queue, 'amqp-held');
         perform pgque_amqp._leave_group(in_queue, keeps_group and old_mode = 'shared');
-    elsif in_start_tick > 0 then
-        perform pgque_amqp._place(in_queue, 'amqp', in_start_tick);
+    elsif start_tick is not null then
+        perform pgque_amqp._place(in_queue, 'amqp', start_tick);
     end if;
     perform pgque_amqp._place(in_queue, pgque_amqp._holder_name(in_mode), oldest_tick);
     update pgque_amqp.cursor set mode = in_mode where pgque_name = in_queue;
@@ -220,7 +256,7 @@ $$;
 -- Follows a save of the cursor. `gained` is all that has been claimed and not yet saved as absorbed,
 -- so nothing is lost with a reply. Nor is it known whether what a lost reply held was a takeover.
 create function pgque_amqp._steer(
-    in_queue text, in_mode text, in_start_tick bigint, in_claims boolean, in_dead_interval interval,
+    in_queue text, in_mode text, in_start bigint, in_claims boolean, in_dead_interval interval,
     in_surveys boolean,
     out has_more boolean, out unclaimed bigint, out repeated int8multirange, out gained int8multirange)
 language plpgsql as $$
@@ -229,13 +265,14 @@ declare
 begin
     select * into strict saved from pgque_amqp.cursor where pgque_name = in_queue;
     if saved.mode <> in_mode then
-        perform pgque_amqp._set_mode(in_queue, in_mode, in_start_tick);
+        perform pgque_amqp._set_mode(in_queue, in_mode, in_start);
     end if;
     if in_mode = 'shared' then
         has_more := case when in_claims then pgque_amqp._claim(in_queue, in_dead_interval) end;
         unclaimed := case when in_surveys then pgque_amqp._unclaimed(in_queue) end;
     end if;
-    select claimed, suspect + saved.claimed into gained, repeated
+    select claimed, suspect + saved.claimed * pgque_amqp._finished(pg_current_snapshot())
+    into gained, repeated
     from pgque_amqp.cursor where pgque_name = in_queue;
     if in_mode = 'sql-only' and saved.oldest_txid is null and isempty(saved.uncounted + gained) then
         perform pgque_amqp._unsubscribe(in_queue, 'amqp-held');

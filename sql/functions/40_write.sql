@@ -38,7 +38,9 @@ begin
         from %s
         join unnest($2, $3, $4) as moved (txid, id, new_id)
           on moved.txid = ev_txid::text::bigint and moved.id = ev_id
-    $sql$, pgque.current_event_table(in_queue), pgque_amqp._events_sql(in_queue))
+        where %s
+    $sql$, pgque.current_event_table(in_queue), pgque_amqp._events_sql(in_queue),
+           pgque_amqp._is_pending_sql(in_queue))
     using in_txid_set, in_txids, in_ids, ids;
 end
 $$;
@@ -57,7 +59,8 @@ begin
             select event.*, nullif(moved.deliveries, 0) as retries, moved.reason, moved.rank
             from %s
             join unnest($2, $3, $4, $5) with ordinality as moved (txid, id, deliveries, reason, rank)
-              on moved.txid = ev_txid::text::bigint and moved.id = ev_id),
+              on moved.txid = ev_txid::text::bigint and moved.id = ev_id
+            where %s),
         buried as (
             insert into pgque.dead_letter (
                 dl_queue_id, dl_consumer_id, dl_reason, ev_id, ev_time, ev_txid, ev_retry,
@@ -73,7 +76,8 @@ begin
         select ev_time, (select sub_id from pgque_amqp._subscription($6, 'amqp')), retries,
                ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
         from event where reason = '' order by rank
-    $sql$, pgque_amqp._events_sql(in_queue), pgque.current_event_table(in_queue))
+    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_pending_sql(in_queue),
+           pgque.current_event_table(in_queue))
     using in_txid_set, in_txids, in_ids, in_deliveries, in_reasons, in_queue;
 end
 $$;

@@ -30,6 +30,14 @@ begin
 end
 $$;
 
+-- What the cursor's `pending` can name. Retries of one event for several subscribers share a key.
+create function pgque_amqp._is_pending_sql(in_queue text) returns text
+language plpgsql stable as $$
+begin
+    return format('(%s or ev_owner = 0)', pgque_amqp._is_ours_sql(in_queue));
+end
+$$;
+
 -- The number that the server wrote into an ev_extra column. Null for anyone else's event.
 create function pgque_amqp._extra_number(envelope text, extra text) returns integer
 language sql immutable as $$
@@ -168,9 +176,9 @@ returns table (txid bigint, id bigint, at timestamptz, type text, body text, env
 language plpgsql as $$
 begin
     return query execute format(
-        'select %s from %s where ev_id = any ($2) and (%s or ev_owner = 0) order by 1, 2',
+        'select %s from %s where ev_id = any ($2) and %s order by 1, 2',
         pgque_amqp._columns_sql(), pgque_amqp._events_sql(in_queue),
-        pgque_amqp._is_ours_sql(in_queue))
+        pgque_amqp._is_pending_sql(in_queue))
     using in_txids, in_ids;
 end
 $$;

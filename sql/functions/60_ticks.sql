@@ -1,9 +1,18 @@
 -- Ticks, and moving the PgQue consumer `amqp` along them. One connection calls all of these.
 
 -- Two tickers take no lock against each other, and would repeat events to SQL subscribers.
-create function pgque_amqp._scheduler_ticks() returns boolean
-language sql stable as $$
-    select exists (select from pgque.config where ticker_job_id is not null)
+-- pgque.stop() lets the job's last second run on, and this is called at least once a second.
+create function pgque_amqp._scheduler_ticks(in_within interval default '2.5 seconds') returns boolean
+language plpgsql as $$
+declare
+    seen constant text := 'pgque_amqp.scheduler_seen';
+begin
+    if exists (select from pgque.config where ticker_job_id is not null) then
+        perform set_config(seen, extract(epoch from now())::text, false);
+    end if;
+    return coalesce(to_timestamp(nullif(current_setting(seen, true), '')::float8) > now() - in_within,
+                    false);
+end
 $$;
 
 create function pgque_amqp._last_tick(in_queue_id integer)
@@ -14,16 +23,21 @@ language sql stable as $$
 $$;
 
 -- ticker() counts new events by the sequence, so drawing ids makes it tick. force_tick() would set
--- the sequence, which can hand out an id twice.
+-- the sequence, which can hand out an id twice. pg_cron may be making a tick that we cannot see yet
+-- and that lacks our events, so for it at least one id is drawn.
 create function pgque_amqp._force_tick(in_queue text) returns void
 language plpgsql as $$
+declare
+    stands_down constant boolean := pgque_amqp._scheduler_ticks();
 begin
     perform nextval(q.queue_event_seq)
     from pgque.queue q, pgque_amqp._last_tick(q.queue_id) t,
-         generate_series(1, q.queue_ticker_max_count + t.tick_event_seq
-                            - coalesce(pg_sequence_last_value(q.queue_event_seq::regclass), 0))
+         generate_series(1, greatest(
+             stands_down::integer,
+             q.queue_ticker_max_count + t.tick_event_seq
+                 - coalesce(pg_sequence_last_value(q.queue_event_seq::regclass), 0)))
     where q.queue_name = in_queue;
-    if not pgque_amqp._scheduler_ticks() then
+    if not stands_down then
         perform pgque.ticker(in_queue);
     end if;
 end
@@ -71,15 +85,20 @@ end
 $$;
 
 -- PgQue's own ticking, for the queues that AMQP does not know, but for those about to be dropped.
+-- On taking over from pg_cron, also for ours: it may have left some ticks unmade.
 create function pgque_amqp._tick_others() returns void
 language plpgsql as $$
+declare
+    takes_over constant boolean := pgque_amqp._scheduler_ticks('5 seconds');
 begin
+    if pgque_amqp._scheduler_ticks() then
+        return;
+    end if;
     perform pgque.ticker(q.queue_name) from pgque.queue q
     where not q.queue_ticker_paused and not q.queue_external_ticker
-      and not exists (select from pgque_amqp.queue where pgque_name = q.queue_name)
+      and (takes_over or not exists (select from pgque_amqp.queue where pgque_name = q.queue_name))
       and (not exists (select from pgque_amqp.created_queue where pgque_id = q.queue_id)
-           or exists (select from pgque.subscription where sub_queue = q.queue_id))
-      and not pgque_amqp._scheduler_ticks();
+           or exists (select from pgque.subscription where sub_queue = q.queue_id));
 end
 $$;
 
@@ -96,7 +115,9 @@ begin
             select q.queue_name,
                    t.tick_time < now() - q.queue_ticker_idle_period
                        and not q.queue_ticker_paused and not q.queue_external_ticker as is_idle,
-                   s.sub_last_tick < t.tick_id and c.oldest_txid is null as is_behind
+                   s.sub_last_tick < case when c.mode <> 'shared' then t.tick_id else
+                       (select min(tick_id) from pgque_amqp._group(c.pgque_name)) end
+                       and c.oldest_txid is null as is_behind
             from pgque_amqp.cursor c
             join pgque.queue q on q.queue_name = c.pgque_name
             left join pgque.consumer holder on holder.co_name = pgque_amqp._holder_name(c.mode)

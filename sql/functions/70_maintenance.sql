@@ -27,7 +27,7 @@ language sql stable as $$
             or (q.queue_switch_time < now() - interval '1 hour'
                 or q.queue_name not in (select pgque_name from pgque_amqp.queue))
                and not exists (select from pgque_amqp._laggards(q.queue_id, q.queue_switch_step2)))
-     order by q.queue_switch_time limit 64)
+     order by q.queue_name <> all (in_candidates), q.queue_switch_time limit 64)
     union all
     select 'attach_again', pgque_amqp._detached()
     union all
@@ -38,6 +38,7 @@ $$;
 
 -- `verdict` is 'rotated', 'empty', or what stands in the way: 'transaction', 'tick', 'subscriber'
 -- or 'lock'. Once the cursor needs no transaction before `horizon`, it is no longer in the way.
+-- With no subscriber, PgQue would rotate at any time, and could delete the queue's last tick.
 create function pgque_amqp._rotate(
     in_queue text,
     out verdict text, out subscribers text, out horizon bigint, out table_bytes bigint,
@@ -55,26 +56,26 @@ begin
     select sum(pg_table_size(inhrelid)) filter (where pg_relation_size(inhrelid) > 0)
     into table_bytes from pg_inherits where inhparent = q.queue_data_pfx::regclass;
     laggards := array(select pgque_amqp._laggards(q.queue_id, q.queue_switch_step2));
+    select pgque_amqp._xmax(t.tick_snapshot) into horizon from pgque.tick t
+    where t.tick_queue = q.queue_id and pgque_amqp._xmin(t.tick_snapshot) > q.queue_switch_step2
+    order by t.tick_queue, t.tick_id limit 1;
 
     if table_bytes is null and q.queue_switch_time > now() - interval '1 hour' then
         verdict := 'empty';
-    elsif laggards = '{}' then
+    elsif laggards = '{}' and horizon is not null then
         perform pgque.maint_rotate_tables_step1(in_queue);
         select case when queue_cur_table = q.queue_cur_table then 'lock' else 'rotated' end
         into verdict from pgque.queue where queue_id = q.queue_id;
     else
-        select pgque_amqp._xmax(t.tick_snapshot) into horizon from pgque.tick t
-        where t.tick_queue = q.queue_id and pgque_amqp._xmin(t.tick_snapshot) > q.queue_switch_step2
-        order by t.tick_queue, t.tick_id limit 1;
         verdict := case
-            when found then 'subscriber'
+            when horizon is not null then 'subscriber'
             when pgque_amqp._xmin(pg_current_snapshot()) <= q.queue_switch_step2 then 'transaction'
             else 'tick' end;
         subscribers := array_to_string(laggards, ', ');
         only_cursor := laggards = array[holder];
-        if array_position(laggards, holder) is null then
-            horizon := null;
-        end if;
+    end if;
+    if array_position(laggards, holder) is null then
+        horizon := null;
     end if;
 end
 $$;
@@ -87,6 +88,7 @@ declare
     queue_ids constant integer[] :=
         array(select distinct ev_queue from pgque.retry_queue where ev_retry_after <= now());
 begin
+    perform pgque_amqp._own_txid(); -- before a table is named, as pg_cron may rotate
     for round in 1 .. 500 loop
         exit when pgque.maint_retry_events() = 0;
     end loop;

@@ -13,18 +13,34 @@ static bool is_empty(const struct stored_queue *stored)
     return stored->queue->ready.count == 0 && stored->uncounted.count == 0;
 }
 
+static bool is_handing_back(const struct stored_queue *stored)
+{
+    for (unsigned level = 0; level <= stored_queue_top_level(stored); level++) {
+        if (!stored->queue->lanes[level])
+            continue;
+        list_for_each (entry, &stored->queue->lanes[level]->entries, struct entry, link)
+            if (entry->state == ENTRY_LEAVING && entry->death == DEATH_HANDED_BACK)
+                return true;
+    }
+    return false;
+}
+
 static bool wants_batch(const struct stored_queue *stored)
 {
     return stored->intake.may_have_batch && stored->queue->sharing.is_shared &&
            stored->queue->settings.mode == MODE_SHARED && sharing_wants_batch(stored->queue);
 }
 
-/* What a shared queue holds goes back to the group before AMQP leaves it to SQL. */
+/* What a shared queue holds goes back to the group before AMQP leaves it to SQL. An `own`
+ * queue may still be handing back from when it was shared, which needs the subscription. */
 static bool can_switch(const struct stored_queue *stored)
 {
     enum queue_mode wanted = stored->queue->settings.mode;
-    return wanted != stored->intake.mode &&
-           (stored->intake.mode != MODE_SHARED || wanted != MODE_SQL_ONLY || is_empty(stored));
+    if (wanted == stored->intake.mode)
+        return false;
+    if (wanted != MODE_SQL_ONLY)
+        return true;
+    return stored->intake.mode == MODE_SHARED ? is_empty(stored) : !is_handing_back(stored);
 }
 
 void intake_review(struct stored_queue *stored)
@@ -79,14 +95,12 @@ static void enter(struct stored_queue *stored, enum queue_mode mode)
     intake_note_count(stored);
 }
 
-/* Whether all that has been counted lies within `finished`. */
-static bool is_covered_by(const struct stored_queue *stored, const struct range_set *finished)
+static bool is_within(const struct range_set *part, const struct range_set *whole)
 {
     struct range_set beyond = {0};
-    range_set_add(&beyond, 0, RANGE_OPEN);
-    range_set_remove_all(&beyond, finished);
-    range_set_remove_all(&beyond, &stored->uncounted);
-    bool is_covered = beyond.count == 0 && !stored->is_counting;
+    range_set_assign(&beyond, part);
+    range_set_remove_all(&beyond, whole);
+    bool is_covered = beyond.count == 0;
     range_set_free(&beyond);
     return is_covered;
 }
@@ -103,8 +117,8 @@ static void on_boundary(void *context, PGresult *const *results, const struct fa
         struct row row = row_of(results[0], 0);
         struct range_set finished = {0};
         row_set(&row, &finished);
-        if (is_covered_by(stored, &finished)) {
-            intake->start_tick = row_integer(&row);
+        if (is_within(&intake->before_freeze, &finished)) {
+            intake->start = row_integer(&row);
             intake->is_frozen = false;
             backlogs_limit(stored, &finished);
             stored->queue->sharing.returns_backlog = true;
@@ -116,12 +130,23 @@ static void on_boundary(void *context, PGresult *const *results, const struct fa
     stored_queue_release(stored);
 }
 
+static void freeze(struct stored_queue *stored)
+{
+    const struct postgres_store *store = stored->store;
+    struct intake *intake = &stored->intake;
+    intake->is_frozen = true;
+    range_set_assign(&intake->before_freeze, &store->watcher.finished);
+    range_set_add(&intake->before_freeze, store->writer.durable_txid,
+                  store->writer.durable_txid + 1);
+}
+
 /* A group starts at a tick. So the cursor stops taking events until there is a tick after all that
  * it has taken: those before it stay the cursor's, and those after it are the group's. */
 static void find_boundary(struct stored_queue *stored)
 {
     struct pipeline *keeper = stored->store->keeper;
-    stored->intake.is_frozen = true;
+    if (!stored->intake.is_frozen)
+        freeze(stored);
     if (stored->intake.awaits_boundary || !pipeline_is_up(keeper))
         return;
     stored->intake.awaits_boundary = true;
@@ -134,9 +159,11 @@ static void find_boundary(struct stored_queue *stored)
 static void close_intake(struct stored_queue *stored)
 {
     const struct postgres_store *store = stored->store;
+    int64_t after_ours = store->writer.durable_txid + 1;
+    stored->intake.start =
+        after_ours > store->watcher.next_txid ? after_ours : store->watcher.next_txid;
     struct range_set past = {0};
-    range_set_add(&past, 0, store->writer.durable_txid + 1);
-    range_set_add(&past, 0, store->watcher.next_txid);
+    range_set_add(&past, 0, stored->intake.start);
     backlogs_limit(stored, &past);
     range_set_free(&past);
 }
@@ -147,7 +174,7 @@ bool intake_step(struct stored_queue *stored)
     enum queue_mode wanted = stored->queue->settings.mode;
     if (intake->mode != intake->saved_mode)
         return true;
-    if (intake->is_frozen || (intake->mode == MODE_OWN && wanted == MODE_SHARED)) {
+    if (intake->is_frozen || (intake->mode != MODE_SHARED && wanted == MODE_SHARED)) {
         find_boundary(stored);
         return false;
     }
@@ -155,14 +182,13 @@ bool intake_step(struct stored_queue *stored)
         return wants_batch(stored);
     if (intake->mode == MODE_OWN)
         close_intake(stored);
-    intake->start_tick = 0;
     enter(stored, wanted);
     return true;
 }
 
 bool intake_must_steer(const struct stored_queue *stored)
 {
-    return stored->intake.mode != stored->intake.saved_mode || stored->intake.mode == MODE_SQL_ONLY;
+    return stored->intake.mode != MODE_OWN || stored->intake.saved_mode != MODE_OWN;
 }
 
 void intake_encode(struct stored_queue *stored, bool claims, bool surveys,
@@ -174,7 +200,7 @@ void intake_encode(struct stored_queue *stored, bool claims, bool surveys,
     intake->sent_mode = intake->mode;
     parameter_bytes(parameters, stored->name);
     parameter_bytes(parameters, bytes_of_text(mode_names[intake->mode]));
-    parameter_integer(parameters, intake->start_tick);
+    parameter_integer(parameters, intake->start);
     parameter_integer(parameters, claims);
     parameter_integer(parameters, stored->queue->settings.dead_interval);
     parameter_integer(parameters, surveys);

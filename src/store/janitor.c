@@ -8,6 +8,7 @@ enum {
     HURRIED_ROUND_MS = 10,
     LONGEST_RECHECK_MS = 15000,
     BLOCKAGE_LOG_MS = 60000,
+    ROUNDS_FOR_A_TICK = 4,
     /* Larger sets of unsettled messages are copied only if they pin this many times their size. */
     ALWAYS_CARRIED_BYTES = 1 << 20,
     CARRY_PAYOFF = 4,
@@ -75,6 +76,8 @@ static void log_blockage(struct stored_queue *stored, const char *verdict, const
     const char *cause = "a lock on its tables, such as a dump holds";
     if (strcmp(verdict, "transaction") == 0)
         cause = "a long write transaction; see pg_stat_activity";
+    else if (strcmp(verdict, "tick") == 0)
+        cause = "a lack of ticks: its ticker is paused or external, or pg_cron's job does not run";
     else if (strcmp(verdict, "subscriber") == 0)
         cause = "a subscriber that is behind: ";
     log_write(only_cursor && strcmp(verdict, "subscriber") == 0 ? LOG_LEVEL_INFO
@@ -93,14 +96,17 @@ static void apply_rotation(struct stored_queue *stored, const PGresult *result)
     int64_t period = row_integer(&row);
     int64_t overdue = row_integer(&row);
     bool only_cursor = row_boolean(&row);
+    bool needs_tick = strcmp(verdict, "tick") == 0;
+    stored->rounds_without_tick = needs_tick ? stored->rounds_without_tick + 1 : 0;
     if (strcmp(verdict, "empty") == 0) {
         if (!stored->has_new_events)
             stored->rotation_check_at = NEVER;
         return;
     }
-    if (strcmp(verdict, "rotated") == 0 || strcmp(verdict, "tick") == 0) {
+    if (strcmp(verdict, "rotated") == 0 || needs_tick) {
         list_enlist(&stored->store->ticker.to_tick, &stored->in_to_tick);
-        return;
+        if (stored->rounds_without_tick <= ROUNDS_FOR_A_TICK)
+            return;
     }
     if (horizon && step_aside(stored, horizon, table_bytes) && only_cursor)
         return;

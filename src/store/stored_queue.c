@@ -52,6 +52,7 @@ void stored_queue_release(struct stored_queue *stored)
     range_set_free(&stored->uncounted);
     range_set_free(&stored->suspect);
     range_set_free(&stored->unseen_ids);
+    range_set_free(&stored->intake.before_freeze);
     range_set_free(&stored->intake.absorbed);
     range_set_free(&stored->intake.watched);
     free(stored->backlogs);

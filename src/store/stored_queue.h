@@ -41,12 +41,13 @@ struct intake {
     enum queue_mode mode;
     enum queue_mode saved_mode;
     enum queue_mode sent_mode; /* in the writer's transaction */
-    bool is_frozen;            /* on its way from own to shared, it counts nothing */
+    bool is_frozen;            /* on its way to shared, it counts nothing */
     bool awaits_boundary;
     bool may_have_batch;
-    int64_t start_tick;
-    struct range_set absorbed; /* claimed, and in `uncounted` since the last save */
-    struct range_set watched;  /* while it is not open: where SQL may have sent what needs a tick */
+    int64_t start; /* of the new mode: a tick for shared, a transaction for sql-only */
+    struct range_set before_freeze; /* a tick that shows these shows all that was counted */
+    struct range_set absorbed;      /* claimed, and in `uncounted` since the last save */
+    struct range_set watched; /* while it is not open: where SQL may have sent what needs a tick */
     struct list in_intakes;
     struct list in_to_steer;
 };
@@ -94,6 +95,7 @@ struct stored_queue {
     /* janitor.c */
     int64_t rotation_check_at; /* NEVER while its tables are empty */
     bool has_new_events;       /* since the last check began */
+    int64_t rounds_without_tick;
     int64_t blockage_logged_at;
 };
 
