@@ -10,11 +10,10 @@ from http.client import HTTPConnection
 import pytest
 from psycopg2.extensions import make_dsn, parse_dsn
 
+from support.database import LIBPQ_VARIABLES
 from support.ports import accepts, free_port
 from support.waiting import PATIENCE
 
-LIBPQ_VARIABLES = {"host": "PGHOST", "port": "PGPORT", "user": "PGUSER", "dbname": "PGDATABASE",
-                   "password": "PGPASSWORD"}
 PASSWORD = "not-for-the-log"
 
 

@@ -10,6 +10,9 @@ from psycopg2.extensions import make_dsn, parse_dsn
 
 from support.cluster import Cluster
 
+LIBPQ_VARIABLES = {"host": "PGHOST", "port": "PGPORT", "user": "PGUSER", "dbname": "PGDATABASE",
+                   "password": "PGPASSWORD"}
+
 
 def connect(conninfo):
     connection = psycopg2.connect(conninfo)

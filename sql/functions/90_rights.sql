@@ -3,3 +3,26 @@
 revoke execute on all functions in schema pgque_amqp from public;
 grant usage on schema pgque_amqp to public;
 grant execute on function pgque_amqp.queue_name(text, text), pgque_amqp.to_text(bytea) to public;
+
+-- The roles are the engine's: under the adapter, pgque.queue is a view and they are PgQ's.
+do $$
+declare
+    engine constant text :=
+        (select case relkind when 'r' then 'pgque' else 'pgq' end from pg_class
+         where oid = 'pgque.queue'::regclass);
+begin
+    execute format($sql$
+        grant execute on function
+            pgque_amqp.publish(text, text, text, jsonb, text),
+            pgque_amqp.publish(text, text, bytea, jsonb, text),
+            pgque_amqp.publish(text, text, jsonb, jsonb, text)
+        to %1$I;
+        grant execute on function
+            pgque_amqp.decode_event, pgque_amqp.body, pgque_amqp.body_text, pgque_amqp.properties,
+            pgque_amqp.decode_table, pgque_amqp.readable, pgque_amqp.depth
+        to %2$I;
+        grant select on pgque_amqp.queues, pgque_amqp.exchanges, pgque_amqp.bindings, pgque_amqp.depths
+        to %2$I
+    $sql$, engine || '_writer', engine || '_reader');
+end
+$$;

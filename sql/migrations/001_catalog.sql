@@ -112,6 +112,9 @@ create table pgque_amqp.delayed (
     primary key (due_ms, id)
 );
 
+-- For the rows of `delayed` that are due at 0: messages that SQL leaves to the server to route.
+create sequence pgque_amqp.hand_over_id;
+
 insert into pgque_amqp.vhost values ('/');
 
 insert into pgque_amqp.account

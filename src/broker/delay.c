@@ -67,10 +67,13 @@ bool delay_release(struct broker *broker, const struct delayed_message *delayed)
 {
     struct vhost *vhost = MAP_FIND(&broker->vhosts, delayed->vhost, struct vhost);
     struct exchange *exchange = vhost ? vhost_find_exchange(vhost, delayed->exchange) : NULL;
-    struct dispatch dispatch = {.broker = broker, .vhost = vhost, .is_atomic = true};
+    /* SQL's publisher has committed, so no length limit can refuse it any more. */
+    struct dispatch dispatch = {
+        .broker = broker, .vhost = vhost, .is_atomic = true, .is_admitted = delayed->is_from_sql};
     bool has_room = true;
     if (exchange) {
-        struct message *message = mark_as_delayed(delayed->message);
+        struct message *message = delayed->is_from_sql ? message_retain(delayed->message)
+                                                       : mark_as_delayed(delayed->message);
         route_message(&broker->route, exchange, message);
         has_room = !dispatch_obstacle(&dispatch, &broker->route, message);
         if (has_room)

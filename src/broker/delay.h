@@ -19,6 +19,7 @@ struct delayed_message {
     struct bytes exchange;
     struct bytes receipt; /* the store's name for it */
     struct message *message;
+    bool is_from_sql; /* it has not waited: SQL published it, and could not route it */
 };
 
 /* For the store. Routes a message that is due, and in the same transaction has the store forget it.

@@ -33,6 +33,7 @@ static bool release(struct postgres_store *store, struct row row)
 {
     struct delayed_message delayed;
     delayed.receipt = row_bytes(&row);
+    delayed.is_from_sql = read_u64(delayed.receipt.data) == 0;
     delayed.vhost = row_bytes(&row);
     delayed.exchange = row_bytes(&row);
     struct bytes envelope = row_bytes(&row);
