@@ -49,9 +49,10 @@ def table_bytes(database, queue):
 
 
 def rows_changed(database):
-    """Updated or deleted in any table, system catalogs too. Stop the server first: a connection
-    reports its counts when it ends at the latest."""
+    """Updated or deleted in any table, system catalogs too, but for those that all databases share.
+    Stop the server first: a connection reports its counts when it ends at the latest."""
     wait_until(lambda: not database.rows(
         "select from pg_stat_activity where datname = current_database() "
         "and application_name like 'pgque-amqp%'"), "the server's connections to end")
-    return database.value("select sum(n_tup_upd + n_tup_del)::bigint from pg_stat_all_tables")
+    return database.value("select sum(n_tup_upd + n_tup_del)::bigint from pg_stat_all_tables "
+                          "join pg_class on oid = relid where not relisshared")

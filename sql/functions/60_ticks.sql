@@ -24,22 +24,25 @@ $$;
 
 -- ticker() counts new events by the sequence, so drawing ids makes it tick. force_tick() would set
 -- the sequence, which can hand out an id twice. pg_cron may be making a tick that we cannot see yet
--- and that lacks our events, so for it at least one id is drawn.
-create function pgque_amqp._force_tick(in_queue text) returns void
+-- and that lacks our events, so for it at least one id is drawn. Returns the ids.
+create function pgque_amqp._force_tick(in_queue text) returns int8multirange
 language plpgsql as $$
 declare
     stands_down constant boolean := pgque_amqp._scheduler_ticks();
+    drawn int8multirange;
 begin
-    perform nextval(q.queue_event_seq)
-    from pgque.queue q, pgque_amqp._last_tick(q.queue_id) t,
-         generate_series(1, greatest(
-             stands_down::integer,
-             q.queue_ticker_max_count + t.tick_event_seq
-                 - coalesce(pg_sequence_last_value(q.queue_event_seq::regclass), 0)))
-    where q.queue_name = in_queue;
+    select range_agg(int8range(id, id + 1)) into drawn from (
+        select nextval(q.queue_event_seq) as id
+        from pgque.queue q, pgque_amqp._last_tick(q.queue_id) t,
+             generate_series(1, greatest(
+                 stands_down::integer,
+                 q.queue_ticker_max_count + t.tick_event_seq
+                     - coalesce(pg_sequence_last_value(q.queue_event_seq::regclass), 0)))
+        where q.queue_name = in_queue) as ids;
     if not stands_down then
         perform pgque.ticker(in_queue);
     end if;
+    return drawn;
 end
 $$;
 
@@ -56,13 +59,16 @@ end
 $$;
 
 -- Ticks queues that have new events: at once where a SQL subscriber waits, else once a second.
--- Returns the places in `in_queues` of those that have to ask again.
-create function pgque_amqp._tick(in_queues text[]) returns bigint[]
+-- `postponed` has the places in `in_queues` of those that have to ask again. `drawn` has a place, a
+-- start and an end for each run of ids that no event will have.
+create function pgque_amqp._tick(in_queues text[], out postponed bigint[], out drawn bigint[])
 language plpgsql as $$
 declare
     wanted record;
-    postponed bigint[] := '{}';
+    ids int8range;
 begin
+    postponed := '{}';
+    drawn := '{}';
     for wanted in
         select name, place,
                t.tick_time < now() - interval '1 second' or exists (
@@ -75,12 +81,13 @@ begin
         where not q.queue_ticker_paused and not q.queue_external_ticker
     loop
         if wanted.is_due then
-            perform pgque_amqp._force_tick(wanted.name);
+            for ids in select unnest(pgque_amqp._force_tick(wanted.name)) loop
+                drawn := drawn || array[wanted.place, lower(ids), upper(ids)];
+            end loop;
         else
             postponed := postponed || wanted.place;
         end if;
     end loop;
-    return postponed;
 end
 $$;
 

@@ -72,9 +72,8 @@ static bool start_pipelines(struct postgres_store *store, struct pipeline_settin
         const char *lock_timeout;
         struct pipeline **pipeline;
     } roles[] = {
-        {"writer", "5s", &store->writer.pipeline},
-        {"reader", "1s", &store->reader.pipeline},
-        {"keeper", "500ms", &store->keeper},
+        {"writer", "5s", &store->writer.pipeline},      {"reader", "1s", &store->reader.pipeline},
+        {"watcher", "500ms", &store->watcher.pipeline}, {"keeper", "500ms", &store->keeper},
         {"janitor", "50ms", &store->janitor.pipeline},
     };
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
@@ -130,7 +129,7 @@ bool postgres_store_is_healthy(const struct postgres_store *store)
 {
     return store->is_in_step && !store->broker->store_stalled &&
            pipeline_is_up(store->writer.pipeline) && pipeline_is_up(store->reader.pipeline) &&
-           pipeline_is_up(store->keeper);
+           pipeline_is_up(store->watcher.pipeline) && pipeline_is_up(store->keeper);
 }
 
 bool postgres_store_is_ready(const struct postgres_store *store)

@@ -34,6 +34,7 @@ static void on_retry_due(struct timer *timer)
 void reader_init(struct postgres_store *store)
 {
     list_init(&store->reader.to_count);
+    list_init(&store->reader.to_catch_up);
     list_init(&store->reader.to_feed);
     store->reader.retry_timer.fire = on_retry_due;
 }
@@ -73,8 +74,8 @@ void reader_catch_up(struct stored_queue *stored)
 {
     if (has_seen_all_others(stored))
         range_set_remove_all(intake_watched(stored), &stored->store->watcher.finished);
-    else
-        reader_count(stored);
+    else if (!stored->is_closed)
+        list_enlist(&stored->store->reader.to_catch_up, &stored->in_to_catch_up);
 }
 
 void reader_feed(struct stored_queue *stored)
@@ -136,6 +137,7 @@ static void send_count(struct stored_queue *stored)
 {
     struct postgres_store *store = stored->store;
     const struct range_set *finished = &store->watcher.finished;
+    list_remove(&stored->in_to_catch_up);
     bool is_open = intake_is_open(stored);
     bool is_claim = !is_open && !stored->intake.is_frozen &&
                     range_set_least_shared(&stored->uncounted, finished) != RANGE_OPEN;
@@ -175,6 +177,10 @@ void reader_flush(struct postgres_store *store)
     while (store->watcher.finished.count && reader->counts_under_way < MOST_COUNTS &&
            (stored = LIST_POP(&reader->to_count, struct stored_queue, in_to_count)))
         if (stored_queue_is_live(stored))
+            send_count(stored);
+    while (store->watcher.finished.count && reader->counts_under_way == 0 &&
+           (stored = LIST_POP(&reader->to_catch_up, struct stored_queue, in_to_catch_up)))
+        if (stored_queue_is_live(stored) && !stored->has_failed_read)
             send_count(stored);
 
     struct list waiting;

@@ -7,6 +7,7 @@
 struct reader {
     struct pipeline *pipeline;
     struct list to_count;
+    struct list to_catch_up; /* counted one at a time, so that no delivery waits behind them */
     struct list to_feed;
     size_t counts_under_way;
     size_t feeds_under_way;
@@ -19,7 +20,8 @@ void reader_free(struct postgres_store *store);
 /* Has the queue's events counted in all transactions that are known to have finished. */
 void reader_count(struct stored_queue *stored);
 
-/* The same, but at once and with no query if only we have committed since the last count. */
+/* The same, but when the reader has time. If only we have committed since the last count, it is
+ * done at once and with no query. */
 void reader_catch_up(struct stored_queue *stored);
 
 /* Has the queue given what it has appetite for. */

@@ -1,5 +1,5 @@
-/* What the parts of the PostgreSQL store share. Each part has a connection, except that the watcher
- * and the ticker share one, called the keeper, and the courier uses the reader's. */
+/* What the parts of the PostgreSQL store share. Each part has a connection; the ticker's is called
+ * the keeper. The courier borrows the reader's and the keeper. */
 #pragma once
 
 #include "store/courier.h"

@@ -16,6 +16,7 @@ struct stored_queue *stored_queue_create(struct postgres_store *store, struct qu
         allocate_zeroed((stored_queue_top_level(stored) + 1) * sizeof(struct backlog *));
     range_set_add(&stored->unseen_ids, 1, RANGE_OPEN);
     list_init(&stored->in_to_count);
+    list_init(&stored->in_to_catch_up);
     list_init(&stored->in_to_feed);
     list_init(&stored->in_to_save);
     list_init(&stored->in_to_carry);
@@ -34,6 +35,7 @@ void stored_queue_close(struct stored_queue *stored)
     stored->queue->stored = NULL;
     backlogs_forget(stored);
     list_remove(&stored->in_to_count);
+    list_remove(&stored->in_to_catch_up);
     list_remove(&stored->in_to_feed);
     list_remove(&stored->in_to_save);
     list_remove(&stored->in_to_carry);

@@ -69,6 +69,7 @@ struct stored_queue {
     /* watcher.c: whether SQL may have sent something. */
     uint64_t counted_epoch;
     struct range_set unseen_ids;
+    int64_t sequence; /* its oid, or 0 until it is looked up */
     int64_t last_id;
     int64_t doubted_id; /* unseen ids up to this were drawn by `doubted_at` */
     int64_t doubted_at;
@@ -76,6 +77,7 @@ struct stored_queue {
 
     /* reader.c */
     struct list in_to_count;
+    struct list in_to_catch_up;
     struct list in_to_feed;
     bool is_counting;
     bool counts_again;

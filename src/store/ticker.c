@@ -58,7 +58,7 @@ static void apply_sweep(struct postgres_store *store, const PGresult *result)
         struct stored_queue *stored =
             MAP_FIND(&store->queues, row_bytes(&row), struct stored_queue);
         if (stored && stored_queue_is_live(stored)) {
-            reader_count(stored);
+            reader_catch_up(stored);
             queue_mark_unsaved(stored->queue);
         }
     }
@@ -71,6 +71,10 @@ static void apply(struct pass *pass, PGresult *const *results)
         struct integers postponed = row_integers(&row);
         for (size_t i = 0; i < postponed.count; i++)
             tick_later(pass->ticked.queues[integer_at(postponed, i) - 1]);
+        struct integers drawn = row_integers(&row);
+        for (size_t i = 0; i < drawn.count && pass->generation == pass->store->generation; i += 3)
+            range_set_remove(&pass->ticked.queues[integer_at(drawn, i) - 1]->unseen_ids,
+                             integer_at(drawn, i + 1), integer_at(drawn, i + 2));
     }
     if (pass->sweeps)
         apply_sweep(pass->store, results[pass->ticked.count > 0]);

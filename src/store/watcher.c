@@ -4,7 +4,7 @@
 #include "store/state.h"
 
 enum {
-    POLL_MS = 8,
+    POLL_MS = 5,
     POLL_WITHOUT_CONSUMERS_MS = 20,
     SEQUENCES_AT_ONCE = 1000, /* each takes one of PostgreSQL's locks */
     /* Whoever drew an id has a transaction id this much later. */
@@ -17,7 +17,7 @@ struct look {
     struct stored_queue *queues[SEQUENCES_AT_ONCE];
 };
 
-/* However many queues there are, looking takes at most half of the keeper's time. */
+/* However many queues there are, looking takes at most half of the connection's time. */
 static void poll_later(struct postgres_store *store)
 {
     struct watcher *watcher = &store->watcher;
@@ -58,15 +58,19 @@ static void on_last_ids(void *context, PGresult *const *results, const struct fa
     struct look *look = context;
     struct postgres_store *store = look->store;
     struct integers last_ids = {0};
+    struct integers sequences = {0};
     if (failure) { /* a queue was dropped meanwhile, or is locked */
         store->watcher.looks_again = true;
     } else {
         struct row row = row_of(results[0], 0);
         last_ids = row_integers(&row);
+        sequences = row_integers(&row);
     }
     for (size_t i = 0; i < look->count; i++) {
         struct stored_queue *stored = look->queues[i];
+        stored->sequence = 0;
         if (i < last_ids.count && store->watcher.generation == store->generation) {
+            stored->sequence = integer_at(sequences, i);
             stored->last_id = integer_at(last_ids, i);
             review_doubt(stored);
             if (may_have_news(stored))
@@ -82,18 +86,22 @@ static void on_last_ids(void *context, PGresult *const *results, const struct fa
 static void send_look(struct look *look)
 {
     struct array names = {0};
-    for (size_t i = 0; i < look->count; i++)
+    struct array sequences = {0};
+    for (size_t i = 0; i < look->count; i++) {
         array_add_text(&names, look->queues[i]->name);
+        array_add_integer(&sequences, look->queues[i]->sequence);
+    }
     struct parameters parameters = {0};
     parameter_texts(&parameters, &names);
-    pipeline_send(look->store->keeper, "last_ids", &parameters);
-    pipeline_commit(look->store->keeper, on_last_ids, look);
+    parameter_integers(&parameters, &sequences);
+    pipeline_send(look->store->watcher.pipeline, "last_ids", &parameters);
+    pipeline_commit(look->store->watcher.pipeline, on_last_ids, look);
     look->store->watcher.requests++;
 }
 
 static void look_at_sequences(struct postgres_store *store)
 {
-    store->watcher.looks_again = !pipeline_is_up(store->keeper);
+    store->watcher.looks_again = !pipeline_is_up(store->watcher.pipeline);
     if (store->watcher.looks_again)
         return;
     courier_look(store);
@@ -159,11 +167,11 @@ static void on_poll_due(struct timer *timer)
     struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, watcher.timer);
     struct watcher *watcher = &store->watcher;
     watcher->looked_at = store_now(store);
-    if (store->is_in_step && pipeline_is_up(store->keeper)) {
+    if (store->is_in_step && pipeline_is_up(store->watcher.pipeline)) {
         watcher->generation = store->generation;
         watcher->requests++;
-        pipeline_send(store->keeper, "snapshot", NULL);
-        pipeline_commit(store->keeper, on_snapshot, store);
+        pipeline_send(store->watcher.pipeline, "snapshot", NULL);
+        pipeline_commit(store->watcher.pipeline, on_snapshot, store);
     }
     poll_later(store);
 }
@@ -178,6 +186,8 @@ void watcher_init(struct postgres_store *store)
 void watcher_free(struct postgres_store *store)
 {
     struct watcher *watcher = &store->watcher;
+    pipeline_destroy(watcher->pipeline);
+    watcher->pipeline = NULL;
     timer_cancel(&store->broker->clock, &watcher->timer);
     range_set_free(&watcher->finished);
     range_set_free(&watcher->own);
@@ -208,6 +218,7 @@ void watcher_start_over(struct postgres_store *store)
         range_set_add(&stored->unseen_ids, 1, RANGE_OPEN);
         range_set_free(&stored->intake.watched);
         stored->doubted_at = 0;
+        stored->sequence = 0;
     }
     poll_later(store);
 }

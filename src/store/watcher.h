@@ -8,6 +8,8 @@
 struct postgres_store;
 
 struct watcher {
+    struct pipeline *pipeline;
+
     /* Transactions known to have ended. Each of ours among them has been applied to its queues. */
     struct range_set finished;
     int64_t next_txid;

@@ -1,0 +1,9 @@
+-- name: snapshot
+select pgque_amqp._finished(snapshot)::text, pgque_amqp._next_txid(snapshot)
+from pg_current_snapshot() as snapshot;
+
+-- name: last_ids
+select array_agg(coalesce(pg_sequence_last_value(sequence::oid), 0)), array_agg(coalesce(sequence, 0))
+from (select coalesce(nullif(known, 0), (select queue_event_seq::regclass::oid::bigint
+                                         from pgque.queue where queue_name = name)) as sequence
+      from unnest($1::text[], $2::bigint[]) as asked (name, known) offset 0) as found;
