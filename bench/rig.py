@@ -1,0 +1,32 @@
+"""A server on a fresh database, chosen by the same variables as in docs/testing.md."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+INTEROP = Path(__file__).resolve().parents[1] / "interop"
+sys.path[1:1] = [str(INTEROP), str(INTEROP / "conformance")]
+
+from harness import Fixture
+from support.database import Database, chosen_template
+from support.server import Server
+
+
+@contextmanager
+def running() -> Iterator[tuple[Database, Server, Fixture]]:
+    with chosen_template(fsync="on") as template, template.clone() as database, \
+            Server(database.conninfo) as server:
+        server.start()
+        print(f"PostgreSQL {database.value('show server_version')}, "
+              f"engine {database.value('select pgque.version()')}, {os.cpu_count()} cores")
+        yield database, server, Fixture(url=server.url)
+
+
+def meets(what: str, figure: float, goal: float, unit: str) -> bool:
+    """Prints a figure that should be below its goal."""
+    print(f"{'ok    ' if figure < goal else 'MISSED'} {what}: {figure:.5g} {unit} "
+          f"(goal: under {goal}; load {os.getloadavg()[0]:.1f})", flush=True)
+    return figure < goal
