@@ -7,7 +7,7 @@
 #include "broker/vhost.h"
 #include "requests.h"
 
-enum { TURNS_MAX = 10000 };
+enum { TURNS_MAX = 10000, FIXTURE_MOST = 100000 };
 
 static struct amqp_server server;
 static struct list clients;
@@ -30,7 +30,17 @@ static void start_broker(void)
     struct broker_limits limits = {.memory = FIXTURE_MEMORY,
                                    .message_size = FIXTURE_MESSAGE_SIZE,
                                    .transaction_size = FIXTURE_MEMORY / 2,
-                                   .table_depth = FIXTURE_TABLE_DEPTH};
+                                   .table_depth = FIXTURE_TABLE_DEPTH,
+                                   .consumers = FIXTURE_MOST,
+                                   .queues = FIXTURE_MOST,
+                                   .exchanges = FIXTURE_MOST,
+                                   .bindings = FIXTURE_MOST};
+    struct amqp_settings settings = {.product = "test",
+                                     .product_version = "1",
+                                     .connections = FIXTURE_MOST,
+                                     .channels = 2047,
+                                     .login_bytes = 8192,
+                                     .handshake_ms = 10000};
     now = INT64_C(1700000000000);
     struct broker *broker = broker_create(&limits, (struct clock){.read = read_clock});
     fake_store_attach(broker);
@@ -38,7 +48,7 @@ static void start_broker(void)
     uint8_t hash[4 + SHA256_DIGEST_LENGTH] = "salt";
     SHA256(BYTES("saltguest").data, BYTES("saltguest").size, hash + 4);
     user_create(broker, BYTES("guest"), bytes_at(hash, sizeof hash));
-    amqp_server_init(&server, broker, "test", "1");
+    amqp_server_init(&server, broker, &settings);
     list_init(&clients);
 }
 

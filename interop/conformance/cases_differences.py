@@ -1,6 +1,6 @@
 """Each case is a difference from RabbitMQ that ../differential found."""
 
-from harness import case, eq, quorum, texts
+from harness import both, case, eq, quorum, texts
 from scene import says
 from wire import Typed
 

@@ -17,11 +17,10 @@ enum {
     CONGESTED_AT_WHEN_TIGHT = 64 << 10,
 };
 
-void amqp_server_init(struct amqp_server *server, struct broker *broker, const char *product,
-                      const char *product_version)
+void amqp_server_init(struct amqp_server *server, struct broker *broker,
+                      const struct amqp_settings *settings)
 {
-    *server = (struct amqp_server){
-        .broker = broker, .product = product, .product_version = product_version};
+    *server = (struct amqp_server){.broker = broker, .settings = *settings};
     init_amqp_pool(&server->pool, POOL_PAGE_SIZE);
 }
 

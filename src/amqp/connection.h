@@ -3,18 +3,18 @@
 
 #include "amqp/method.h"
 #include "amqp/output.h"
+#include "amqp/settings.h"
 #include "broker/client.h"
 
 /* What all connections share. */
 struct amqp_server {
     struct broker *broker;
-    const char *product;
-    const char *product_version;
+    struct amqp_settings settings;
     amqp_pool_t pool; /* holds the method being handled */
 };
 
-void amqp_server_init(struct amqp_server *server, struct broker *broker, const char *product,
-                      const char *product_version);
+void amqp_server_init(struct amqp_server *server, struct broker *broker,
+                      const struct amqp_settings *settings);
 void amqp_server_free(struct amqp_server *server);
 
 enum connection_state {

@@ -28,8 +28,8 @@ static void add_server_properties(const struct amqp_server *server, struct buffe
     table_add_string(table, "information",
                      BYTES("pgque-amqp " PGQUE_AMQP_VERSION ": AMQP 0-9-1 on PostgreSQL"));
     table_add_string(table, "platform", BYTES("pgque-amqp " PGQUE_AMQP_VERSION));
-    table_add_string(table, "product", bytes_of_text(server->product));
-    table_add_string(table, "version", bytes_of_text(server->product_version));
+    table_add_string(table, "product", bytes_of_text(server->settings.product));
+    table_add_string(table, "version", bytes_of_text(server->settings.product_version));
 }
 
 static void send_start(struct connection *connection)

@@ -86,9 +86,11 @@ static inline void *list_item(const struct list *list, const struct list *link, 
 
 static inline void *list_pop_item(struct list *list, size_t offset)
 {
-    void *item = list_item(list, list->next, offset);
-    list_remove(list->next);
-    return item;
+    struct list *first = list->next;
+    list->next = first->next;
+    first->next->previous = list;
+    list_init(first);
+    return list_item(list, first, offset);
 }
 
 /* These give NULL at the end of the list. */

@@ -13,7 +13,12 @@ struct broker_limits {
     size_t memory;
     size_t message_size;
     size_t transaction_size;
-    unsigned table_depth;
+    size_t table_depth;
+    size_t consumers; /* on one channel */
+    size_t queues;
+    size_t exchanges;
+    size_t bindings;
+    int64_t outage_ms; /* for which clients stay while the store is stalled; 0 for ever */
 };
 
 struct broker {

@@ -216,8 +216,8 @@ static bool is_removal(const struct delivery *delivery)
 {
     const struct queue *queue = delivery->queue;
     return !queue->deleted &&
-           (delivery->staged == SETTLE_ACK ||
-            (delivery->staged == SETTLE_REJECT && !queue_keeps_dead_letters(queue, DEATH_REJECTED)));
+           (delivery->staged == SETTLE_ACK || (delivery->staged == SETTLE_REJECT &&
+                                               !queue_keeps_dead_letters(queue, DEATH_REJECTED)));
 }
 
 bool deliveries_need_store(const struct session *session)

@@ -36,8 +36,10 @@ static int print_help(void)
  * and before a database has been created. */
 static bool ports_are_available(const struct options *options, struct problem *problem)
 {
-    return address_is_available(&options->listen, "--listen", problem) &&
-           (!options->http_enabled || address_is_available(&options->http, "--http", problem));
+    return (!options->listen.port || address_is_available(&options->listen, "--listen", problem)) &&
+           (!options->tls_listen.port ||
+            address_is_available(&options->tls_listen, "--tls-listen", problem)) &&
+           (!options->http.port || address_is_available(&options->http, "--http", problem));
 }
 
 static int run_serve(int count, char *const *arguments)

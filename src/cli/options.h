@@ -5,21 +5,23 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "amqp/settings.h"
 #include "base/address.h"
-#include "base/log.h"
+#include "broker/broker.h"
+#include "net/tls.h"
 
 /* Strings are borrowed from the arguments or are static. Exactly one of `database` and `data_dir`
  * is not NULL; an empty `database` leaves everything to libpq's environment. */
 struct options {
     const char *database;
     const char *data_dir;
-    struct address listen;
+    int64_t database_timeout_ms;
+    struct address listen; /* port 0 is off, in each of these */
+    struct address tls_listen;
     struct address http;
-    bool http_enabled;
-    size_t memory_limit;
-    size_t max_message_size;
-    const char *product;
-    const char *product_version;
+    struct tls_settings tls;
+    struct broker_limits limits;
+    struct amqp_settings amqp;
     enum log_level log_level;
 };
 

@@ -12,7 +12,6 @@
 #include "store/postgres_store.h"
 
 enum {
-    TABLE_DEPTH = 64,
     CLIENTS_LEAVE_MS = 5000,
     DEAD_LETTERS_LEAVE_MS = 2000,
     STORE_STOPS_MS = 20000,
@@ -159,12 +158,9 @@ static void create_loop(struct server *server)
 
     const struct options *options = server->options;
     server->clock_offset = milliseconds(CLOCK_REALTIME) - milliseconds(CLOCK_MONOTONIC);
-    struct broker_limits limits = {.memory = options->memory_limit,
-                                   .message_size = options->max_message_size,
-                                   .transaction_size = options->memory_limit / 2,
-                                   .table_depth = TABLE_DEPTH};
-    server->broker = broker_create(&limits, (struct clock){.read = read_clock, .context = server});
-    amqp_server_init(&server->amqp, server->broker, options->product, options->product_version);
+    server->broker =
+        broker_create(&options->limits, (struct clock){.read = read_clock, .context = server});
+    amqp_server_init(&server->amqp, server->broker, &options->amqp);
 }
 
 static void catch_signals(struct server *server)
@@ -194,7 +190,7 @@ static bool open_database(struct server *server, struct problem *problem)
 static bool open_ports(struct server *server, struct problem *problem)
 {
     const struct options *options = server->options;
-    if (options->http_enabled) {
+    if (options->http.port) {
         int socket = address_listen(&options->http, "--http", problem);
         if (socket < 0)
             return false;

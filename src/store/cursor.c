@@ -53,8 +53,8 @@ static json_t *encode_backlog(const struct stored_queue *stored, unsigned level)
     char *slice_text = set_to_text(&backlog->slice);
     json_t *encoded =
         json_pack(BACKLOG_FORMAT, "level", (int)level, "count",
-                  (json_int_t)(backlog->on_disk.count + backlog->held_tally.count), "bytes",
-                  (json_int_t)(backlog->on_disk.bytes + backlog->held_tally.bytes), "unread",
+                  (json_int_t)backlog->on_disk.count + backlog->held_tally.count, "bytes",
+                  (json_int_t)backlog->on_disk.bytes + backlog->held_tally.bytes, "unread",
                   unread_text, "slice", slice_text, "after", (json_int_t)backlog->after_id);
     free(unread_text);
     free(slice_text);

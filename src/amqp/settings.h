@@ -1,0 +1,14 @@
+/* What the operator chooses about connections. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct amqp_settings {
+    const char *product;
+    const char *product_version;
+    size_t connections;
+    size_t channels;    /* on one connection */
+    size_t login_bytes; /* that a client may send before it has logged in */
+    int64_t handshake_ms;
+};

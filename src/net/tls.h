@@ -1,0 +1,34 @@
+/* The server's certificate and the rules for its clients', which can be loaded again. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "base/log.h"
+
+struct tls_settings {
+    const char *certificate_file; /* the chain, leaf first */
+    const char *key_file;
+    const char *authority_file; /* NULL if clients are not asked for a certificate */
+    bool requires_certificate;
+    bool names_by_common_name; /* and not by the whole subject */
+};
+
+struct tls;
+
+/* Borrows `settings`. NULL on failure. */
+struct tls *tls_load(const struct tls_settings *settings, struct problem *problem);
+
+/* Reads the files again, for later connections. After a failure the old ones stay in use. */
+bool tls_reload(struct tls *tls, struct problem *problem);
+
+/* Accepts NULL. */
+void tls_free(struct tls *tls);
+
+/* The server's end of a new connection. The caller gives it a socket, and frees it. */
+SSL *tls_accept(const struct tls *tls);
+
+/* The user name in the peer's verified certificate, for the caller to free, or NULL. */
+char *tls_peer_name(const struct tls *tls, const SSL *ssl);
+
+/* Why the last call to OpenSSL failed. Empties its queue of errors. */
+const char *tls_error_text(void);
