@@ -24,10 +24,11 @@ class Cluster:
     """Listens on a Unix socket in its own directory, and trusts every role.
 
     `with Cluster() as cluster` starts it, and removes it afterwards. Keyword arguments are
-    PostgreSQL settings. fsync is off: tests crash processes, not the machine.
+    PostgreSQL settings. fsync is off: tests crash processes, not the machine. With `origin`, a
+    stopped data directory, the cluster starts as a copy of that.
     """
 
-    def __init__(self, **settings):
+    def __init__(self, origin=None, **settings):
         self.directory = Path(tempfile.mkdtemp(prefix="pgque-amqp-test-"))
         self.data = self.directory / "data"
         self._account = {}
@@ -35,8 +36,12 @@ class Cluster:
             owner = pwd.getpwnam("nobody")
             os.chown(self.directory, owner.pw_uid, owner.pw_gid)
             self._account = dict(user=owner.pw_uid, group=owner.pw_gid, extra_groups=[])
-        self._run("initdb", "--no-sync", "--auth=trust", "--username=postgres",
-                  "--encoding=UTF8", "--locale=C")
+        if origin:
+            shutil.copytree(origin, self.data)
+            self.give(self.data, *self.data.rglob("*"))
+        else:
+            self._run("initdb", "--no-sync", "--auth=trust", "--username=postgres",
+                      "--encoding=UTF8", "--locale=C")
         settings = dict(listen_addresses="", unix_socket_directories=self.directory, port=5432,
                         fsync="off", shared_buffers="64MB") | settings
         with open(self.data / "postgresql.conf", "a") as file:
@@ -61,6 +66,12 @@ class Cluster:
     @property
     def running(self):
         return (self.data / "postmaster.pid").exists()
+
+    def give(self, *paths):
+        """Makes them PostgreSQL's own."""
+        owner = self.directory.stat()
+        for path in paths:
+            os.chown(path, owner.st_uid, owner.st_gid)
 
     def start(self):
         self._run("pg_ctl", "start", "--wait", f"--log={self.directory / 'log'}")

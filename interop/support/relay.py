@@ -44,7 +44,11 @@ class Relay:
             while True:
                 server, _ = self._listener.accept()
                 server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                database, state = self._dial(), set()
+                try:
+                    database, state = self._dial(), set()
+                except OSError:  # PostgreSQL is down
+                    server.close()
+                    continue
                 for route in ((server, database, self._asks), (database, server, self._answers)):
                     threading.Thread(target=self._pump, args=(*route, state), daemon=True).start()
 

@@ -1,0 +1,1 @@
+"""The fault runner; see docs/guarantees.md."""
