@@ -20,7 +20,8 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-                  libpq>=14 librabbitmq libevent_core libevent_extra jansson openssl libpcre2-8)
+                  libpq>=14 librabbitmq libevent_core libevent_extra libevent_openssl
+                  jansson openssl libpcre2-8)
 
 # Each call turns the files that match a pattern into a table of `struct embedded_file`.
 function(embed symbol pattern)

@@ -4,29 +4,14 @@ import http.client
 import json
 import re
 import socket
-import subprocess
 
 import pytest
 
 from support.ports import accepts, free_port
-from support.server import BINARY
+from support.program import SECRET, refusal, run
 from support.waiting import PATIENCE
 
-SECRET = "hunter2"
 HEALTH_PATHS = ["/health", "/healthz", "/api/health/checks/alarms"]
-
-
-def run(*arguments):
-    return subprocess.run([BINARY, *arguments], capture_output=True, text=True, timeout=PATIENCE)
-
-
-def refusal(status, *arguments):
-    """The single line of cause and remedy with which the program refuses `arguments`."""
-    result = run(*arguments)
-    assert (result.returncode, result.stdout) == (status, ""), result.stderr
-    assert re.fullmatch(r"pgque-amqp: .+; .+\n", result.stderr)
-    assert SECRET not in result.stderr
-    return result.stderr
 
 
 @pytest.fixture
@@ -76,8 +61,8 @@ def test_help_lists_flags_and_defaults(arguments):
     (["serve", "--database", "", "--data-dir", "data"], "exclude each other"),
     *[([command], f"{command} is not supported")
       for command in ["check", "import", "export", "status", "dlq", "bridge"]],
-    *[(["serve", flag, "x"], f"{flag} is not supported")
-      for flag in ["--config", "--tls-listen", "--tls-cert", "--tls-key"]],
+    (["serve", "--listen", "off"], "give --tls-listen"),
+    (["serve", "--tls-cert", "server.pem"], "no port uses them"),
 ])
 def test_usage_errors(arguments, cause):
     assert cause in refusal(2, *arguments)
@@ -85,7 +70,7 @@ def test_usage_errors(arguments, cause):
 
 @pytest.mark.parametrize("flag, value", [
     *[("--listen", value) for value in [
-        "", "off", "5672", ":5672", "localhost", "localhost:", "localhost:0", "localhost:65536",
+        "", "5672", ":5672", "localhost", "localhost:", "localhost:0", "localhost:65536",
         "localhost:-1", "localhost:80x", "::1:5672", "[::1]", "[]:5672",
         f"amqp://app:{SECRET}@localhost:5672"]],
     pytest.param("--listen", "h" * 256 + ":5672", id="long-host"),
@@ -98,6 +83,7 @@ def test_usage_errors(arguments, cause):
     ("--max-message-size", "0"),
     ("--max-message-size", "513M"),
     ("--log-level", "loud"),
+    ("--log-format", "xml"),
     ("--data-dir", ""),
     ("--product", ""),
 ])

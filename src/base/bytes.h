@@ -49,6 +49,12 @@ static inline struct bytes bytes_after(struct bytes value, size_t count)
     return (struct bytes){value.data + count, value.size - count};
 }
 
+static inline struct bytes bytes_without_order_mark(struct bytes text)
+{
+    const struct bytes mark = BYTES("\xEF\xBB\xBF");
+    return bytes_start_with(text, mark) ? bytes_after(text, mark.size) : text;
+}
+
 /* Copies `value` to `out`, and returns the address after it. */
 static inline uint8_t *bytes_put(uint8_t *out, struct bytes value)
 {

@@ -5,10 +5,13 @@
 
 enum log_level { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };
 
+const char *log_level_name(enum log_level level);
 void log_set_level(enum log_level level);
 
-/* Control characters in the formatted text are escaped, so that a client's name for a queue
- * cannot forge a line. */
+/* Makes each line a JSON object with "time", "level" and "message". */
+void log_set_json(bool json);
+
+/* The formatted text is made printable, so that a client's name for a queue cannot forge a line. */
 void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
@@ -25,3 +28,6 @@ struct problem {
  */
 bool problem_set(struct problem *problem, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* The line with which the program ends after a failure. */
+void log_fatal(const struct problem *problem);

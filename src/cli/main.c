@@ -4,20 +4,55 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/serve.h"
+#include "cli/serve_flags.h"
 
-enum { EXIT_USAGE = 2 };
+static const struct command *const subjects[] = {user_commands, vhost_commands, permission_commands,
+                                                 policy_commands};
 
 static int fail(int status, const struct problem *problem)
 {
-    fprintf(stderr, "pgque-amqp: %s\n", problem->text);
+    log_fatal(problem);
     return status;
 }
 
-static bool asks_for_help(const char *argument)
+static bool asks_for_help(int count, char *const *words)
 {
-    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++)
+        if (strcmp(words[i], "--help") == 0 || strcmp(words[i], "-h") == 0)
+            return true;
+    return false;
+}
+
+/* What follows `word` in the command's name, or NULL if the name does not begin with that word. */
+static const char *name_after(const struct command *command, const char *word)
+{
+    size_t length = strcspn(command->name, " ");
+    if (strlen(word) != length || strncmp(command->name, word, length) != 0)
+        return NULL;
+    return command->name + length + (command->name[length] == ' ');
+}
+
+/* With NULL, lists them all. */
+static int print_commands(const char *first_word)
+{
+    for (size_t i = 0; i < COUNT_OF(subjects); i++)
+        for (const struct command *command = subjects[i]; command->name; command++)
+            if (!first_word || name_after(command, first_word))
+                printf("  %s%s%s\n      %s\n", command->name, *command->operands ? " " : "",
+                       command->operands, command->summary);
+    return EXIT_SUCCESS;
+}
+
+static int print_serve_help(void)
+{
+    puts("serve runs the server until SIGTERM or Ctrl-C. A flag such as --log-level is also the\n"
+         "variable PGQUE_AMQP_LOG_LEVEL, and the key log-level in the --config file. Flags beat\n"
+         "variables, which beat the file.");
+    serve_flags_print(stdout);
+    return EXIT_SUCCESS;
 }
 
 static int print_help(void)
@@ -25,11 +60,13 @@ static int print_help(void)
     puts("pgque-amqp: an AMQP 0-9-1 server whose durable queues are PgQue queues in PostgreSQL\n"
          "\n"
          "Usage: pgque-amqp serve [FLAG VALUE | FLAG=VALUE]...\n"
+         "       pgque-amqp COMMAND [--url URL] [--help]\n"
          "       pgque-amqp --help | --version\n"
          "\n"
-         "serve runs the server until SIGTERM or Ctrl-C. Its flags:");
-    options_print_help(stdout);
-    return EXIT_SUCCESS;
+         "Commands:");
+    print_commands(NULL);
+    putchar('\n');
+    return print_serve_help();
 }
 
 /* The ports open last, when the server is ready. Trying them first reports a taken one at once,
@@ -44,17 +81,20 @@ static bool ports_are_available(const struct options *options, struct problem *p
 
 static int run_serve(int count, char *const *arguments)
 {
-    for (int i = 0; i < count; i++)
-        if (asks_for_help(arguments[i]))
-            return print_help();
+    if (asks_for_help(count, arguments))
+        return print_serve_help();
     struct options options;
     struct problem problem = {0};
-    if (!options_parse(&options, count, arguments, &problem))
-        return fail(EXIT_USAGE, &problem);
+    int status = EXIT_SUCCESS;
+    bool is_parsed = options_parse(&options, count, arguments, &problem);
     log_set_level(options.log_level);
-    if (!ports_are_available(&options, &problem) || !serve(&options, &problem))
-        return fail(EXIT_FAILURE, &problem);
-    return EXIT_SUCCESS;
+    log_set_json(options.logs_json);
+    if (!is_parsed)
+        status = fail(EXIT_USAGE, &problem);
+    else if (!ports_are_available(&options, &problem) || !serve(&options, &problem))
+        status = fail(EXIT_FAILURE, &problem);
+    options_free(&options);
+    return status;
 }
 
 static bool is_unsupported_command(const char *command)
@@ -66,30 +106,63 @@ static bool is_unsupported_command(const char *command)
     return false;
 }
 
-static int refuse_command(const char *command)
+static int refuse_command(const char *command, bool is_subject)
 {
     struct problem problem;
     if (!*command || *command == '-')
         problem_set(&problem, "no command given; run pgque-amqp serve, or see pgque-amqp --help");
+    else if (is_subject)
+        problem_set(&problem, "%s needs one of its actions next; see pgque-amqp %s --help", command,
+                    command);
     else if (is_unsupported_command(command))
-        problem_set(&problem, "%s is not supported in this version; the only command is serve",
+        problem_set(&problem, "%s is not supported in this version; see pgque-amqp --help",
                     command);
     else
         problem_set(&problem, "unknown command %.*s; see pgque-amqp --help",
-                    options_name_length(command), command);
+                    argument_name_length(command), command);
     return fail(EXIT_USAGE, &problem);
+}
+
+static int run_command(const struct command *command, int count, char *const *words)
+{
+    if (!asks_for_help(count, words))
+        return command_run(command, count, words);
+    command_print_help(command);
+    return EXIT_SUCCESS;
+}
+
+/* `words` are those that follow `first`. */
+static int choose_command(const char *first, int count, char *const *words)
+{
+    bool is_subject = false;
+    for (size_t i = 0; i < COUNT_OF(subjects); i++) {
+        for (const struct command *command = subjects[i]; command->name; command++) {
+            const char *action = name_after(command, first);
+            if (!action)
+                continue;
+            if (!*action)
+                return run_command(command, count, words);
+            if (count > 0 && strcmp(action, words[0]) == 0)
+                return run_command(command, count - 1, words + 1);
+            is_subject = true;
+        }
+    }
+    if (is_subject && asks_for_help(count, words))
+        return print_commands(first);
+    return refuse_command(first, is_subject);
 }
 
 int main(int argc, char **argv)
 {
-    const char *command = argc > 1 ? argv[1] : "";
-    if (strcmp(command, "serve") == 0)
+    if (argc < 2)
+        return refuse_command("", false);
+    if (strcmp(argv[1], "serve") == 0)
         return run_serve(argc - 2, argv + 2);
-    if (asks_for_help(command) || strcmp(command, "help") == 0)
+    if (asks_for_help(1, argv + 1) || strcmp(argv[1], "help") == 0)
         return print_help();
-    if (strcmp(command, "--version") == 0) {
+    if (strcmp(argv[1], "--version") == 0) {
         puts("pgque-amqp " PGQUE_AMQP_VERSION);
         return EXIT_SUCCESS;
     }
-    return refuse_command(command);
+    return choose_command(argv[1], argc - 2, argv + 2);
 }

@@ -1,17 +1,17 @@
-/* The settings of `serve`, and the flags that set them. */
+/* The settings of `serve`. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
 
 #include "amqp/settings.h"
 #include "base/address.h"
 #include "broker/broker.h"
 #include "net/tls.h"
 
-/* Strings are borrowed from the arguments or are static. Exactly one of `database` and `data_dir`
- * is not NULL; an empty `database` leaves everything to libpq's environment. */
+/* Strings are borrowed from the arguments, the environment or `config_text`. Exactly one of
+ * `database` and `data_dir` is not NULL; an empty `database` leaves everything to libpq's
+ * environment. */
 struct options {
     const char *database;
     const char *data_dir;
@@ -23,15 +23,14 @@ struct options {
     struct broker_limits limits;
     struct amqp_settings amqp;
     enum log_level log_level;
+    bool logs_json;
+    const char *config_file;
+    char *config_text;
 };
 
-/* Fills `options` from the defaults and the arguments that follow `serve`. Of a repeated flag the
- * last counts. `problem` never quotes a value, since a misplaced one may hold a password. */
+/* Fills `options` from the arguments that follow `serve`, the environment, the configuration file
+ * and the defaults. `problem` never quotes a value, since a misplaced one may hold a password.
+ * After a failure too, `logs_json` is right and options_free is due. */
 bool options_parse(struct options *options, int count, char *const *arguments,
                    struct problem *problem);
-
-/* Lists every flag with its meaning and default. */
-void options_print_help(FILE *out);
-
-/* The length of the flag or command name that starts `argument`: the part that is safe to quote. */
-int options_name_length(const char *argument);
+void options_free(struct options *options);

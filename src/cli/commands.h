@@ -1,0 +1,9 @@
+/* The tables of commands, one for each subject. */
+#pragma once
+
+#include "cli/command.h"
+
+extern const struct command user_commands[];
+extern const struct command vhost_commands[];
+extern const struct command permission_commands[];
+extern const struct command policy_commands[];
