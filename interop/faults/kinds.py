@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from faults.stage import Stage
-from support.hangs import backend_of, hang, is_alive, locked, tables
+from support.hangs import backend_of, hang, is_alive, is_hanging, locked, tables
 from support.waiting import wait_until
 
 Fault = Callable[[Stage, random.Random], None]
@@ -94,6 +94,14 @@ def hung_commit(stage: Stage, chance: random.Random) -> None:
     """Only the server can end it."""
     pid = hang(stage.database)
     wait_until(lambda: not is_alive(stage.database, pid), "the server to end its hung backend")
+
+
+@fault
+def hung_commit_and_sigkill(stage: Stage, chance: random.Random) -> None:
+    """The backend outlives its server, and holds that server's lock."""
+    pid = hang(stage.database)
+    wait_until(lambda: is_hanging(stage.database, pid) or not is_alive(stage.database, pid), "the hang")
+    server_sigkill(stage, chance)
 
 
 @fault

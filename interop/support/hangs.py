@@ -18,6 +18,10 @@ def is_alive(database, pid):
     return bool(database.rows("select from pg_stat_activity where pid = %s", pid))
 
 
+def is_hanging(database, pid):
+    return bool(database.rows("select from pg_stat_activity where pid = %s and wait_event = 'PgSleep'", pid))
+
+
 def tables(database):
     return database.column("select format('%s.%I', schemaname, tablename) from pg_tables "
                            "where schemaname in ('pgq', 'pgque', 'pgque_amqp') order by 1")

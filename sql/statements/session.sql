@@ -1,5 +1,6 @@
 -- The first statement on every connection. Event tables have no statistics, so the planner is kept
--- to their index. Stronger settings of synchronous_commit stay as they are.
+-- to their index. Stronger settings of synchronous_commit stay as they are. A backend must
+-- end soon after its server does, even amid a statement, or its lock keeps the next server away.
 
 -- name: configure
 select pg_backend_pid(),
@@ -10,6 +11,11 @@ from (values ('default_transaction_isolation', 'read committed'),
              ('client_min_messages', 'warning'),
              ('statement_timeout', '0'),
              ('idle_session_timeout', '0'),
+             ('client_connection_check_interval', -- PostgreSQL 14 has it on Linux only
+              case when version() like '%linux%' then '500ms' else '0' end),
+             ('tcp_keepalives_idle', '10'),
+             ('tcp_keepalives_interval', '5'),
+             ('tcp_keepalives_count', '3'),
              ('lock_timeout', $1::text),
              ('jit', 'off'),
              ('max_parallel_workers_per_gather', '0'),
