@@ -67,6 +67,8 @@ static const char *parse_setting(char *text, struct config_line *line)
     char *key = skip_blanks(text);
     char *key_end = key + strspn(key, KEY_CHARACTERS);
     char *equals = skip_blanks(key_end);
+    if ((unsigned char)*equals >= 0x80)
+        return "the key has a character outside ASCII, such as a no-break space; type it again";
     if (key == key_end || *equals != '=')
         return "this is not a setting; write key = value, or begin a comment with #";
     *key_end = '\0';

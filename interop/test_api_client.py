@@ -1,0 +1,148 @@
+"""What the commands send, and how they take odd answers, with a stand-in for the HTTP API."""
+
+import base64
+import json
+import ssl
+import subprocess
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from support.ports import free_port
+from support.program import SECRET, refusal, run
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        login = base64.b64decode(self.headers["Authorization"].split()[1]).decode()
+        self.server.requests.append((self.command, self.path, login, json.loads(body or "null")))
+        self.wfile.write(self.server.answer)
+
+    do_GET = do_PUT = do_DELETE = answer
+
+
+def answer(status, body):
+    text = body if isinstance(body, str) else json.dumps(body)
+    return f"HTTP/1.0 {status} X\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
+
+
+@contextmanager
+def stand_in(tls=None):
+    with HTTPServer(("127.0.0.1", free_port()), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.requests, server.answer = [], answer(200, [{"name": "one"}])
+        server.url = f"http://app:{SECRET}@127.0.0.1:{server.server_port}"
+        thread = threading.Thread(target=server.serve_forever, args=[0.005])
+        thread.start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+            thread.join()
+
+
+@pytest.fixture
+def api():
+    with stand_in() as server:
+        yield server
+
+
+def test_url_with_encoded_login_and_prefix(api):
+    url = f"HTTP://a%40b:p%2F%3A+w@localhost:{api.server_port}/mq/"
+    assert run("user", "delete", "--", "-a/b é?", environment={"PGQUE_AMQP_URL": url}).returncode == 0
+    assert run("vhost", "list", "--url", api.url, environment={"PGQUE_AMQP_URL": url}).returncode == 0
+    assert api.requests == [("DELETE", "/mq/api/users/-a%2Fb%20%C3%A9%3F", "a@b:p/:+w", None),
+                            ("GET", "/api/vhosts", f"app:{SECRET}", None)]
+
+
+@pytest.mark.parametrize("url", [
+    "", "{host}", "amqp://app:{secret}@{host}", "http://app:{secret}#@{host}", "http://{host}?x",
+    "http://{host}/{secret}@{host}", "http://app:{secret}%00@{host}", "http://app:{secret}@",
+    "http://app:{secret}@127.0.0.1:65536", "http://app:{secret}@127.0.0.1:0"])
+def test_invalid_urls(api, url):
+    url = url.format(secret=SECRET, host=f"127.0.0.1:{api.server_port}")
+    assert "invalid --url" in refusal(2, "user", "list", "--url", url)
+    assert not api.requests
+
+
+@pytest.mark.parametrize("status, arguments, cause", [
+    (2, ["user"], "needs one of its actions"),
+    (2, ["user", "add"], "too few operands"),
+    (2, ["user", "add", "bob", "two", SECRET], "too many operands"),
+    (2, ["user", "add", "bob", f"--{SECRET}"], "argument 2 is an unknown flag"),
+    (2, ["user", "add", "bob"], "no password"),
+    (2, ["user", "add", "bob", SECRET, "--no-password"], "exclude each other"),
+    (2, ["user", "add", "bob", SECRET * 143], "at most 1000 bytes"),
+    (2, ["user", "list", "--json=yes"], "--json takes no value"),
+    (2, ["user", "list", "--ca", "ca.pem"], "not https"),
+    (2, ["permission", "list", "--vhost"], "--vhost needs a value"),
+    (2, ["policy", "set", "p", ".*", "[]"], "not a JSON object"),
+    (2, ["policy", "set", "p", ".*", "{}", "--priority", "high"], "invalid value for --priority"),
+    (1, ["topic-permission", "clear", "bob", ""], "a name is empty"),
+    (1, ["permission", "set", "bob", b"\xff", "", ""], "not UTF-8"),
+])
+def test_mistakes_send_nothing(api, status, arguments, cause):
+    assert cause in refusal(status, *arguments, "--url", api.url)
+    assert not api.requests
+
+
+@pytest.mark.parametrize("reply, cause", [
+    (answer(401, ""), "check the user and password"),
+    (answer(400, {"reason": "no\x1b[2J"}), "400 for /api/users: no\\x1b[2J;"),
+    (answer(302, ""), "answered 302"),
+    (answer(200, "<html>"), "not JSON"),
+    (answer(200, {}), "not a list"),
+    (answer(200, [1, 2])[:-2], "closed the connection"),
+    (b"", "closed the connection"),
+    (b"220 hello\r\n", "did not answer in HTTP"),
+    (b"HTTP/1.0 200 X\r\nContent-Length: 999999999\r\n\r\n", "more than 256 MiB"),
+])
+def test_odd_answers(api, reply, cause):
+    api.answer = reply
+    assert cause in refusal(1, "user", "list", "--url", api.url)
+    assert len(api.requests) == 1
+
+
+def test_server_that_has_stopped():
+    with stand_in() as api:
+        pass
+    for url in [api.url, api.url.replace("http", "https")]:
+        assert "cannot connect" in refusal(1, "user", "list", "--url", url)
+
+
+def test_tags_are_not_set_at_the_cost_of_the_password(api):
+    api.answer = answer(200, {"name": "bob", "tags": []})
+    assert "password_hash" in refusal(1, "user", "set-tags", "bob", "--url", api.url)
+    assert [request[0] for request in api.requests] == ["GET"]
+
+
+def test_listings_are_aligned_and_hold_no_controls_or_hashes(api):
+    users = [{"name": "zoë", "tags": ["a", "b"]}, {"name": "\x1b\n\x7f\x9b", "tags": []}]
+    api.answer = answer(200, [user | {"password_hash": SECRET} for user in users])
+    assert run("user", "list", "--url", api.url).stdout.splitlines() == [
+        "name                  tags", "zoë                   a,b", r"\x1b\x0a\x7f\xc2\x9b"]
+    printed = run("user", "list", "--json", "--url", api.url).stdout
+    assert json.loads(printed) == users and printed.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("name, good, bad", [("DNS:localhost", "localhost", "127.0.0.1"),
+                                             ("IP:127.0.0.1", "127.0.0.1", "localhost")])
+def test_https_checks_authority_and_host(tmp_path, name, good, bad):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test",
+                    "-addext", f"subjectAltName={name}", "-keyout", key, "-out", certificate],
+                   check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with stand_in(tls) as api:
+        def command(host):
+            return "vhost", "list", "--url", f"https://app:{SECRET}@{host}:{api.server_port}"
+        assert "self-signed" in refusal(1, *command(good))
+        assert "mismatch" in refusal(1, *command(bad), "--ca", certificate)
+        assert "cannot read certificates" in refusal(2, *command(good), "--ca", key)
+        assert not api.requests
+        assert run(*command(good), "--ca", certificate).stdout == "name\none\n"
