@@ -49,6 +49,7 @@ def test_ways_to_write_a_file(config, taken, text):
     (f"postgresql://app:{SECRET}@db/orders?sslmode=require", "this is not a setting;"),
     (SECRET, "this is not a setting;"),
     ("http\xa0= off", "the key has a character outside ASCII"),
+    ("product =\xc2\xa0x", "the value has a no-break space;"),
     ("[server]", "this is not a setting;"),
     (f'database = "password={SECRET}', "the quotes do not"),
     (f'database = "host=db" password={SECRET}', "the quotes do not"),

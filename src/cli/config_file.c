@@ -81,6 +81,8 @@ static const char *parse_setting(char *text, struct config_line *line)
         value++;
     } else {
         cut_bare_value(value);
+        if (strstr(value, "\u00A0"))
+            return "the value has a no-break space; type it again, or put quotes around it";
     }
     if (!bytes_are_utf8(bytes_of_text(value)))
         return "the value is not UTF-8; save the file as UTF-8";
