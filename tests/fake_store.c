@@ -72,7 +72,7 @@ void fake_store_attach(struct broker *broker)
     fake = (struct fake_store){
         .store = {.submit = on_submit, .feed = on_feed, .forget_backlog = on_forget_backlog},
         .broker = broker};
-    broker->store = &fake.store;
+    broker->journal.store = &fake.store;
 }
 
 static void load_backlog(struct queue *queue, uint8_t level)
@@ -111,7 +111,7 @@ static void complete_next(const char *failure)
             append(change->queues[i], change->message);
     if (change->kind == CHANGE_DELETE_QUEUE)
         on_forget_backlog(&fake.store, change->queues[0]);
-    journal_complete(fake.broker, change, failure);
+    journal_complete(&fake.broker->journal, change, failure);
 }
 
 static void fill_hollow(struct queue *queue)
@@ -182,7 +182,7 @@ void store_hold_reads(bool held)
 
 void store_stall(bool stalled)
 {
-    broker_set_store_stalled(fake.broker, stalled);
+    journal_set_stalled(&fake.broker->journal, stalled);
     run_until_idle();
 }
 

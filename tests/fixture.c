@@ -1,11 +1,17 @@
 #include "fixture.h"
 
-#include <openssl/sha.h>
-
 #include "amqp/connection.h"
-#include "broker/user.h"
+#include "broker/configuration.h"
 #include "broker/vhost.h"
 #include "requests.h"
+
+/* The password is "guest". */
+#define CONFIGURATION                                                                              \
+    "{\"vhosts\": [{\"name\": \"/\"}], \"users\": [{\"name\": \"guest\", "                         \
+    "\"password_hash\": \"c2FsdDRwMuw4kgNZhm0cEYx1m4NAR6BCdplxDdFbnDjbRIKq\", "                    \
+    "\"hashing_algorithm\": \"rabbit_password_hashing_sha256\"}], \"permissions\": [{\"vhost\": "  \
+    "\"/\", "                                                                                      \
+    "\"user\": \"guest\", \"configure\": \".*\", \"write\": \".*\", \"read\": \".*\"}]}"
 
 enum { TURNS_MAX = 10000, FIXTURE_MOST = 100000 };
 
@@ -44,10 +50,7 @@ static void start_broker(void)
     now = INT64_C(1700000000000);
     struct broker *broker = broker_create(&limits, (struct clock){.read = read_clock});
     fake_store_attach(broker);
-    vhost_create(broker, BYTES("/"));
-    uint8_t hash[4 + SHA256_DIGEST_LENGTH] = "salt";
-    SHA256(BYTES("saltguest").data, BYTES("saltguest").size, hash + 4);
-    user_create(broker, BYTES("guest"), bytes_at(hash, sizeof hash));
+    configuration_apply(broker, BYTES(CONFIGURATION));
     amqp_server_init(&server, broker, &settings);
     list_init(&clients);
 }

@@ -1,6 +1,6 @@
 #include "requests.h"
 
-/* Eight of these pass three quarters of the memory limit, and seven do not. */
+/* Eight of these pass three quarters of the memory limit, so the ninth waits. */
 enum { LARGE = FIXTURE_MEMORY / 10 };
 
 static void publish_large(struct test_client *client, const char *queue, int count)
@@ -12,21 +12,35 @@ static void publish_large(struct test_client *client, const char *queue, int cou
 CONVERSATION(full_memory_blocks_the_publisher_until_there_is_room)
 {
     declare_queue(client, "memory", false, "");
-    publish_large(client, "memory", 7);
+    publish_large(client, "memory", 8);
     HEARS(client, "");
     publish_large(client, "memory", 1);
     HEARS(client, "connection.blocked");
     struct test_client *other = connect_client();
     purge(other, "memory");
-    HEARS(other, "purged 7");
+    HEARS(other, "purged 8");
     HEARS(client, "connection.unblocked");
+    HOLDS(client, "memory", "large");
+}
+
+CONVERSATION(body_that_is_only_announced_blocks_nobody)
+{
+    declare_queue(client, "memory", false, "");
+    struct test_client *model = connect_client();
+    publish_large(model, "nowhere", 1);
+    for (int i = 0; i < 20; i++) {
+        struct test_client *slow = connect_silently();
+        send_bytes(slow, bytes_at(model->sent.data, model->sent.size - LARGE));
+        HEARS(slow, "connection.start, connection.tune, connection.open-ok, channel.open-ok");
+    }
+    publish_large(client, "memory", 1);
     HOLDS(client, "memory", "large");
 }
 
 CONVERSATION(full_memory_lets_a_message_through_to_a_waiting_consumer)
 {
     declare_queue(client, "memory", false, "");
-    publish_large(client, "memory", 8);
+    publish_large(client, "memory", 9);
     HEARS(client, "connection.blocked");
     struct test_client *other = connect_client();
     declare_queue(other, "replies", false, "");
@@ -38,7 +52,7 @@ CONVERSATION(full_memory_lets_a_message_through_to_a_waiting_consumer)
 CONVERSATION(full_memory_lets_the_next_message_through_after_an_ack)
 {
     declare_queue(client, "memory", false, "");
-    publish_large(client, "memory", 8);
+    publish_large(client, "memory", 9);
     HEARS(client, "connection.blocked");
     struct test_client *server = connect_client();
     struct test_client *caller = connect_client();

@@ -4,6 +4,27 @@
 create function pgque_amqp._configuration() returns jsonb
 language sql as $$
     select jsonb_build_object(
+        'vhosts', (
+            select coalesce(jsonb_agg(jsonb_build_object(
+                'name', pgque_amqp.to_text(name), 'description', description, 'tags', tags,
+                'default_queue_type', default_queue_type) order by name), '[]')
+            from pgque_amqp.vhost),
+        'users', (
+            select coalesce(jsonb_agg(jsonb_build_object(
+                'name', name, 'password_hash', password_hash, 'hashing_algorithm', hashing_algorithm,
+                'tags', tags) order by name collate "C"), '[]')
+            from pgque_amqp.account),
+        'permissions', (
+            select coalesce(jsonb_agg(jsonb_build_object(
+                'vhost', pgque_amqp.to_text(vhost), 'user', account, 'configure', configure,
+                'write', write, 'read', read) order by vhost, account collate "C"), '[]')
+            from pgque_amqp.permission),
+        'topic_permissions', (
+            select coalesce(jsonb_agg(jsonb_build_object(
+                'vhost', pgque_amqp.to_text(vhost), 'user', account, 'exchange', exchange,
+                'write', write, 'read', read)
+                order by vhost, account collate "C", exchange collate "C"), '[]')
+            from pgque_amqp.topic_permission),
         'policies', (
             select coalesce(jsonb_agg(jsonb_build_object(
                 'vhost', pgque_amqp.to_text(vhost), 'name', name, 'pattern', pattern,
@@ -26,6 +47,41 @@ declare
 begin
     delete from pgque_amqp.policy p using pgque_amqp._items(gone, 'policies') i
     where p.vhost = i.vhost and p.name = item ->> 'name';
+    delete from pgque_amqp.topic_permission p using pgque_amqp._items(gone, 'topic_permissions') i
+    where p.vhost = i.vhost and p.account = item ->> 'user' and p.exchange = item ->> 'exchange';
+    delete from pgque_amqp.permission p using pgque_amqp._items(gone, 'permissions') i
+    where p.vhost = i.vhost and p.account = item ->> 'user';
+    delete from pgque_amqp.account using pgque_amqp._items(gone, 'users') where name = item ->> 'name';
+    with deleted as (
+        delete from pgque_amqp.vhost using pgque_amqp._items(gone, 'vhosts')
+        where name = convert_to(item ->> 'name', 'UTF8') returning name)
+    delete from pgque_amqp.delayed d using deleted where d.vhost = deleted.name;
+
+    insert into pgque_amqp.vhost (name, description, tags, default_queue_type)
+    select convert_to(item ->> 'name', 'UTF8'), item ->> 'description', item -> 'tags',
+           item ->> 'default_queue_type'
+    from pgque_amqp._items(put, 'vhosts')
+    on conflict (name) do update
+    set description = excluded.description, tags = excluded.tags,
+        default_queue_type = excluded.default_queue_type;
+
+    insert into pgque_amqp.account (name, password_hash, hashing_algorithm, tags)
+    select item ->> 'name', item ->> 'password_hash', item ->> 'hashing_algorithm', item -> 'tags'
+    from pgque_amqp._items(put, 'users')
+    on conflict (name) do update
+    set password_hash = excluded.password_hash, hashing_algorithm = excluded.hashing_algorithm,
+        tags = excluded.tags;
+
+    insert into pgque_amqp.permission (vhost, account, configure, write, read)
+    select vhost, item ->> 'user', item ->> 'configure', item ->> 'write', item ->> 'read'
+    from pgque_amqp._items(put, 'permissions')
+    on conflict (vhost, account) do update
+    set configure = excluded.configure, write = excluded.write, read = excluded.read;
+
+    insert into pgque_amqp.topic_permission (vhost, account, exchange, write, read)
+    select vhost, item ->> 'user', item ->> 'exchange', item ->> 'write', item ->> 'read'
+    from pgque_amqp._items(put, 'topic_permissions')
+    on conflict (vhost, account, exchange) do update set write = excluded.write, read = excluded.read;
 
     insert into pgque_amqp.policy (vhost, name, pattern, apply_to, priority, definition)
     select vhost, item ->> 'name', item ->> 'pattern', item ->> 'apply-to',

@@ -18,13 +18,36 @@ create table pgque_amqp.server (
 insert into pgque_amqp.server (schema_version) values (0);
 
 create table pgque_amqp.vhost (
-    name bytea primary key
+    name bytea primary key,
+    description text not null default '',
+    tags jsonb not null default '[]',
+    default_queue_type text not null default 'classic'
 );
 
 create table pgque_amqp.account (
-    name bytea primary key,
-    -- Four bytes of salt, then SHA-256 of the salt and the password.
-    password_hash bytea not null
+    name text primary key,
+    -- In base64, and empty if no password logs in. docs/security.md gives each algorithm's format.
+    password_hash text not null,
+    hashing_algorithm text not null,
+    tags jsonb not null
+);
+
+create table pgque_amqp.permission (
+    vhost bytea not null references pgque_amqp.vhost on delete cascade,
+    account text not null references pgque_amqp.account on delete cascade,
+    configure text not null,
+    write text not null,
+    read text not null,
+    primary key (vhost, account)
+);
+
+create table pgque_amqp.topic_permission (
+    vhost bytea not null references pgque_amqp.vhost on delete cascade,
+    account text not null references pgque_amqp.account on delete cascade,
+    exchange text not null,
+    write text not null,
+    read text not null,
+    primary key (vhost, account, exchange)
 );
 
 create table pgque_amqp.exchange (
@@ -115,8 +138,11 @@ create table pgque_amqp.delayed (
 -- For the rows of `delayed` that are due at 0: messages that SQL leaves to the server to route.
 create sequence pgque_amqp.hand_over_id;
 
-insert into pgque_amqp.vhost values ('/');
+insert into pgque_amqp.vhost (name, description) values ('/', 'Default virtual host');
 
 insert into pgque_amqp.account
-select 'guest', salt || sha256(salt || 'guest'::bytea)
+select 'guest', encode(salt || sha256(salt || 'guest'::bytea), 'base64'),
+       'rabbit_password_hashing_sha256', '["administrator"]'
 from substring(uuid_send(gen_random_uuid()) for 4) as salt;
+
+insert into pgque_amqp.permission values ('/', 'guest', '.*', '.*', '.*');

@@ -5,6 +5,8 @@
 -- name: configure
 select pg_backend_pid(),
        (select backend_start from pg_stat_activity where pid = pg_backend_pid()),
+       (select count(pg_terminate_backend(pid)) from pg_stat_activity
+        where pid = $2::bigint and backend_start = $3::timestamptz),
        count(set_config(name, value, false))
 from (values ('default_transaction_isolation', 'read committed'),
              ('search_path', 'pg_catalog'),

@@ -44,12 +44,6 @@ select greatest((select known_txid from pgque_amqp.server),
 -- name: start
 select pgque_amqp._start(), pgque_amqp._own_txid();
 
--- name: load_accounts
-select name, password_hash from pgque_amqp.account;
-
--- name: load_vhosts
-select name from pgque_amqp.vhost;
-
 -- name: load_configuration
 select pgque_amqp._configuration()::text;
 

@@ -1,49 +1,38 @@
 #include "admin/call.h"
 
-#include <event2/buffer.h>
-#include <stdio.h>
+#include "amqp/connection.h"
+#include "broker/access.h"
 
-struct call *call_create(struct evhttp_request *request, struct broker *broker)
+struct call *call_create(struct amqp_server *server, api_respond_fn *respond, void *context)
 {
-    struct call *call = allocate_zeroed(sizeof *call);
-    call->request = request;
-    call->broker = broker;
+    struct call *call = allocate(sizeof *call);
+    *call = (struct call){
+        .server = server, .broker = server->broker, .respond = respond, .context = context};
+    evhttp_parse_query_str("", &call->query);
     return call;
-}
-
-static void add_body(struct evhttp_request *request, const json_t *body)
-{
-    char *text = json_dumps(body, JSON_COMPACT);
-    char length[24];
-    snprintf(length, sizeof length, "%zu", strlen(text));
-    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    evhttp_add_header(headers, "Content-Type", "application/json");
-    evhttp_add_header(headers, "Content-Length", length);
-    evhttp_add_header(headers, "Cache-Control", "no-store");
-    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-        evbuffer_add(evhttp_request_get_output_buffer(request), text, strlen(text));
-    free(text);
 }
 
 void call_reply(struct call *call, int status, json_t *body)
 {
-    if (body)
-        add_body(call->request, body);
-    evhttp_send_reply(call->request, status, NULL, NULL);
+    call->respond(call->context, &(struct api_response){status, body, call->location});
     json_decref(body);
     json_decref(call->body);
+    evhttp_clear_headers(&call->query);
     for (size_t i = 0; i < MOST_PATH_VALUES; i++)
         free(call->values[i]);
+    bytes_free(call->user_name);
+    free(call->location);
     free(call);
 }
 
 void call_refuse(struct call *call, int status, const char *reason)
 {
-    const char *error = status == HTTP_BADREQUEST     ? "bad_request"
-                        : status == HTTP_UNAUTHORIZED ? "not_authorized"
-                        : status == HTTP_NOTFOUND     ? "Object Not Found"
-                        : status == HTTP_BADMETHOD    ? "Method Not Allowed"
-                                                      : "Service Unavailable";
+    const char *error = status == HTTP_BADREQUEST ? "bad_request"
+                        : status == HTTP_UNAUTHORIZED
+                            ? (call->user_name.data ? "not_authorised" : "not_authorized")
+                        : status == HTTP_NOTFOUND  ? "Object Not Found"
+                        : status == HTTP_BADMETHOD ? "Method Not Allowed"
+                                                   : "Service Unavailable";
     struct bytes text = bytes_of_text(reason);
     while (!bytes_are_utf8(text)) /* it may have been cut inside a character */
         text.size--;
@@ -56,6 +45,28 @@ void call_not_found(struct call *call)
     call_refuse(call, HTTP_NOTFOUND, "Not Found");
 }
 
+void call_reply_found(struct call *call, json_t *item)
+{
+    if (item)
+        call_reply(call, HTTP_OK, item);
+    else
+        call_not_found(call);
+}
+
+bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags)
+{
+    const struct user *user = user_find(call->broker, call->user_name);
+    return call->tags & tags || (user && grant_find(user, vhost));
+}
+
+bool call_check_writable(struct call *call)
+{
+    if (!call->broker->journal.is_stalled && !call->broker->stopping)
+        return true;
+    call_refuse(call, HTTP_SERVUNAVAIL, "the database is unavailable");
+    return false;
+}
+
 static void on_edited(struct waiter *waiter, const char *failure)
 {
     struct call *call = CONTAINER_OF(waiter, struct call, waiter);
@@ -65,14 +76,13 @@ static void on_edited(struct waiter *waiter, const char *failure)
         call_reply(call, call->status, NULL);
 }
 
-void call_edit(struct call *call, const char *verb, const char *kind, json_t *item, int status)
+void call_edit(struct call *call, json_t *edits, int status)
 {
-    if (call->broker->store_stalled || call->broker->stopping) {
-        json_decref(item);
-        call_refuse(call, HTTP_SERVUNAVAIL, "the database is unavailable");
+    if (!call_check_writable(call)) {
+        json_decref(edits);
         return;
     }
     call->status = status;
     call->waiter.done = on_edited;
-    configuration_edit(call->broker, json_pack("{s:{s:[o]}}", verb, kind, item), &call->waiter);
+    configuration_edit(call->broker, edits, &call->waiter);
 }

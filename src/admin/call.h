@@ -1,22 +1,51 @@
-/* One HTTP request on its way through a handler. Exactly one reply ends it, and frees it. */
+/* One request to the management API on its way through a handler. It knows nothing of sockets.
+ * Exactly one reply ends it, and frees it. */
 #pragma once
 
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 
 #include "broker/configuration.h"
+#include "broker/user.h"
 
 enum { MOST_PATH_VALUES = 6, HTTP_CREATED = 201, HTTP_UNAUTHORIZED = 401 };
 
-struct call {
-    struct evhttp_request *request;
-    struct broker *broker;
-    char *values[MOST_PATH_VALUES]; /* decoded, for each `*` of the route; all are UTF-8 */
-    json_t *body;                   /* an object, for PUT and POST */
-    struct waiter waiter;
-    int status; /* to answer with once an edit is committed */
+struct amqp_server;
+
+struct api_request {
+    enum evhttp_cmd_type method;
+    const char *uri;        /* path and query, as they were sent */
+    struct bytes user_name; /* of someone who has logged in */
+    struct bytes body;
 };
 
-struct call *call_create(struct evhttp_request *request, struct broker *broker);
+struct api_response {
+    int status;
+    json_t *body;         /* or NULL */
+    const char *location; /* or NULL */
+};
+
+/* Borrows `response`. May be called before routes_serve has returned. */
+typedef void api_respond_fn(void *context, const struct api_response *response);
+
+struct call {
+    struct amqp_server *server;
+    struct broker *broker;
+    api_respond_fn *respond;
+    void *context;
+
+    struct bytes user_name;
+    unsigned tags;
+    char *values[MOST_PATH_VALUES]; /* decoded, for each variable of the route; all are UTF-8 */
+    struct evkeyvalq query;
+    json_t *body; /* an object, for PUT and POST */
+
+    struct waiter waiter;
+    int status;     /* to answer with once an edit is committed */
+    char *location; /* freed with the call */
+};
+
+struct call *call_create(struct amqp_server *server, api_respond_fn *respond, void *context);
 
 /* Takes over `body`, which may be NULL. */
 void call_reply(struct call *call, int status, json_t *body);
@@ -24,6 +53,14 @@ void call_reply(struct call *call, int status, json_t *body);
 void call_refuse(struct call *call, int status, const char *reason);
 void call_not_found(struct call *call);
 
-/* Answers with `status` once the edit is committed and applied. `verb` is "put" or "delete". Takes
- * over `item`. */
-void call_edit(struct call *call, const char *verb, const char *kind, json_t *item, int status);
+/* Answers with `item`, which it takes over, or with 404 for NULL. */
+void call_reply_found(struct call *call, json_t *item);
+
+/* Whether the caller has a permission in the vhost, or any of `tags`. */
+bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags);
+
+/* False after answering that the database cannot be changed now. */
+bool call_check_writable(struct call *call);
+
+/* Answers with `status` once `edits`, which it takes over, are committed and applied. */
+void call_edit(struct call *call, json_t *edits, int status);

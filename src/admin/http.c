@@ -4,26 +4,28 @@
 #include <event2/listener.h>
 #include <unistd.h>
 
-#include "admin/routes.h"
+#include "admin/http_api.h"
+#include "amqp/connection.h"
 
 enum {
     HEADERS_SIZE_MAX = 16 * 1024,
-    BODY_SIZE_MAX = 16 * 1024,
+    BODY_SIZE_MAX = 64 * 1024,
     IDLE_SECONDS_MAX = 10,
     EVERY_METHOD = 0xffff,
 };
 
 struct http_server {
     struct evhttp *http;
-    struct broker *broker;
+    struct amqp_server *amqp;
     bool (*healthy)(void *);
     void *context;
 };
 
-static void reply_health(struct call *call, const struct http_server *server)
+static void reply_health(struct evhttp_request *request, const struct http_server *server)
 {
-    if (!(evhttp_request_get_command(call->request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
-        evhttp_add_header(evhttp_request_get_output_headers(call->request), "Allow", "GET, HEAD");
+    struct call *call = call_create(server->amqp, http_api_respond, request);
+    if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
         call_refuse(call, HTTP_BADMETHOD, "use GET or HEAD");
     } else if (server->healthy(server->context)) {
         call_reply(call, HTTP_OK, json_pack("{s:s}", "status", "ok"));
@@ -47,16 +49,16 @@ static void on_request(struct evhttp_request *request, void *context)
 {
     struct http_server *server = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-    clock_refresh(&server->broker->clock);
-    struct call *call = call_create(request, server->broker);
+    clock_refresh(&server->amqp->broker->clock);
     if (path && is_health_path(path))
-        reply_health(call, server);
+        reply_health(request, server);
     else
-        routes_serve(call, path ? path : "");
+        http_api_serve(server->amqp, request);
 }
 
 struct http_server *http_server_start(struct event_base *base, int listening_fd,
-                                      struct broker *broker, bool (*healthy)(void *), void *context)
+                                      struct amqp_server *amqp, bool (*healthy)(void *),
+                                      void *context)
 {
     struct evconnlistener *listener = evconnlistener_new(
         base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, listening_fd);
@@ -66,7 +68,7 @@ struct http_server *http_server_start(struct event_base *base, int listening_fd,
     }
     struct http_server *server = allocate(sizeof *server);
     *server = (struct http_server){
-        .http = evhttp_new(base), .broker = broker, .healthy = healthy, .context = context};
+        .http = evhttp_new(base), .amqp = amqp, .healthy = healthy, .context = context};
     if (!server->http || !evhttp_bind_listener(server->http, listener)) {
         evconnlistener_free(listener);
         http_server_stop(server);

@@ -1,24 +1,22 @@
 #include "admin/routes.h"
 
-#include <event2/buffer.h>
-#include <strings.h>
+#define VHOST "{vhost}"
 
-#include "base/address.h"
-#include "base/buffer.h"
-#include "broker/user.h"
+static const struct api_route *const subjects[] = {permission_routes, policy_routes, user_routes,
+                                                   vhost_routes};
 
-static const struct api_route *const subjects[] = {policy_routes};
-
-/* With `values`, decodes into it the segments that a `*` stands for. */
+/* With `values`, decodes into it the segments that its variables stand for. */
 static bool path_matches(const char *route, const char *path, char **values)
 {
     for (; *route; route++) {
-        if (*route != '*') {
+        if (*route == '{') {
+            route += strlen(VHOST) - 1;
+        } else if (*route != '*') {
             if (*route != *path++)
                 return false;
             continue;
         }
-        size_t length = strcspn(path, "/");
+        size_t length = strcspn(path, "/?");
         if (length == 0)
             return false;
         if (values) {
@@ -31,7 +29,8 @@ static bool path_matches(const char *route, const char *path, char **values)
         }
         path += length;
     }
-    return strcmp(path, "") == 0 || strcmp(path, "/") == 0;
+    path += *path == '/';
+    return *path == '\0' || *path == '?';
 }
 
 static const struct api_route *find_route(enum evhttp_cmd_type method, const char *path,
@@ -49,32 +48,18 @@ static const struct api_route *find_route(enum evhttp_cmd_type method, const cha
     return NULL;
 }
 
-static bool logs_in(const struct call *call)
+bool routes_know(const char *uri)
 {
-    const char *header =
-        evhttp_find_header(evhttp_request_get_input_headers(call->request), "Authorization");
-    if (!header || strncasecmp(header, "Basic ", strlen("Basic ")) != 0)
-        return false;
-    struct buffer decoded = {0};
-    buffer_add_from_base64(&decoded, bytes_of_text(header + strlen("Basic ")));
-    struct bytes both = buffer_bytes(&decoded);
-    const uint8_t *colon = memchr(both.data, ':', both.size);
-    size_t length = colon ? (size_t)(colon - both.data) : 0;
-    bool is_known = colon && user_authenticate(call->broker, bytes_at(both.data, length),
-                                               bytes_after(both, length + 1),
-                                               address_is_loopback(evhttp_connection_get_addr(
-                                                   evhttp_request_get_connection(call->request))));
-    buffer_free(&decoded);
-    return is_known;
+    bool is_known_path = false;
+    find_route(EVHTTP_REQ_GET, uri, &is_known_path);
+    return is_known_path;
 }
 
-static bool read_body(struct call *call, struct problem *problem)
+static bool read_body(struct call *call, struct bytes body, struct problem *problem)
 {
-    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
-    size_t size = evbuffer_get_length(input);
     json_error_t error;
-    call->body = size ? json_loadb((const char *)evbuffer_pullup(input, -1), size, 0, &error)
-                      : json_object();
+    body = body.size ? body : BYTES("{}");
+    call->body = json_loadb((const char *)body.data, body.size, 0, &error);
     /* jansson's own text quotes the input, which may hold a password. */
     if (!call->body)
         return problem_set(problem, "the body is not JSON: see line %d, column %d", error.line,
@@ -82,25 +67,62 @@ static bool read_body(struct call *call, struct problem *problem)
     return json_is_object(call->body) || problem_set(problem, "the body is not a JSON object");
 }
 
-void routes_serve(struct call *call, const char *path)
+static const char *lack_of(enum user_tag tag, unsigned tags)
 {
-    bool is_known_path = false;
-    const struct api_route *route =
-        find_route(evhttp_request_get_command(call->request), path, &is_known_path);
+    if (!(tags & TAG_MANAGEMENT))
+        return "Not management user";
+    return tag == TAG_ADMINISTRATOR ? "Not administrator user"
+           : tag == TAG_MONITORING  ? "Not monitor user"
+                                    : "User not authorised to access object";
+}
+
+static bool check_vhost(struct call *call, const struct api_route *route)
+{
+    struct bytes name = bytes_of_text(call->values[0]);
+    bool only_reads = route->method == EVHTTP_REQ_GET;
+    if (!configuration_vhost(call->broker, name))
+        call_refuse(call, HTTP_NOTFOUND,
+                    route->method == EVHTTP_REQ_PUT ? "vhost_not_found" : "Not Found");
+    else if (!call_may_see(call, name,
+                           only_reads && route->tag == TAG_MANAGEMENT ? TAG_MONITORING
+                                                                      : TAG_ADMINISTRATOR))
+        call_refuse(call, HTTP_UNAUTHORIZED, "User not authorised to access virtual host");
+    else
+        return true;
+    return false;
+}
+
+static void serve(struct call *call, const struct api_route *route,
+                  const struct api_request *request)
+{
     struct problem problem;
-    if (!is_known_path) {
-        call_not_found(call);
-    } else if (!route) {
-        call_refuse(call, HTTP_BADMETHOD, "this path does not take that method");
-    } else if (!logs_in(call)) {
-        evhttp_add_header(evhttp_request_get_output_headers(call->request), "WWW-Authenticate",
-                          "Basic realm=\"RabbitMQ Management\"");
-        call_refuse(call, HTTP_UNAUTHORIZED, "Not_Authorized");
-    } else if (!path_matches(route->path, path, call->values)) {
+    const char *query = strchr(request->uri, '?');
+    if (query)
+        evhttp_parse_query_str(query + 1, &call->query);
+    if (!(call->tags & route->tag))
+        call_refuse(call, HTTP_UNAUTHORIZED, lack_of(route->tag, call->tags));
+    else if (!path_matches(route->path, request->uri, call->values))
         call_refuse(call, HTTP_BADREQUEST, "a name is UTF-8 without NUL, of at most 255 bytes");
-    } else if (route->method & (EVHTTP_REQ_PUT | EVHTTP_REQ_POST) && !read_body(call, &problem)) {
+    else if (route->method & (EVHTTP_REQ_PUT | EVHTTP_REQ_POST) &&
+             !read_body(call, request->body, &problem))
         call_refuse(call, HTTP_BADREQUEST, problem.text);
-    } else {
+    else if (!strstr(route->path, VHOST) || check_vhost(call, route))
         route->handle(call);
-    }
+}
+
+void routes_serve(struct amqp_server *server, const struct api_request *request,
+                  api_respond_fn *respond, void *context)
+{
+    struct call *call = call_create(server, respond, context);
+    const struct user *user = user_find(call->broker, request->user_name);
+    call->user_name = bytes_copy(request->user_name);
+    call->tags = user ? user->tags : 0;
+    bool is_known_path = false;
+    const struct api_route *route = find_route(request->method, request->uri, &is_known_path);
+    if (route)
+        serve(call, route, request);
+    else if (is_known_path)
+        call_refuse(call, HTTP_BADMETHOD, "this path does not take that method");
+    else
+        call_not_found(call);
 }

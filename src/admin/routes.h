@@ -5,11 +5,22 @@
 
 struct api_route {
     enum evhttp_cmd_type method; /* GET stands for HEAD too */
-    const char *path;            /* a `*` stands for one segment */
+    /* A `*` stands for one segment. So does `{vhost}`, which comes first, and names a vhost that
+     * exists and that the caller may reach. */
+    const char *path;
+    enum user_tag tag; /* that the caller needs */
     void (*handle)(struct call *call);
 };
 
+extern const struct api_route permission_routes[];
 extern const struct api_route policy_routes[];
+extern const struct api_route user_routes[];
+extern const struct api_route vhost_routes[];
 
-/* Finds the route, checks the login, reads the body, and calls the handler. */
-void routes_serve(struct call *call, const char *path);
+/* Whether some method has a route for the URI. */
+bool routes_know(const char *uri);
+
+/* Finds the route, checks the caller's rights, reads the body, and calls the handler. Borrows
+ * `request` until it returns. */
+void routes_serve(struct amqp_server *server, const struct api_request *request,
+                  api_respond_fn *respond, void *context);

@@ -19,7 +19,7 @@ static void end_session(struct channel *channel)
         return;
     session_close(channel->session);
     channel->session = NULL;
-    content_free(&channel->content);
+    content_free(channel);
     buffer_free(&channel->held_reply);
     channel->is_waiting = false;
 }
@@ -29,7 +29,7 @@ static struct buffer take_deferred(struct channel *channel, size_t *start)
 {
     struct buffer frames = channel->deferred;
     *start = channel->deferred_start;
-    channel->connection->deferred_bytes -= frames.size - *start;
+    channel->connection->holding.deferred -= frames.size - *start;
     channel->deferred = (struct buffer){0};
     channel->deferred_start = 0;
     channel->connection->wake(channel->connection->owner);
@@ -170,7 +170,7 @@ void channel_defer(struct connection *connection, struct frame frame)
         channel->deferred_start = 0;
     }
     buffer_add(&channel->deferred, frame_bytes(frame));
-    connection->deferred_bytes += frame_bytes(frame).size;
+    connection->holding.deferred += frame_bytes(frame).size;
 }
 
 /* The frames may close the channel and open another of its number, so each is looked up anew. */
@@ -182,7 +182,7 @@ static void replay(struct connection *connection, struct buffer frames, size_t s
             struct channel *channel = find(connection, frame.channel);
             channel->deferred = frames;
             channel->deferred_start = start;
-            connection->deferred_bytes += frames.size - start;
+            connection->holding.deferred += frames.size - start;
             return;
         }
         start += frame_bytes(frame).size;

@@ -6,12 +6,9 @@
 
 enum {
     POOL_PAGE_SIZE = 4096,
-    FRAME_MAX_BEFORE_TUNING = 8192,
-    HANDSHAKE_MS = 10000,
     FINISHING_MS = 30000,
     CLOSING_MS = 3000,
     LINGERING_MS = 1000,
-    DEFERRED_MAX = 256 << 10,
     UNREAD_REPLIES_MAX = 8 << 20,
     CONGESTED_AT = 512 << 10,
     CONGESTED_AT_WHEN_TIGHT = 64 << 10,
@@ -21,6 +18,7 @@ void amqp_server_init(struct amqp_server *server, struct broker *broker,
                       const struct amqp_settings *settings)
 {
     *server = (struct amqp_server){.broker = broker, .settings = *settings};
+    allowance_init(&server->allowance);
     init_amqp_pool(&server->pool, POOL_PAGE_SIZE);
 }
 
@@ -38,16 +36,21 @@ static void leave_broker(struct connection *connection)
 {
     map_for_each (channel, &connection->channels, struct channel)
         channel_destroy(channel);
-    if (connection->client.vhost)
-        client_close(&connection->client);
+    login_cancel(&connection->login);
+    if (!connection->client.vhost)
+        return;
+    client_close(&connection->client);
+    connection->server->open_connections--;
 }
 
 void connection_enter(struct connection *connection, enum connection_state state)
 {
     static const int limits[] = {
-        [CONNECTION_AWAITS_HEADER] = HANDSHAKE_MS, [CONNECTION_FINISHING] = FINISHING_MS,
-        [CONNECTION_CLOSING] = CLOSING_MS,         [CONNECTION_LINGERING] = LINGERING_MS,
-        [CONNECTION_STOPPING] = LINGERING_MS,      [CONNECTION_CLOSED] = 0,
+        [CONNECTION_FINISHING] = FINISHING_MS,
+        [CONNECTION_CLOSING] = CLOSING_MS,
+        [CONNECTION_LINGERING] = LINGERING_MS,
+        [CONNECTION_STOPPING] = LINGERING_MS,
+        [CONNECTION_CLOSED] = 0,
     };
     struct clock *clock = clock_of(connection);
     connection->state = state;
@@ -89,7 +92,7 @@ static void on_heartbeat_due(struct timer *timer)
     struct connection *connection = CONTAINER_OF(timer, struct connection, heartbeat_timer);
     struct clock *clock = clock_of(connection);
     int64_t interval = connection->heartbeat * 1000L;
-    if (connection->deferred_bytes >= DEFERRED_MAX) /* it is we who do not listen */
+    if (connection->holding.is_held_back) /* it is we who do not listen */
         connection->heard_at = clock->now;
     if (clock->now - connection->heard_at > 2 * interval + interval / 4) {
         connection->wants_reset = true;
@@ -113,10 +116,13 @@ struct connection *connection_create(struct amqp_server *server, const struct pe
         .peer = *peer,
         .wake = wake,
         .owner = owner,
-        .frame_max = FRAME_MAX_BEFORE_TUNING,
+        .frame_max = (uint32_t)server->settings.login_bytes,
         .state_timer.fire = on_state_timeout,
         .heartbeat_timer.fire = on_heartbeat_due,
     };
+    list_init(&connection->holding.link);
+    struct clock *clock = clock_of(connection);
+    timer_set(clock, &connection->state_timer, clock->now + server->settings.handshake_ms);
     connection_enter(connection, CONNECTION_AWAITS_HEADER);
     return connection;
 }
@@ -127,17 +133,20 @@ void connection_destroy(struct connection *connection)
     connection->server->broker->meter.used -= connection->metered_output;
     output_free(&connection->output);
     buffer_free(&connection->partial_frame);
+    buffer_free(&connection->early_input);
+    allowance_leave(connection);
+    free(connection->peer.certified_name);
     bytes_free(connection->user_name);
     free(connection);
 }
 
-bool connection_wants_input(const struct connection *connection)
+bool connection_wants_input(struct connection *connection)
 {
+    allowance_review(connection);
     if (connection->state == CONNECTION_FINISHING)
         return false;
     return connection->state > CONNECTION_FINISHING ||
-           (connection->deferred_bytes < DEFERRED_MAX &&
-            connection->reply_bytes < UNREAD_REPLIES_MAX);
+           (!connection->holding.is_held_back && connection->reply_bytes < UNREAD_REPLIES_MAX);
 }
 
 /* Returns how much output makes the connection congested. */
@@ -223,7 +232,7 @@ void connection_try_to_finish(struct connection *connection)
         return;
     if (connection->farewell == FAREWELL_SHUTDOWN) {
         map_for_each (channel, &connection->channels, struct channel)
-            content_free(&channel->content);
+            content_free(channel);
         connection_enter(connection, CONNECTION_STOPPING);
         connection_send_close(connection, 0, shutdown_error(), 0);
         map_for_each (channel, &connection->channels, struct channel)

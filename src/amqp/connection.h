@@ -1,16 +1,20 @@
 /* One AMQP connection, as bytes in and bytes out. It knows nothing of sockets. */
 #pragma once
 
+#include "amqp/allowance.h"
 #include "amqp/method.h"
 #include "amqp/output.h"
 #include "amqp/settings.h"
 #include "broker/client.h"
+#include "broker/login.h"
 
 /* What all connections share. */
 struct amqp_server {
     struct broker *broker;
     struct amqp_settings settings;
     amqp_pool_t pool; /* holds the method being handled */
+    struct allowance allowance;
+    size_t open_connections;
 };
 
 void amqp_server_init(struct amqp_server *server, struct broker *broker,
@@ -20,6 +24,7 @@ void amqp_server_free(struct amqp_server *server);
 enum connection_state {
     CONNECTION_AWAITS_HEADER,
     CONNECTION_AWAITS_START_OK,
+    CONNECTION_AWAITS_VERDICT, /* on its password */
     CONNECTION_AWAITS_TUNE_OK,
     CONNECTION_AWAITS_OPEN,
     CONNECTION_OPEN,
@@ -36,6 +41,8 @@ enum farewell { FAREWELL_NONE, FAREWELL_CLOSE_OK, FAREWELL_SHUTDOWN };
 struct peer {
     char name[64]; /* address and port, for the log */
     bool is_loopback;
+    bool is_encrypted;
+    char *certified_name; /* from its certificate, or NULL. The connection frees it. */
 };
 
 struct connection {
@@ -50,14 +57,19 @@ struct connection {
     struct buffer partial_frame;
     struct output output;
     size_t metered_output;
-    size_t reply_bytes;    /* output other than deliveries, since the client last caught up */
-    size_t deferred_bytes; /* input that waits in channels */
+    size_t reply_bytes; /* output other than deliveries, since the client last caught up */
+    struct holding holding;
 
     bool is_legacy; /* opened with AMQP 1 1 0 9, as the pure-Perl clients do */
     bool wants_cancel_notice;
     bool wants_block_notice;
     bool wants_reset; /* when CLOSED, so that the client's next write fails instead of vanishing */
     enum farewell farewell;
+    bool wants_login_notice;
+    const char *mechanism;
+    struct login login;
+    size_t login_bytes;
+    struct buffer early_input; /* that came before the verdict */
     struct bytes user_name;
     uint32_t frame_max;
     uint16_t channel_max;
@@ -85,7 +97,7 @@ void connection_input_ended(struct connection *connection);
 void connection_shut_down(struct connection *connection);
 
 /* False while the client is ahead of us, or does not read its replies. */
-bool connection_wants_input(const struct connection *connection);
+bool connection_wants_input(struct connection *connection);
 
 /* Call after draining any of output_seal(&connection->output). */
 void connection_output_drained(struct connection *connection);

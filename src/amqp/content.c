@@ -24,9 +24,11 @@ static struct outcome check_properties(struct bytes encoded, unsigned table_dept
                   "cannot decode the message's headers: %s", table_fault_text(fault));
 }
 
-static struct outcome take_header(struct content *content, struct broker *broker,
-                                  struct frame frame)
+static struct outcome take_header(struct channel *channel, struct frame frame)
 {
+    struct content *content = &channel->content;
+    struct broker *broker = channel->session->broker;
+    struct holding *holding = &channel->connection->holding;
     if (frame.type != FRAME_HEADER)
         return refuse(REPLY_UNEXPECTED_FRAME,
                       "expected content header for class 60, got non content header frame instead");
@@ -43,19 +45,28 @@ static struct outcome take_header(struct content *content, struct broker *broker
         return refuse(REPLY_PRECONDITION_FAILED,
                       "message size %" PRIu64 " is larger than configured max size %zu", size,
                       broker->limits.message_size);
+    if (holding->declared && holding->declared + size > broker->meter.limit / 2)
+        return refuse(REPLY_RESOURCE_ERROR,
+                      "messages that arrive at the same time on this connection would take more "
+                      "than half of the memory limit");
 
     struct envelope envelope = {.notes = NO_BYTES, .properties = frame.payload};
     struct bytes route = buffer_bytes(&content->route);
     take_short_string(&route, &envelope.exchange);
     take_short_string(&route, &envelope.routing_key);
     content->message = message_create(&broker->meter, &envelope, size);
+    size_t footprint = message_footprint(content->message);
+    message_set_metered(content->message, false);
+    holding->declared += footprint;
+    holding->arrived += footprint - size;
     content->received = 0;
     content->state = EXPECTS_BODY;
     return DONE;
 }
 
-static struct outcome take_body(struct content *content, struct frame frame)
+static struct outcome take_body(struct channel *channel, struct frame frame)
 {
+    struct content *content = &channel->content;
     if (frame.type != FRAME_BODY)
         return refuse(REPLY_UNEXPECTED_FRAME,
                       "expected content body, got non content body frame instead");
@@ -63,17 +74,38 @@ static struct outcome take_body(struct content *content, struct frame frame)
         return refuse(REPLY_UNEXPECTED_FRAME, "the body is longer than its header declared");
     bytes_put(message_body_space(content->message) + content->received, frame.payload);
     content->received += frame.payload.size;
+    channel->connection->holding.arrived += frame.payload.size;
     return DONE;
+}
+
+static void end_arrival(struct channel *channel)
+{
+    struct content *content = &channel->content;
+    struct holding *holding = &channel->connection->holding;
+    size_t footprint = message_footprint(content->message);
+    holding->declared -= footprint;
+    holding->arrived -= footprint - (content->message->body_size - content->received);
+    holding->blocked += footprint;
+    content->state = CONTENT_COMPLETE;
+}
+
+static void let_go(struct channel *channel)
+{
+    struct message *message = channel->content.message;
+    channel->connection->holding.blocked -= message_footprint(message);
+    message_set_metered(message, true);
+    message_release(message);
+    channel->content.message = NULL;
+    channel->content.state = EXPECTS_METHOD;
 }
 
 struct outcome content_continue(struct channel *channel, struct frame frame)
 {
     struct content *content = &channel->content;
-    TRY(content->state == EXPECTS_HEADER ? take_header(content, channel->session->broker, frame)
-                                         : take_body(content, frame));
+    TRY(content->state == EXPECTS_HEADER ? take_header(channel, frame) : take_body(channel, frame));
     if (content->received < content->message->body_size)
         return DONE;
-    content->state = CONTENT_COMPLETE;
+    end_arrival(channel);
     return content_publish(channel);
 }
 
@@ -82,9 +114,7 @@ struct outcome content_publish(struct channel *channel)
     struct content *content = &channel->content;
     TRY(publish(channel->session, content->message, content->flags));
     content->followed_empty_body = content->received == 0;
-    content->state = EXPECTS_METHOD;
-    message_release(content->message);
-    content->message = NULL;
+    let_go(channel);
     return DONE;
 }
 
@@ -96,9 +126,13 @@ bool content_tolerates(struct content *content, struct frame frame)
     return tolerated;
 }
 
-void content_free(struct content *content)
+void content_free(struct channel *channel)
 {
-    message_release(content->message);
+    struct content *content = &channel->content;
+    if (content->state == EXPECTS_BODY)
+        end_arrival(channel);
+    if (content->message)
+        let_go(channel);
     buffer_free(&content->route);
     *content = (struct content){0};
 }

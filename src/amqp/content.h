@@ -12,4 +12,4 @@ struct outcome content_publish(struct channel *channel);
 /* Mojo::RabbitMQ::Client follows an empty message with an empty body frame. */
 bool content_tolerates(struct content *content, struct frame frame);
 
-void content_free(struct content *content);
+void content_free(struct channel *channel);

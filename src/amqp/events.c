@@ -2,6 +2,7 @@
 
 #include "amqp/channel.h"
 #include "amqp/headers.h"
+#include "broker/confirm.h"
 #include "broker/consumer.h"
 
 /* By hand, since the message holds its exchange and key in the form that is needed. */
@@ -89,6 +90,13 @@ static void on_fail(struct session *session, struct outcome error)
     channel_fail(session->owner, error, 0);
 }
 
+static void on_expel(struct client *client, struct outcome error)
+{
+    list_for_each (session, &client->sessions, struct session, link)
+        confirms_flush(session);
+    connection_fail(CONTAINER_OF(client, struct connection, client), error, 0);
+}
+
 const struct client_events connection_events = {
     .deliver = on_deliver,
     .give_back = on_give_back,
@@ -97,4 +105,5 @@ const struct client_events connection_events = {
     .block = on_block,
     .resume = on_resume,
     .fail = on_fail,
+    .expel = on_expel,
 };

@@ -1,14 +1,12 @@
 #include "amqp/handshake.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
+#include "amqp/credentials.h"
 #include "amqp/events.h"
 #include "base/log.h"
-#include "broker/user.h"
+#include "broker/access.h"
 #include "broker/vhost.h"
 
-enum { CHANNEL_MAX = 2047, FRAME_MAX = 131072, FRAME_MIN = 4096, HEARTBEAT = 60 };
+enum { FRAME_MAX = 131072, FRAME_MIN = 4096, HEARTBEAT = 60 };
 
 static const char *const capabilities[] = {
     "publisher_confirms",           "exchange_exchange_bindings", "basic.nack",
@@ -40,7 +38,9 @@ static void send_start(struct connection *connection)
     size_t properties = buffer_begin_length(&start);
     add_server_properties(connection->server, &start);
     buffer_end_length(&start, properties);
-    buffer_add_long_string(&start, BYTES("PLAIN AMQPLAIN"));
+    buffer_add_long_string(&start, connection->peer.certified_name
+                                       ? BYTES("PLAIN AMQPLAIN EXTERNAL")
+                                       : BYTES("PLAIN AMQPLAIN"));
     buffer_add_long_string(&start, BYTES("en_US"));
     bytes_put(frame_add(&connection->output.open, FRAME_METHOD, 0, start.size),
               buffer_bytes(&start));
@@ -62,49 +62,6 @@ void handshake_begin(struct connection *connection, struct bytes protocol_header
     connection_drop(connection, "it does not speak AMQP 0-9-1");
 }
 
-struct credentials {
-    struct bytes name;
-    struct bytes password;
-    char digits[2][24];
-};
-
-/* "\0name\0password". RabbitMQ refuses an authorization identity before the first NUL. */
-static bool read_plain(struct bytes response, struct credentials *credentials)
-{
-    if (!bytes_start_with(response, BYTES("\0")))
-        return false;
-    response = bytes_after(response, 1);
-    const uint8_t *separator = memchr(response.data, 0, response.size);
-    if (!separator)
-        return false;
-    credentials->name = (struct bytes){response.data, (size_t)(separator - response.data)};
-    credentials->password = bytes_after(response, credentials->name.size + 1);
-    return true;
-}
-
-/* Perl's Net::AMQP sends a string of digits as a 32-bit integer, which may have wrapped. */
-static bool read_credential(struct bytes table, const char *name, char digits[24],
-                            struct bytes *value)
-{
-    struct field field;
-    int64_t number;
-    if (!table_find(table, name, &field))
-        return false;
-    *value = field.value;
-    if (!field_to_integer(field, &number))
-        return field_is_string(field);
-    snprintf(digits, 24, "%" PRId64, field.tag == 'I' ? (int64_t)(uint32_t)number : number);
-    *value = bytes_of_text(digits);
-    return true;
-}
-
-static bool read_amqplain(struct bytes response, struct credentials *credentials)
-{
-    return table_check(response, 1) == TABLE_VALID &&
-           read_credential(response, "LOGIN", credentials->digits[0], &credentials->name) &&
-           read_credential(response, "PASSWORD", credentials->digits[1], &credentials->password);
-}
-
 static bool announces(struct bytes client_properties, const char *capability)
 {
     struct field table;
@@ -113,48 +70,83 @@ static bool announces(struct bytes client_properties, const char *capability)
            table_find(table.value, capability, &flag) && field_is_true(flag);
 }
 
-static void refuse_login(struct connection *connection, const struct method *method,
-                         struct bytes name)
+static void refuse_login(struct connection *connection)
 {
-    const amqp_connection_start_ok_t *start_ok = method->fields;
-    log_warning("refused the login of user '%.*s' from %s%s", PRINT_BYTES(name),
+    log_warning("refused the login of user '%.*s' from %s%s", PRINT_BYTES(connection->user_name),
                 connection->peer.name,
-                bytes_are(name, "guest") && !connection->peer.is_loopback
+                bytes_are(connection->user_name, "guest") && !connection->peer.is_loopback
                     ? ": guest may log in from loopback only"
                     : "");
-    if (!announces(method->table, "authentication_failure_close")) {
+    if (!connection->wants_login_notice) {
         connection_enter(connection, CONNECTION_CLOSED);
         return;
     }
     connection_fail(connection,
                     refuse(REPLY_ACCESS_REFUSED,
-                           "Login was refused using authentication mechanism %.*s. For details "
+                           "Login was refused using authentication mechanism %s. For details "
                            "see the broker logfile.",
-                           PRINT_BYTES(from_amqp(start_ok->mechanism))),
+                           connection->mechanism),
                     0);
+}
+
+static void conclude_login(struct connection *connection, bool is_accepted)
+{
+    if (!is_accepted) {
+        refuse_login(connection);
+        return;
+    }
+    connection_send(connection, 0, AMQP_CONNECTION_TUNE_METHOD,
+                    &(amqp_connection_tune_t){(uint16_t)connection->server->settings.channels,
+                                              FRAME_MAX, HEARTBEAT});
+    connection_enter(connection, CONNECTION_AWAITS_TUNE_OK);
+}
+
+static void on_verdict(struct login *login, bool is_accepted)
+{
+    struct connection *connection = CONTAINER_OF(login, struct connection, login);
+    conclude_login(connection, is_accepted);
+    connection_receive(connection, buffer_bytes(&connection->early_input));
+    buffer_free(&connection->early_input);
+}
+
+static enum login_verdict judge(struct connection *connection, struct bytes response)
+{
+    struct broker *broker = connection->server->broker;
+    const struct peer *peer = &connection->peer;
+    if (strcmp(connection->mechanism, "EXTERNAL") == 0) {
+        connection->user_name = bytes_copy(bytes_of_text(peer->certified_name));
+        return login_is_allowed(broker, connection->user_name, peer->is_loopback) ? LOGIN_ACCEPTED
+                                                                                  : LOGIN_REFUSED;
+    }
+    struct credentials credentials = {.name = NO_BYTES};
+    bool is_read = strcmp(connection->mechanism, "PLAIN") == 0
+                       ? credentials_from_plain(response, &credentials)
+                       : credentials_from_amqplain(response, &credentials);
+    connection->user_name = bytes_copy(credentials.name);
+    connection->login.done = on_verdict;
+    return is_read ? login_begin(&connection->login, broker, credentials.name, credentials.password,
+                                 peer->is_loopback)
+                   : LOGIN_REFUSED;
 }
 
 static struct outcome on_start_ok(struct connection *connection, const struct method *method)
 {
+    const char *const mechanisms[] = {"PLAIN", "AMQPLAIN",
+                                      connection->peer.certified_name ? "EXTERNAL" : NULL, NULL};
     const amqp_connection_start_ok_t *start_ok = method->fields;
-    struct bytes mechanism = from_amqp(start_ok->mechanism);
-    bool is_plain = bytes_are(mechanism, "PLAIN");
-    if (!is_plain && !bytes_are(mechanism, "AMQPLAIN"))
+    int index = word_index(from_amqp(start_ok->mechanism), mechanisms);
+    if (index < 0)
         return refuse(REPLY_COMMAND_INVALID, "unknown authentication mechanism '%.*s'",
-                      PRINT_BYTES(mechanism));
-    struct credentials credentials = {.name = NO_BYTES};
-    if (!(is_plain ? read_plain : read_amqplain)(from_amqp(start_ok->response), &credentials) ||
-        !user_authenticate(connection->server->broker, credentials.name, credentials.password,
-                           connection->peer.is_loopback)) {
-        refuse_login(connection, method, credentials.name);
-        return DONE;
-    }
-    connection->user_name = bytes_copy(credentials.name);
+                      PRINT_BYTES(from_amqp(start_ok->mechanism)));
+    connection->mechanism = mechanisms[index];
     connection->wants_cancel_notice = announces(method->table, "consumer_cancel_notify");
     connection->wants_block_notice = announces(method->table, "connection.blocked");
-    connection_send(connection, 0, AMQP_CONNECTION_TUNE_METHOD,
-                    &(amqp_connection_tune_t){CHANNEL_MAX, FRAME_MAX, HEARTBEAT});
-    connection_enter(connection, CONNECTION_AWAITS_TUNE_OK);
+    connection->wants_login_notice = announces(method->table, "authentication_failure_close");
+    enum login_verdict verdict = judge(connection, from_amqp(start_ok->response));
+    if (verdict == LOGIN_PENDING)
+        connection_enter(connection, CONNECTION_AWAITS_VERDICT);
+    else
+        conclude_login(connection, verdict == LOGIN_ACCEPTED);
     return DONE;
 }
 
@@ -165,11 +157,12 @@ static struct outcome on_tune_ok(struct connection *connection,
     if (frame_max < FRAME_MIN || frame_max > FRAME_MAX)
         return refuse(REPLY_NOT_ALLOWED, "frame_max = %u is not between %d and %d", frame_max,
                       FRAME_MIN, FRAME_MAX);
-    if (tune_ok->channel_max > CHANNEL_MAX)
+    uint16_t channel_max = (uint16_t)connection->server->settings.channels;
+    if (tune_ok->channel_max > channel_max)
         return refuse(REPLY_NOT_ALLOWED, "channel_max = %u is higher than %d", tune_ok->channel_max,
-                      CHANNEL_MAX);
+                      channel_max);
     connection->frame_max = frame_max;
-    connection->channel_max = tune_ok->channel_max ? tune_ok->channel_max : CHANNEL_MAX;
+    connection->channel_max = tune_ok->channel_max ? tune_ok->channel_max : channel_max;
     connection->heartbeat = tune_ok->heartbeat;
     connection_enter(connection, CONNECTION_AWAITS_OPEN);
     return DONE;
@@ -178,10 +171,22 @@ static struct outcome on_tune_ok(struct connection *connection,
 static struct outcome on_open(struct connection *connection, const amqp_connection_open_t *open)
 {
     struct bytes name = from_amqp(open->virtual_host);
-    struct vhost *vhost = MAP_FIND(&connection->server->broker->vhosts, name, struct vhost);
-    if (!vhost)
+    struct amqp_server *server = connection->server;
+    struct vhost *vhost = MAP_FIND(&server->broker->vhosts, name, struct vhost);
+    struct user *user = user_find(server->broker, connection->user_name);
+    if (!vhost || vhost->is_being_deleted)
         return refuse(REPLY_NOT_ALLOWED, "vhost %.*s not found", PRINT_BYTES(name));
-    client_open(&connection->client, &connection_events, vhost, connection->user_name);
+    if (!user || !grant_find(user, name))
+        return refuse(REPLY_NOT_ALLOWED, "access to vhost '%.*s' refused for user '%.*s'",
+                      PRINT_BYTES(name), PRINT_BYTES(connection->user_name));
+    if (server->open_connections >= server->settings.connections)
+        return refuse(REPLY_NOT_ALLOWED,
+                      "connection refused: node connection limit (%zu) is reached",
+                      server->settings.connections);
+    if (vhost->journal->is_out)
+        return refuse(REPLY_CONNECTION_FORCED, OUTAGE_REASON);
+    client_open(&connection->client, &connection_events, vhost, user);
+    server->open_connections++;
     connection_send(connection, 0, AMQP_CONNECTION_OPEN_OK_METHOD,
                     &(amqp_connection_open_ok_t){to_amqp(NO_BYTES)});
     connection_enter(connection, CONNECTION_OPEN);

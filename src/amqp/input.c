@@ -100,12 +100,24 @@ bool connection_take_frame(struct connection *connection, struct frame frame)
     return true;
 }
 
+static bool may_send_before_login(struct connection *connection, size_t size)
+{
+    connection->login_bytes += size;
+    if (connection->login_bytes <= connection->server->settings.login_bytes + FRAME_OVERHEAD)
+        return true;
+    connection_drop(connection, "it sent more than --max-login-size before it had logged in");
+    return false;
+}
+
 static void take_unit(struct connection *connection, struct bytes unit)
 {
     if (connection->state == CONNECTION_AWAITS_HEADER) {
         handshake_begin(connection, unit);
         return;
     }
+    if (connection->state == CONNECTION_AWAITS_START_OK &&
+        !may_send_before_login(connection, unit.size))
+        return;
     struct frame frame = frame_at(unit.data);
     uint8_t end = unit.data[unit.size - 1];
     if (end != FRAME_END)
@@ -162,6 +174,11 @@ void connection_receive(struct connection *connection, struct bytes input)
 {
     connection->heard_at = clock_refresh(&connection->server->broker->clock);
     while (input.size && is_listening(connection)) {
+        if (connection->state == CONNECTION_AWAITS_VERDICT) {
+            if (may_send_before_login(connection, input.size))
+                buffer_add(&connection->early_input, input);
+            break;
+        }
         size_t size = connection->partial_frame.size ? SIZE_MAX : unit_size(connection, input);
         struct bytes unit;
         if (size && take_bytes(&input, size, &unit))
@@ -169,5 +186,6 @@ void connection_receive(struct connection *connection, struct bytes input)
         else if (size)
             continue_partial(connection, &input);
     }
+    allowance_review(connection);
     connection->wake(connection->owner);
 }

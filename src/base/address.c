@@ -130,3 +130,10 @@ bool address_is_loopback(const struct sockaddr *address)
     return IN6_IS_ADDR_LOOPBACK(ip) ||
            (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == IN_LOOPBACKNET);
 }
+
+/* The system gives out the lowest free number, so a high one means that all below are taken. */
+bool descriptor_is_reserved(int descriptor)
+{
+    enum { RESERVED = 24 };
+    return descriptor >= sysconf(_SC_OPEN_MAX) - RESERVED;
+}

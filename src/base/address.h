@@ -25,3 +25,7 @@ bool address_is_available(const struct address *address, const char *flag, struc
 struct sockaddr;
 
 bool address_is_loopback(const struct sockaddr *address);
+
+/* Whether a client's socket is among the last that the process may open. Those are kept for
+ * PostgreSQL, so that a crowd of clients cannot stop the server from connecting again. */
+bool descriptor_is_reserved(int descriptor);

@@ -39,6 +39,7 @@ struct binding *binding_create(struct exchange *source, struct target *target, s
     buffer_free(&identity);
     binding->key = (struct bytes){binding->identity.data + IDENTITY_KEY_OFFSET, key.size};
     binding->arguments = bytes_after(binding->identity, IDENTITY_KEY_OFFSET + key.size);
+    source->vhost->broker->counts.bindings++;
     binding->source = source;
     binding->target = target;
     map_add(&source->bindings, &binding->node, binding->identity);
@@ -51,6 +52,7 @@ struct binding *binding_create(struct exchange *source, struct target *target, s
 void binding_destroy(struct binding *binding)
 {
     struct exchange *source = binding->source;
+    source->vhost->broker->counts.bindings--;
     map_remove(&source->bindings, &binding->node);
     if (source->matcher->remove)
         source->matcher->remove(source, binding);
@@ -62,7 +64,7 @@ void binding_destroy(struct binding *binding)
 static bool is_abandoned(const struct exchange *exchange)
 {
     return exchange->auto_delete && map_count(&exchange->bindings) == 0 &&
-           !exchange->vhost->broker->stopping;
+           vhost_auto_deletes(exchange->vhost);
 }
 
 void binding_delete(struct binding *binding, struct session *session)

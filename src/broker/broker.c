@@ -16,6 +16,7 @@ struct broker *broker_create(const struct broker_limits *limits, struct clock cl
     broker->clock = clock;
     clock_refresh(&broker->clock);
     broker->meter.limit = limits->memory;
+    journal_init(&broker->journal, broker);
     list_init(&broker->clients);
     list_init(&broker->scheduled_queues);
     list_init(&broker->waiting_sessions);
@@ -29,6 +30,7 @@ void broker_destroy(struct broker *broker)
         vhost_destroy(vhost);
     map_for_each (user, &broker->users, struct user)
         user_destroy(broker, user);
+    journal_free(&broker->journal);
     json_decref(broker->configuration);
     route_free(&broker->route);
     free(broker);
@@ -48,18 +50,15 @@ static void resume_sessions(struct broker *broker)
     struct list waiting;
     list_take_all(&waiting, &broker->waiting_sessions);
     for (struct session *session; (session = LIST_POP(&waiting, struct session, waiting));) {
-        if (session->awaited_ticket > broker->completed_ticket)
+        if (session->awaited_ticket > session->journal->completed_ticket)
             list_append(&broker->waiting_sessions, &session->waiting);
         else
             session->client->events->resume(session);
     }
 }
 
-/* Lets everyone go on who stopped for `cause`. */
-static void lift_block(struct broker *broker, enum block_cause cause)
+void broker_wake_all(struct broker *broker)
 {
-    list_for_each (client, &broker->clients, struct client, link)
-        client_unblock(client, cause);
     map_for_each (vhost, &broker->vhosts, struct vhost)
         map_for_each (queue, &vhost->queues, struct queue)
             queue_schedule(queue);
@@ -70,7 +69,9 @@ static void review_memory(struct broker *broker)
 {
     if (broker->memory_alarm && !memory_is_full(&broker->meter)) {
         broker->memory_alarm = false;
-        lift_block(broker, BLOCKED_BY_MEMORY);
+        list_for_each (client, &broker->clients, struct client, link)
+            client_unblock(client, BLOCKED_BY_MEMORY);
+        broker_wake_all(broker);
     }
 }
 
@@ -94,18 +95,4 @@ int64_t broker_next_deadline(const struct broker *broker)
                     (broker->progressed && !list_is_empty(&broker->waiting_sessions)) ||
                     (broker->memory_alarm && !memory_is_full(&broker->meter));
     return has_work ? broker->clock.now : clock_next_deadline(&broker->clock);
-}
-
-void broker_set_store_stalled(struct broker *broker, bool stalled)
-{
-    if (broker->store_stalled == stalled)
-        return;
-    broker->store_stalled = stalled;
-    if (!stalled) {
-        lift_block(broker, BLOCKED_BY_STORE);
-        return;
-    }
-    list_for_each (client, &broker->clients, struct client, link)
-        if (client->journal_weight)
-            client_block(client, BLOCKED_BY_STORE);
 }

@@ -5,9 +5,9 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "base/timer.h"
+#include "broker/journal.h"
 #include "broker/meter.h"
 #include "broker/route.h"
-#include "broker/store.h"
 
 struct broker_limits {
     size_t memory;
@@ -23,7 +23,8 @@ struct broker_limits {
 
 struct broker {
     struct broker_limits limits;
-    struct store *store;
+    struct journal journal;
+    struct worker *worker; /* for slow hashes */
     struct clock clock;
     struct meter meter;
     struct map vhosts;
@@ -36,22 +37,21 @@ struct broker {
     struct list confirming_sessions;
     bool progressed; /* something happened that a waiting session may be waiting for */
 
-    uint64_t submitted_ticket;
-    uint64_t completed_ticket;
-    size_t journal_weight;
+    struct {
+        size_t queues;
+        size_t exchanges;
+        size_t bindings;
+    } counts;
     size_t staged_weight; /* of open AMQP transactions */
     size_t waiting_dead_letters;
 
     size_t consumed_stored_queues; /* these share the memory for reading ahead */
     bool memory_alarm;
-    bool store_stalled;
-    bool starting; /* events from before a crash are still being counted, and must go first */
     bool stopping; /* consumers now leave because we do, so nothing is auto-deleted */
 
     struct route route;
 };
 
-/* Set its `store` before anything durable is declared. */
 struct broker *broker_create(const struct broker_limits *limits, struct clock clock);
 
 /* All clients must be closed, and all changes completed. */
@@ -67,6 +67,5 @@ void broker_advance_queues(struct broker *broker);
 /* When broker_run must be called again: now, if it left work. */
 int64_t broker_next_deadline(const struct broker *broker);
 
-/* While the store is stalled, publishers to durable queues are blocked. So are deliveries from
- * them, since their acks could not be saved. */
-void broker_set_store_stalled(struct broker *broker, bool stalled);
+/* Has every queue and waiting session look again at what held it up. */
+void broker_wake_all(struct broker *broker);

@@ -15,8 +15,8 @@ static void submit(struct vhost *vhost, struct change *change, const struct byte
                    size_t count, struct session *session)
 {
     change_set_values(change, values, count);
-    journal_submit(vhost->broker, change, session);
-    vhost->topology_ticket = vhost->broker->submitted_ticket;
+    journal_submit(vhost->journal, change, session);
+    vhost->topology_ticket = vhost->journal->submitted_ticket;
 }
 
 void catalog_create_queue(struct queue *queue, struct session *session)

@@ -1,13 +1,15 @@
 #include "broker/client.h"
 
+#include "broker/access.h"
 #include "broker/consumer.h"
 #include "broker/session.h"
 #include "broker/vhost.h"
 
 void client_open(struct client *client, const struct client_events *events, struct vhost *vhost,
-                 struct bytes user_name)
+                 struct user *user)
 {
-    *client = (struct client){.events = events, .vhost = vhost, .user_name = bytes_copy(user_name)};
+    *client = (struct client){.events = events, .vhost = vhost, .user = user};
+    client->grant = user ? grant_find(user, vhost->name) : NULL;
     list_init(&client->sessions);
     list_init(&client->exclusive_queues);
     list_append(&vhost->broker->clients, &client->link);
@@ -18,7 +20,6 @@ void client_close(struct client *client)
     list_for_each (queue, &client->exclusive_queues, struct queue, in_owner)
         queue_delete(queue, NULL);
     list_remove(&client->link);
-    bytes_free(client->user_name);
     *client = (struct client){0};
 }
 

@@ -7,6 +7,7 @@
 
 struct client;
 struct consumer;
+struct user;
 
 /* A message on its way to a client. */
 struct handout {
@@ -18,7 +19,7 @@ struct handout {
     uint32_t remaining;      /* for basic.get */
 };
 
-/* `resume` and `fail` may call the broker, and close the session or client. The others only
+/* The last three may call the broker, and close the session or client. The others only
  * write, though `deliver` may set `congested`. */
 struct client_events {
     void (*deliver)(struct session *session, const struct handout *handout);
@@ -30,6 +31,7 @@ struct client_events {
     /* What the session waited for may have happened. */
     void (*resume)(struct session *session);
     void (*fail)(struct session *session, struct outcome error);
+    void (*expel)(struct client *client, struct outcome error); /* must close the client */
 };
 
 enum block_cause { BLOCKED_BY_MEMORY = 1, BLOCKED_BY_STORE = 2 };
@@ -38,7 +40,8 @@ struct client {
     struct list link;
     const struct client_events *events;
     struct vhost *vhost;
-    struct bytes user_name;
+    struct user *user; /* NULL for the server itself, to which all is allowed */
+    struct grant *grant;
     struct list sessions;
     struct list exclusive_queues;
     size_t journal_weight;
@@ -47,7 +50,7 @@ struct client {
 };
 
 void client_open(struct client *client, const struct client_events *events, struct vhost *vhost,
-                 struct bytes user_name);
+                 struct user *user);
 
 /* Deletes its exclusive queues. Its sessions must be closed. */
 void client_close(struct client *client);

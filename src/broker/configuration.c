@@ -1,14 +1,7 @@
 #include "broker/configuration.h"
 
-#include "broker/journal.h"
+#include "broker/user.h"
 #include "broker/vhost.h"
-#include "codec/json.h"
-
-struct bytes json_bytes(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return bytes_at(json_string_value(value), json_string_length(value));
-}
 
 json_t *configuration_list(const struct broker *broker, const char *kind)
 {
@@ -21,7 +14,7 @@ void configuration_edit(struct broker *broker, json_t *edits, struct waiter *wai
     struct change *change = change_create(CHANGE_CONFIGURE, NULL, 0);
     change_set_values(change, (struct bytes[]){bytes_of_text(text)}, 1);
     change->waiter = waiter;
-    journal_submit(broker, change, NULL);
+    journal_submit(&broker->journal, change, NULL);
     free(text);
     json_decref(edits);
 }
@@ -51,10 +44,45 @@ static void apply_policies(struct broker *broker, const json_t *items)
         policies_replace(vhost, &vhost->next_policies);
 }
 
+json_t *configuration_vhost(const struct broker *broker, struct bytes name)
+{
+    const json_t *items = configuration_list(broker, "vhosts");
+    size_t low = 0;
+    for (size_t high = json_array_size(items); low < high;) {
+        size_t middle = (low + high) / 2;
+        if (bytes_compare(json_bytes(json_array_get(items, middle), "name"), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    json_t *item = json_array_get(items, low);
+    return item && bytes_equal(json_bytes(item, "name"), name) ? item : NULL;
+}
+
+static void apply_vhosts(struct broker *broker, const json_t *items)
+{
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        struct bytes name = json_bytes(json_array_get(items, i), "name");
+        if (!map_find(&broker->vhosts, name))
+            vhost_create(&broker->journal, name);
+    }
+    map_for_each (vhost, &broker->vhosts, struct vhost) {
+        const json_t *item = configuration_vhost(broker, vhost->name);
+        if (item) {
+            vhost->defaults_to_quorum = bytes_are(json_bytes(item, "default_queue_type"), "quorum");
+        } else {
+            vhost_expel_clients(vhost, "the vhost is deleted");
+            vhost_destroy(vhost);
+        }
+    }
+}
+
 void configuration_apply(struct broker *broker, struct bytes document)
 {
     json_t *old = broker->configuration;
     broker->configuration = json_loadb((const char *)document.data, document.size, 0, NULL);
+    users_apply(broker);
+    apply_vhosts(broker, configuration_list(broker, "vhosts"));
     json_t *policies = configuration_list(broker, "policies");
     if (!json_equal(json_object_get(old, "policies"), policies))
         apply_policies(broker, policies);

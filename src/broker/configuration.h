@@ -3,10 +3,9 @@
  * committed it and hands back the whole document. */
 #pragma once
 
-#include <jansson.h>
-
 #include "base/log.h"
 #include "broker/broker.h"
+#include "codec/json.h"
 
 /* Has the store apply `edits`, which it takes over: {"put": DOCUMENT, "delete": DOCUMENT}, of which
  * the second needs only the names. What is put must have been checked. */
@@ -18,5 +17,5 @@ void configuration_apply(struct broker *broker, struct bytes document);
 /* The items of one kind, such as "policies". Borrowed until the next loop turn. */
 json_t *configuration_list(const struct broker *broker, const char *kind);
 
-/* The string under `key`, or no bytes. */
-struct bytes json_bytes(const json_t *object, const char *key);
+/* Borrowed likewise, or NULL. The list of vhosts is in the order of their names' bytes. */
+json_t *configuration_vhost(const struct broker *broker, struct bytes name);

@@ -62,6 +62,9 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
                               const struct consumer_definition *definition,
                               struct consumer **started)
 {
+    size_t most = session->broker->limits.consumers;
+    if (map_count(&session->consumers) >= most)
+        return refuse(REPLY_NOT_ALLOWED, "reached maximum (%zu) of consumers per channel", most);
     int64_t priority = 0;
     TRY(sharing_check_readable(queue));
     TRY(read_arguments(queue, definition->arguments, &priority));
@@ -124,7 +127,7 @@ void consumer_cancel(struct consumer *consumer)
     queue->broker->progressed = true;
     if (queue->consumer_count) {
         wake(first_consumer(queue));
-    } else if (queue->auto_delete && !queue->broker->stopping) {
+    } else if (queue->auto_delete && vhost_auto_deletes(queue->vhost)) {
         queue_delete(queue, NULL);
     } else {
         queue_renew_lease(queue);

@@ -158,7 +158,7 @@ static enum fate send_letter(struct queue *queue, struct entry *entry, struct me
 {
     struct route *route = &queue->broker->route;
     route_dead_letter(queue, route, letter);
-    struct dispatch dispatch = {.broker = queue->broker,
+    struct dispatch dispatch = {.journal = queue->journal,
                                 .vhost = queue->vhost,
                                 .is_atomic = queue->is_stored && route_needs_store(route)};
     /* From memory to memory, nothing grows. */
@@ -177,10 +177,10 @@ static enum fate send_letter(struct queue *queue, struct entry *entry, struct me
 
 static enum fate move_in_store(struct queue *queue, struct entry *entry)
 {
-    if (!journal_has_room(queue->broker, NULL))
+    if (!journal_has_room(queue->journal, NULL))
         return FATE_WAITS;
     entry_set_message(queue, entry, NULL);
-    journal_submit(queue->broker, change_to_remove(CHANGE_MOVE, queue, entry), NULL);
+    journal_submit(queue->journal, change_to_remove(CHANGE_MOVE, queue, entry), NULL);
     return FATE_SENT;
 }
 

@@ -63,13 +63,14 @@ static struct message *mark_as_delayed(const struct message *message)
     return marked;
 }
 
-bool delay_release(struct broker *broker, const struct delayed_message *delayed)
+bool delay_release(struct journal *journal, const struct delayed_message *delayed)
 {
+    struct broker *broker = journal->broker;
     struct vhost *vhost = MAP_FIND(&broker->vhosts, delayed->vhost, struct vhost);
     struct exchange *exchange = vhost ? vhost_find_exchange(vhost, delayed->exchange) : NULL;
     /* SQL's publisher has committed, so no length limit can refuse it any more. */
     struct dispatch dispatch = {
-        .broker = broker, .vhost = vhost, .is_atomic = true, .is_admitted = delayed->is_from_sql};
+        .journal = journal, .vhost = vhost, .is_atomic = true, .is_admitted = delayed->is_from_sql};
     bool has_room = true;
     if (exchange) {
         struct message *message = delayed->is_from_sql ? message_retain(delayed->message)

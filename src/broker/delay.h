@@ -24,4 +24,4 @@ struct delayed_message {
 
 /* For the store. Routes a message that is due, and in the same transaction has the store forget it.
  * False if its queues have no room for it now. */
-bool delay_release(struct broker *broker, const struct delayed_message *delayed);
+bool delay_release(struct journal *journal, const struct delayed_message *delayed);

@@ -3,7 +3,7 @@
 #include "broker/dead_letter.h"
 #include "broker/delay.h"
 #include "broker/flow.h"
-#include "broker/journal.h"
+#include "broker/vhost.h"
 
 bool route_needs_store(const struct route *route)
 {
@@ -24,16 +24,19 @@ static bool keeps_in_memory(const struct queue *queue)
 enum obstacle dispatch_obstacle(const struct dispatch *dispatch, const struct route *route,
                                 const struct message *message)
 {
-    struct broker *broker = dispatch->broker;
+    const struct journal *journal = dispatch->journal;
     if (route_needs_store(route)) {
-        if (broker->store_stalled)
+        if (journal->is_stalled)
             return OBSTACLE_STORE;
-        if (broker->starting || !journal_has_room(broker, dispatch->session))
+        if (dispatch->vhost->is_starting || !journal_has_room(journal, dispatch->session))
             return OBSTACLE_PACE;
     }
+    /* A message that is larger than the limit must not wait for itself. */
+    bool is_full = memory_is_full_without(&journal->broker->meter,
+                                          message->is_metered ? message_footprint(message) : 0);
     for (size_t i = 0; i < route->count; i++) {
         const struct queue *queue = route->queues[i];
-        if (memory_is_full(&broker->meter) && keeps_in_memory(queue))
+        if (is_full && keeps_in_memory(queue))
             return OBSTACLE_MEMORY;
         if (queue_admits(queue, message) == UNDECIDED ||
             (dispatch->session && dead_letters_pile_up(queue)))
@@ -47,7 +50,7 @@ void dispatch_change(struct dispatch *dispatch, struct change *change)
     if (dispatch->last)
         dispatch->last->joined = true;
     dispatch->last = change;
-    journal_submit(dispatch->broker, change, dispatch->session);
+    journal_submit(dispatch->journal, change, dispatch->session);
 }
 
 void dispatch_message(struct dispatch *dispatch, struct route *route, struct message *message)

@@ -6,7 +6,7 @@
 
 /* Lasts for one call into the broker, in which nothing else is submitted. */
 struct dispatch {
-    struct broker *broker;
+    struct journal *journal;
     const struct vhost *vhost;
     struct session *session; /* NULL for the broker's own messages */
     bool is_atomic;          /* queues in memory get messages only once the store has committed */

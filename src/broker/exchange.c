@@ -49,6 +49,7 @@ struct exchange *exchange_create(struct vhost *vhost, const struct exchange_defi
     exchange->arguments = bytes_copy(definition->arguments);
     exchange_apply_policy(exchange);
     list_init(&exchange->pending);
+    vhost->broker->counts.exchanges++;
     map_add(&vhost->exchanges, &exchange->node, exchange->target.name);
     return exchange;
 }
@@ -59,6 +60,7 @@ void exchange_destroy(struct exchange *exchange)
         binding_destroy(binding);
     list_for_each (binding, &exchange->target.bindings, struct binding, at_target)
         binding_destroy(binding);
+    exchange->vhost->broker->counts.exchanges--;
     map_remove(&exchange->vhost->exchanges, &exchange->node);
     bytes_free(exchange->target.name);
     bytes_free(exchange->arguments);

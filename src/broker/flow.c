@@ -118,7 +118,7 @@ static void trim(struct queue *queue)
 
 static bool is_paused(const struct queue *queue)
 {
-    return queue->is_stored && queue->broker->store_stalled;
+    return queue->is_stored && queue->journal->is_stalled;
 }
 
 /* A message that is due this very millisecond still goes to a consumer that is waiting. That is
@@ -161,7 +161,7 @@ void queue_flow(struct queue *queue)
     if (queue->is_stored)
         paging_request(queue);
     if (queue->sharing.is_shared && queue->ready.count == 0 && queue->stored)
-        queue->broker->store->review(queue->broker->store, queue);
+        queue->journal->store->review(queue->journal->store, queue);
 }
 
 void queue_enqueue(struct queue *queue, struct message *message)

@@ -5,6 +5,7 @@
 #include "broker/confirm.h"
 #include "broker/flow.h"
 #include "broker/session.h"
+#include "broker/vhost.h"
 
 enum {
     /* Enough for one connection to keep the database busy, and too little to delay others long. */
@@ -12,6 +13,48 @@ enum {
     ROW_WEIGHT = 128,
     MOVE_WEIGHT = 1024,
 };
+
+static void on_outage(struct timer *timer)
+{
+    struct journal *journal = CONTAINER_OF(timer, struct journal, outage_timer);
+    log_error("PostgreSQL has not committed within --outage-timeout; closing clients' connections");
+    journal->is_out = true;
+    map_for_each (vhost, &journal->broker->vhosts, struct vhost)
+        if (vhost->journal == journal)
+            vhost_expel_clients(vhost, OUTAGE_REASON);
+}
+
+void journal_init(struct journal *journal, struct broker *broker)
+{
+    *journal = (struct journal){.broker = broker, .outage_timer.fire = on_outage};
+}
+
+void journal_free(struct journal *journal)
+{
+    timer_cancel(&journal->broker->clock, &journal->outage_timer);
+}
+
+void journal_set_stalled(struct journal *journal, bool stalled)
+{
+    if (journal->is_stalled == stalled)
+        return;
+    struct broker *broker = journal->broker;
+    journal->is_stalled = stalled;
+    journal->is_out = false;
+    timer_set(&broker->clock, &journal->outage_timer,
+              stalled && broker->limits.outage_ms ? broker->clock.now + broker->limits.outage_ms
+                                                  : NEVER);
+    list_for_each (client, &broker->clients, struct client, link) {
+        if (client->vhost->journal != journal)
+            continue;
+        if (!stalled)
+            client_unblock(client, BLOCKED_BY_STORE);
+        else if (client->journal_weight)
+            client_block(client, BLOCKED_BY_STORE);
+    }
+    if (!stalled)
+        broker_wake_all(broker);
+}
 
 struct change *change_create(enum change_kind kind, struct queue *const *queues, size_t count)
 {
@@ -61,10 +104,10 @@ static size_t weight_of(const struct change *change)
     return message_footprint(change->message) + (size_t)change->queue_count * ROW_WEIGHT;
 }
 
-void journal_submit(struct broker *broker, struct change *change, struct session *session)
+void journal_submit(struct journal *journal, struct change *change, struct session *session)
 {
-    change->ticket = ++broker->submitted_ticket;
-    broker->journal_weight += weight_of(change);
+    change->ticket = ++journal->submitted_ticket;
+    journal->weight += weight_of(change);
     for (size_t i = 0; i < change->queue_count; i++)
         change->queues[i]->last_ticket = change->ticket;
     if (session) {
@@ -74,19 +117,19 @@ void journal_submit(struct broker *broker, struct change *change, struct session
         session->journal_weight += weight_of(change);
         session->client->journal_weight += weight_of(change);
     }
-    broker->store->submit(broker->store, change);
+    journal->store->submit(journal->store, change);
 }
 
-bool journal_has_room(const struct broker *broker, const struct session *session)
+bool journal_has_room(const struct journal *journal, const struct session *session)
 {
-    size_t budget = broker->meter.limit / 8;
+    size_t budget = journal->broker->meter.limit / 8;
     if (!session)
-        return broker->journal_weight <
+        return journal->weight <
                (budget < CLIENT_JOURNAL_WEIGHT ? budget : 2 * CLIENT_JOURNAL_WEIGHT);
     size_t own = session->client->journal_weight;
-    if (broker->journal_weight >= 2 * budget)
+    if (journal->weight >= 2 * budget)
         return false;
-    return own == 0 || (own < CLIENT_JOURNAL_WEIGHT && broker->journal_weight < budget);
+    return own == 0 || (own < CLIENT_JOURNAL_WEIGHT && journal->weight < budget);
 }
 
 static void complete_append(const struct change *change, bool committed)
@@ -119,7 +162,13 @@ static void tell_session(const struct change *change, const char *failure)
     if (session->client) {
         session->journal_weight -= weight_of(change);
         session->client->journal_weight -= weight_of(change);
-        if (change->confirm_tag)
+        /* A nack has no text, and this is a refusal that only an operator can end. */
+        if (failure && !change->joined && strstr(failure, "max_locks_per_transaction"))
+            session->client->events->fail(session,
+                                          refuse(REPLY_PRECONDITION_FAILED,
+                                                 "too many queues for one transaction; raise "
+                                                 "max_locks_per_transaction in PostgreSQL"));
+        else if (change->confirm_tag)
             confirm_stored(session, change->confirm_tag, !failure);
         else if (failure && !change->joined)
             session->client->events->fail(session, refuse(REPLY_INTERNAL_ERROR, "%s", failure));
@@ -127,17 +176,17 @@ static void tell_session(const struct change *change, const char *failure)
     session_release(session);
 }
 
-void journal_complete(struct broker *broker, struct change *change, const char *failure)
+void journal_complete(struct journal *journal, struct change *change, const char *failure)
 {
-    broker->completed_ticket = change->ticket;
-    broker->journal_weight -= weight_of(change);
-    broker->progressed = true;
+    journal->completed_ticket = change->ticket;
+    journal->weight -= weight_of(change);
+    journal->broker->progressed = true;
     if (change->kind == CHANGE_APPEND)
         complete_append(change, !failure);
     else if (change->entry)
         complete_remove(change->queues[0], change->entry, !failure);
     else if (failure && change_is_to_catalog(change) && change->kind != CHANGE_CONFIGURE)
-        catalog_undo(broker, change);
+        catalog_undo(journal->broker, change);
     if (change->session)
         tell_session(change, failure);
     if (change->waiter)

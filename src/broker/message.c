@@ -13,6 +13,15 @@ static void note_properties(struct message *message)
         message->ttl = NO_TTL;
 }
 
+void message_set_metered(struct message *message, bool is_metered)
+{
+    if (message->is_metered)
+        message->meter->used -= message_footprint(message);
+    if (is_metered)
+        message->meter->used += message_footprint(message);
+    message->is_metered = is_metered;
+}
+
 struct message *message_create(struct meter *meter, const struct envelope *envelope,
                                size_t body_size)
 {
@@ -32,7 +41,7 @@ struct message *message_create(struct meter *meter, const struct envelope *envel
     at = bytes_put(write_u32(at, (uint32_t)envelope->notes.size), envelope->notes);
     bytes_put(at, envelope->properties);
     note_properties(message);
-    meter->used += message_footprint(message);
+    message_set_metered(message, true);
     return message;
 }
 
@@ -51,7 +60,7 @@ struct message *message_rewrap(const struct message *source, struct envelope env
 void message_release(struct message *message)
 {
     if (message && --message->references == 0) {
-        message->meter->used -= message_footprint(message);
+        message_set_metered(message, false);
         free(message);
     }
 }

@@ -28,6 +28,7 @@ struct message {
     uint32_t properties_size;
     uint16_t route_size;
     uint8_t priority;
+    bool is_metered;
     /* The packed envelope, then the body. The packed envelope is exchange and routing key as short
      * strings, the notes as a long string, and the properties. */
     uint8_t data[];
@@ -40,6 +41,9 @@ struct message *message_create(struct meter *meter, const struct envelope *envel
 /* A new message with the body of `source`, and `properties` in place of the envelope's. */
 struct message *message_rewrap(const struct message *source, struct envelope envelope,
                                const struct properties *properties);
+
+/* A message counts against its meter, except while a connection answers for its memory. */
+void message_set_metered(struct message *message, bool is_metered);
 
 void message_release(struct message *message);
 

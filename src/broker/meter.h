@@ -17,7 +17,12 @@ static inline bool memory_is_tight(const struct meter *meter)
 
 /* Above this, nothing may grow. The rest of the limit is for the allocator's waste and for
  * transactions on their way to and from PostgreSQL. */
+static inline bool memory_is_full_without(const struct meter *meter, size_t part)
+{
+    return meter->used > meter->limit / 4 * 3 + part;
+}
+
 static inline bool memory_is_full(const struct meter *meter)
 {
-    return meter->used > meter->limit / 4 * 3;
+    return memory_is_full_without(meter, 0);
 }

@@ -153,7 +153,7 @@ void paging_request(struct queue *queue)
         needs = lane && lane->backlog.count && paging_appetite(queue, (uint8_t)level);
     }
     if (needs)
-        queue->broker->store->feed(queue->broker->store, queue);
+        queue->journal->store->feed(queue->journal->store, queue);
 }
 
 static void hollow_out(struct queue *queue, const struct lane *lane)
@@ -182,7 +182,7 @@ static void on_rest_due(struct timer *timer)
     for (unsigned level = 0; level <= queue->settings.max_priority; level++)
         if (queue->lanes[level])
             hollow_out(queue, queue->lanes[level]);
-    queue->broker->store->feed(queue->broker->store, queue);
+    queue->journal->store->feed(queue->journal->store, queue);
     queue_schedule(queue);
 }
 

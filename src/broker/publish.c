@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "broker/access.h"
 #include "broker/confirm.h"
 #include "broker/reply.h"
 #include "broker/tx.h"
@@ -56,11 +57,12 @@ static struct outcome check_properties(const struct session *session,
         TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "BCC"));
     }
     struct bytes user_id = properties_get(properties, PROPERTY_USER_ID);
-    struct bytes user_name = session->client->user_name;
-    if (properties_have(properties, PROPERTY_USER_ID) && !bytes_equal(user_id, user_name))
+    const struct user *user = session->client->user;
+    if (properties_have(properties, PROPERTY_USER_ID) && user &&
+        !bytes_equal(user_id, user->name) && !(user->tags & TAG_IMPERSONATOR))
         return refuse(REPLY_PRECONDITION_FAILED,
                       "user_id property set to '%.*s' but authenticated user was '%.*s'",
-                      PRINT_BYTES(user_id), PRINT_BYTES(user_name));
+                      PRINT_BYTES(user_id), PRINT_BYTES(user->name));
     return DONE;
 }
 
@@ -73,6 +75,14 @@ static struct outcome find_exchange(const struct vhost *vhost, struct bytes name
     if ((*exchange)->internal)
         return refuse(REPLY_ACCESS_REFUSED, "cannot publish to internal " RESOURCE,
                       PRINT_EXCHANGE(*exchange));
+    return DONE;
+}
+
+static struct outcome check_topics(const struct client *client, const struct exchange *exchange,
+                                   struct routing_keys keys)
+{
+    for (struct bytes key; exchange->type == &topic_exchange && routing_keys_next(&keys, &key);)
+        TRY(access_topic(client, ACCESS_WRITE, exchange, key));
     return DONE;
 }
 
@@ -111,7 +121,7 @@ struct outcome publisher_check_room(const struct dispatch *dispatch, const struc
     if (obstacle == OBSTACLE_STORE) {
         client_block(dispatch->session->client, BLOCKED_BY_STORE);
     } else if (obstacle == OBSTACLE_MEMORY) {
-        dispatch->broker->memory_alarm = true;
+        dispatch->journal->broker->memory_alarm = true;
         client_block(dispatch->session->client, BLOCKED_BY_MEMORY);
     }
     return obstacle ? NOT_YET : DONE;
@@ -121,7 +131,7 @@ static struct outcome send_now(struct session *session, struct route *route,
                                struct message *message, bool mandatory)
 {
     struct dispatch dispatch = {
-        .broker = session->broker, .vhost = session->client->vhost, .session = session};
+        .journal = session->journal, .vhost = session->client->vhost, .session = session};
     TRY(publisher_check_room(&dispatch, route, message));
     if (mandatory && route_is_empty(route))
         session->client->events->give_back(session, message);
@@ -143,7 +153,9 @@ struct outcome publish(struct session *session, struct message *message, struct 
     if (flags.immediate)
         return refuse(REPLY_NOT_IMPLEMENTED, "immediate=true");
     struct exchange *exchange;
-    TRY(find_exchange(session->client->vhost, message_envelope(message).exchange, &exchange));
+    struct envelope original = message_envelope(message);
+    TRY(access_exchange(session->client, ACCESS_WRITE, original.exchange));
+    TRY(find_exchange(session->client->vhost, original.exchange, &exchange));
     struct properties properties;
     properties_parse(message_properties(message), &properties);
     TRY(check_properties(session, &properties));
@@ -153,9 +165,10 @@ struct outcome publish(struct session *session, struct message *message, struct 
     struct routing routing = routing_of(&envelope, &properties);
     struct route *route = &session->broker->route;
     route_find(route, exchange, &routing);
-    struct outcome outcome = session->tx.enabled
-                                 ? tx_stage(session, route, prepared, flags.mandatory)
-                                 : send_now(session, route, prepared, flags.mandatory);
+    struct outcome outcome = check_topics(session->client, exchange, routing.keys);
+    if (!outcome.code)
+        outcome = session->tx.enabled ? tx_stage(session, route, prepared, flags.mandatory)
+                                      : send_now(session, route, prepared, flags.mandatory);
     message_release(prepared);
     return outcome;
 }

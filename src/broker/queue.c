@@ -38,7 +38,7 @@ void queue_apply_policy(struct queue *queue)
     if (queue->settings.expires != expires)
         queue_renew_lease(queue);
     if (queue->stored)
-        queue->broker->store->review(queue->broker->store, queue);
+        queue->journal->store->review(queue->journal->store, queue);
     queue->trims_first = true;
     queue->broker->progressed = true;
     queue_schedule(queue);
@@ -50,6 +50,8 @@ struct queue *queue_create(struct vhost *vhost, const struct queue_definition *d
     struct queue *queue = allocate_zeroed(sizeof *queue);
     target_init(&queue->target, definition->name, false);
     queue->broker = vhost->broker;
+    queue->journal = vhost->journal;
+    queue->broker->counts.queues++;
     queue->vhost = vhost;
     queue->references = 1;
     queue->durable = definition->durable;
@@ -113,6 +115,7 @@ void queue_destroy(struct queue *queue)
     list_remove(&queue->in_owner);
     map_remove(&queue->vhost->queues, &queue->node);
     queue->vhost = NULL;
+    queue->broker->counts.queues--;
     queue->broker->progressed = true;
     queue_release(queue);
 }
@@ -141,8 +144,8 @@ int64_t queue_purge(struct queue *queue, struct session *session)
     int64_t count = queue_message_count(queue);
     discard_ready(queue);
     if (queue->is_stored) {
-        queue->broker->store->forget_backlog(queue->broker->store, queue);
-        journal_submit(queue->broker, change_create(CHANGE_SAVE, &queue, 1), session);
+        queue->journal->store->forget_backlog(queue->journal->store, queue);
+        journal_submit(queue->journal, change_create(CHANGE_SAVE, &queue, 1), session);
     }
     queue->broker->progressed = true;
     return count;

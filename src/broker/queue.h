@@ -22,6 +22,7 @@ struct queue {
     struct map_node node;
     struct target target;
     struct broker *broker;
+    struct journal *journal;
     struct vhost *vhost; /* NULL once deleted */
     uint32_t references;
     bool deleted;
@@ -112,5 +113,5 @@ static inline void queue_mark_unsaved(struct queue *queue)
     if (queue->unsaved || !queue->stored || queue->deleted)
         return;
     queue->unsaved = true;
-    queue->broker->store->save_soon(queue->broker->store, queue);
+    queue->journal->store->save_soon(queue->journal->store, queue);
 }

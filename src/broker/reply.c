@@ -17,7 +17,12 @@ struct outcome reply_consume(struct session *session, const struct consumer_defi
     bytes_free(name);
     session->reply_queue = queue;
     struct consumer_definition plain = {definition->tag, .no_ack = true, .arguments = NO_BYTES};
-    return consumer_start(session, queue, &plain, started);
+    struct outcome outcome = consumer_start(session, queue, &plain, started);
+    if (outcome.code) {
+        session->reply_queue = NULL;
+        queue_destroy(queue);
+    }
+    return outcome;
 }
 
 bool reply_address_exists(const struct vhost *vhost, struct bytes name)

@@ -10,6 +10,7 @@ struct session *session_open(struct client *client, void *owner)
     struct session *session = allocate_zeroed(sizeof *session);
     session->client = client;
     session->broker = client->vhost->broker;
+    session->journal = client->vhost->journal;
     session->owner = owner;
     session->references = 1;
     list_init(&session->consumer_turns);

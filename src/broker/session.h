@@ -25,6 +25,7 @@ struct session {
     struct list link;
     struct client *client; /* NULL once closed */
     struct broker *broker;
+    struct journal *journal;
     void *owner; /* the protocol layer's */
     uint32_t references;
     uint16_t number; /* of the channel */
@@ -64,7 +65,7 @@ void session_depend_on(struct session *session, uint64_t ticket);
 
 static inline bool session_is_caught_up(const struct session *session)
 {
-    return session->last_ticket <= session->broker->completed_ticket;
+    return session->last_ticket <= session->journal->completed_ticket;
 }
 
 /* Has the session resumed once the broker makes progress, and `ticket` is complete. */

@@ -38,7 +38,7 @@ static struct outcome ask_store(struct session *session, struct queue *queue, en
 {
     if (!queue->sharing.is_shared || session->retrying)
         return DONE;
-    journal_submit(queue->broker, change_create(kind, &queue, 1), session);
+    journal_submit(queue->journal, change_create(kind, &queue, 1), session);
     return NOT_YET;
 }
 

@@ -1,6 +1,7 @@
 #include "broker/topology.h"
 
 #include "base/random.h"
+#include "broker/access.h"
 #include "broker/catalog.h"
 #include "broker/flow.h"
 #include "broker/sharing.h"
@@ -53,6 +54,7 @@ static struct outcome check_not_locked(const struct session *session, const stru
 
 struct outcome topology_find_queue(struct session *session, struct bytes name, struct queue **queue)
 {
+    TRY(access_queue(session->client, ACCESS_READ, name));
     *queue = vhost_find_visible_queue(session->client->vhost, name);
     if (!*queue)
         return not_found("queue", name, session->client->vhost);
@@ -61,7 +63,7 @@ struct outcome topology_find_queue(struct session *session, struct bytes name, s
 
 struct outcome topology_await_incoming(struct session *session, const struct queue *queue)
 {
-    if (session->retrying || queue->last_ticket <= session->broker->completed_ticket)
+    if (session->retrying || queue->last_ticket <= session->journal->completed_ticket)
         return DONE;
     session_depend_on(session, queue->last_ticket);
     return NOT_YET;
@@ -79,20 +81,60 @@ static struct outcome check_same_queue(const struct session *session, const stru
     return queue_arguments_check_same(&subject, definition->arguments, queue->arguments);
 }
 
-static struct outcome create_queue(struct session *session, struct queue_definition definition,
-                                   struct queue **queue)
+/* A queue or exchange that passes messages on does so with the rights of
+ * whoever declares it. */
+static struct outcome check_passing_on(const struct client *client, bool is_exchange,
+                                       struct bytes name, struct bytes arguments)
 {
-    struct vhost *vhost = session->client->vhost;
-    struct bytes name =
-        definition.name.size ? bytes_copy(definition.name) : random_name("amq.gen-");
-    struct outcome outcome =
-        queue_definition_check(&(struct subject){"queue", name, vhost}, &definition);
-    if (!outcome.code) {
-        definition.name = name;
-        *queue = queue_create(vhost, &definition, session->client);
-        catalog_create_queue(*queue, session);
-    }
-    bytes_free(name);
+    struct field target;
+    if (!table_find(arguments, is_exchange ? "alternate-exchange" : "x-dead-letter-exchange",
+                    &target))
+        return DONE;
+    TRY((is_exchange ? access_exchange : access_queue)(client, ACCESS_READ, name));
+    return access_exchange(client, ACCESS_WRITE, target.value);
+}
+
+static struct outcome create_queue(struct session *session,
+                                   const struct queue_definition *definition, struct queue **queue)
+{
+    const struct client *client = session->client;
+    struct bytes name = definition->name;
+    TRY(queue_definition_check(&(struct subject){"queue", name, client->vhost}, definition));
+    TRY(check_passing_on(client, false, name, definition->arguments));
+    if (session->broker->counts.queues >= session->broker->limits.queues)
+        return refuse(REPLY_PRECONDITION_FAILED,
+                      "cannot declare queue '%.*s': queue limit (%zu) is reached",
+                      PRINT_BYTES(name), session->broker->limits.queues);
+    *queue = queue_create(client->vhost, definition, session->client);
+    catalog_create_queue(*queue, session);
+    return DONE;
+}
+
+/* The arguments, with the vhost's default type if it applies. They may lie in `space`. */
+static struct bytes with_default_type(const struct vhost *vhost,
+                                      const struct queue_definition *definition,
+                                      const struct queue *existing, struct buffer *space)
+{
+    struct field type;
+    if (!vhost->defaults_to_quorum || !definition->durable || definition->exclusive ||
+        definition->auto_delete || (existing && !existing->settings.quorum) ||
+        table_find(definition->arguments, "x-queue-type", &type))
+        return definition->arguments;
+    buffer_add(space, definition->arguments);
+    table_add_string(space, "x-queue-type", BYTES("quorum"));
+    return buffer_bytes(space);
+}
+
+static struct outcome create_or_match_queue(struct session *session,
+                                            struct queue_definition definition,
+                                            struct queue **queue)
+{
+    TRY(access_queue(session->client, ACCESS_CONFIGURE, definition.name));
+    struct buffer space = {0};
+    definition.arguments = with_default_type(session->client->vhost, &definition, *queue, &space);
+    struct outcome outcome = *queue ? check_same_queue(session, *queue, &definition)
+                                    : create_queue(session, &definition, queue);
+    buffer_free(&space);
     return outcome;
 }
 
@@ -105,11 +147,17 @@ struct outcome topology_declare_queue(struct session *session, struct queue_defi
         TRY(check_not_reserved("queue", definition.name));
     struct vhost *vhost = session->client->vhost;
     *queue = vhost_find_visible_queue(vhost, definition.name);
-    if (!*queue)
-        return passive ? not_found("queue", definition.name, vhost)
-                       : create_queue(session, definition, queue);
+    if (!*queue && passive)
+        return not_found("queue", definition.name, vhost);
+    if (!*queue) {
+        definition.name =
+            definition.name.size ? bytes_copy(definition.name) : random_name("amq.gen-");
+        struct outcome outcome = create_or_match_queue(session, definition, queue);
+        bytes_free(definition.name);
+        return outcome;
+    }
     TRY(passive ? check_not_locked(session, *queue)
-                : check_same_queue(session, *queue, &definition));
+                : create_or_match_queue(session, definition, queue));
     queue_renew_lease(*queue);
     TRY(sharing_survey(session, *queue));
     TRY(topology_await_incoming(session, *queue));
@@ -121,8 +169,9 @@ struct outcome topology_delete_queue(struct session *session, struct bytes name,
                                      struct delete_conditions conditions, uint32_t *message_count)
 {
     struct name_space space;
-    struct queue *queue =
-        vhost_find_visible_queue(session->client->vhost, name_without_line_breaks(name, &space));
+    name = name_without_line_breaks(name, &space);
+    TRY(access_queue(session->client, ACCESS_CONFIGURE, name));
+    struct queue *queue = vhost_find_visible_queue(session->client->vhost, name);
     *message_count = 0;
     if (!queue) {
         vhost_for(session);
@@ -165,6 +214,8 @@ struct outcome topology_declare_exchange(struct session *session,
     struct name_space space;
     definition.name = name_without_line_breaks(definition.name, &space);
     TRY(check_not_default(definition.name));
+    if (!passive)
+        TRY(access_exchange(session->client, ACCESS_CONFIGURE, definition.name));
     struct vhost *vhost = vhost_for(session);
     const struct exchange *exchange = vhost_find_exchange(vhost, definition.name);
     if (exchange)
@@ -177,6 +228,11 @@ struct outcome topology_declare_exchange(struct session *session,
     TRY(check_string_argument(&subject, "alternate-exchange", definition.arguments));
     if (type->check_arguments)
         TRY(type->check_arguments(&subject, definition.arguments));
+    TRY(check_passing_on(session->client, true, definition.name, definition.arguments));
+    if (declared_exchange_count(session->broker) >= session->broker->limits.exchanges)
+        return refuse(REPLY_PRECONDITION_FAILED,
+                      "cannot declare exchange '%.*s': exchange limit (%zu) is reached",
+                      PRINT_BYTES(definition.name), session->broker->limits.exchanges);
     catalog_create_exchange(exchange_create(vhost, &definition), session);
     return DONE;
 }
@@ -190,6 +246,7 @@ struct outcome topology_delete_exchange(struct session *session, struct bytes na
     if (bytes_start_with(name, BYTES("amq.")))
         return refuse(REPLY_ACCESS_REFUSED, "deletion of system " RESOURCE " not allowed",
                       PRINT_RESOURCE("exchange", name, vhost));
+    TRY(access_exchange(session->client, ACCESS_CONFIGURE, name));
     struct exchange *exchange = vhost_find_exchange(vhost, name);
     if (!exchange)
         return DONE;
@@ -212,13 +269,17 @@ static struct outcome find_ends(struct session *session, struct binding_definiti
 {
     definition->source = name_without_line_breaks(definition->source, &ends->names[0]);
     definition->target = name_without_line_breaks(definition->target, &ends->names[1]);
+    TRY((definition->to_exchange ? access_exchange : access_queue)(session->client, ACCESS_WRITE,
+                                                                   definition->target));
     if (definition->to_exchange)
         TRY(check_not_default(definition->target));
     TRY(check_not_default(definition->source));
+    TRY(access_exchange(session->client, ACCESS_READ, definition->source));
     struct vhost *vhost = vhost_for(session);
     ends->source = vhost_find_exchange(vhost, definition->source);
     ends->target = vhost_find_target(vhost, definition->to_exchange, definition->target);
-    return DONE;
+    return ends->source ? access_topic(session->client, ACCESS_READ, ends->source, definition->key)
+                        : DONE;
 }
 
 struct outcome topology_bind(struct session *session, struct binding_definition definition)
@@ -234,10 +295,13 @@ struct outcome topology_bind(struct session *session, struct binding_definition 
         TRY(ends.source->matcher->check_binding(definition.key, definition.arguments));
     if (!definition.to_exchange)
         TRY(check_not_locked(session, target_queue(ends.target)));
-    if (!binding_find(ends.source, ends.target, definition.key, definition.arguments))
-        catalog_create_binding(
-            binding_create(ends.source, ends.target, definition.key, definition.arguments),
-            session);
+    if (binding_find(ends.source, ends.target, definition.key, definition.arguments))
+        return DONE;
+    if (session->broker->counts.bindings >= session->broker->limits.bindings)
+        return refuse(REPLY_PRECONDITION_FAILED, "binding limit (%zu) is reached",
+                      session->broker->limits.bindings);
+    catalog_create_binding(
+        binding_create(ends.source, ends.target, definition.key, definition.arguments), session);
     return DONE;
 }
 

@@ -19,7 +19,7 @@ struct delete_conditions {
     bool if_empty;
 };
 
-/* Finds a queue that the session may use. */
+/* Finds a queue that the session may read. */
 struct outcome topology_find_queue(struct session *session, struct bytes name,
                                    struct queue **queue);
 

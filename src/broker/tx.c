@@ -142,7 +142,7 @@ static bool leads_nowhere(const struct route *route)
 struct outcome tx_commit(struct session *session)
 {
     TRY(check_transactional(session));
-    struct dispatch dispatch = {.broker = session->broker,
+    struct dispatch dispatch = {.journal = session->journal,
                                 .vhost = session->client->vhost,
                                 .session = session,
                                 .is_admitted = !only_publishes_to_one_queue(session),

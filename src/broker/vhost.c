@@ -16,10 +16,12 @@ static const struct {
     {"amq.rabbitmq.trace", "topic", true},
 };
 
-struct vhost *vhost_create(struct broker *broker, struct bytes name)
+struct vhost *vhost_create(struct journal *journal, struct bytes name)
 {
+    struct broker *broker = journal->broker;
     struct vhost *vhost = allocate_zeroed(sizeof *vhost);
     vhost->broker = broker;
+    vhost->journal = journal;
     vhost->name = bytes_copy(name);
     list_init(&vhost->policies);
     list_init(&vhost->next_policies);
@@ -45,6 +47,35 @@ void vhost_destroy(struct vhost *vhost)
     map_remove(&vhost->broker->vhosts, &vhost->node);
     bytes_free(vhost->name);
     free(vhost);
+}
+
+void vhost_expel_clients(struct vhost *vhost, const char *reason)
+{
+    vhost->is_expelling = true;
+    list_for_each (client, &vhost->broker->clients, struct client, link)
+        if (client->vhost == vhost)
+            client->events->expel(client, refuse(REPLY_CONNECTION_FORCED, "%s", reason));
+    vhost->is_expelling = false;
+}
+
+void vhost_empty(struct vhost *vhost)
+{
+    char *reason = format_text("vhost '%.*s' is deleted", PRINT_BYTES(vhost->name));
+    vhost->is_being_deleted = true;
+    vhost_expel_clients(vhost, reason);
+    free(reason);
+    vhost->is_expelling = true;
+    map_for_each (queue, &vhost->queues, struct queue)
+        queue_delete(queue, NULL);
+    map_for_each (exchange, &vhost->exchanges, struct exchange)
+        if (exchange->target.name.size && !bytes_start_with(exchange->target.name, BYTES("amq.")))
+            exchange_delete(exchange, NULL);
+    vhost->is_expelling = false;
+}
+
+size_t declared_exchange_count(const struct broker *broker)
+{
+    return broker->counts.exchanges - map_count(&broker->vhosts) * COUNT_OF(standard_exchanges);
 }
 
 struct queue *vhost_find_queue(const struct vhost *vhost, struct bytes name)

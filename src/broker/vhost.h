@@ -15,6 +15,7 @@
 struct vhost {
     struct map_node node;
     struct broker *broker;
+    struct journal *journal;
     struct bytes name;
     struct map queues;
     struct map exchanges;
@@ -22,13 +23,31 @@ struct vhost {
     struct list policies;
     struct list next_policies; /* while a configuration is being applied */
     uint64_t topology_ticket;  /* of the latest change to its catalog */
+    bool defaults_to_quorum;
+    bool is_starting; /* events from before a crash are still being counted, and must go first */
+    bool is_expelling;
+    bool is_being_deleted;
 };
 
 /* Comes with the default exchange and amq.*, which are not stored. */
-struct vhost *vhost_create(struct broker *broker, struct bytes name);
+struct vhost *vhost_create(struct journal *journal, struct bytes name);
 
 /* Frees it and all in it, leaving the store as it is. It must have no clients. */
 void vhost_destroy(struct vhost *vhost);
+
+/* Closes its connections with 320. Their auto-delete queues stay, as they do over a restart. */
+void vhost_expel_clients(struct vhost *vhost, const char *reason);
+
+/* Closes its connections, refuses new ones, and deletes its queues and exchanges. */
+void vhost_empty(struct vhost *vhost);
+
+static inline bool vhost_auto_deletes(const struct vhost *vhost)
+{
+    return !vhost->is_expelling && !vhost->broker->stopping;
+}
+
+/* Exchanges that clients have declared, in all vhosts. */
+size_t declared_exchange_count(const struct broker *broker);
 
 struct queue *vhost_find_queue(const struct vhost *vhost, struct bytes name);
 

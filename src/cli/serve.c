@@ -7,6 +7,8 @@
 #include <time.h>
 
 #include "admin/http.h"
+#include "base/worker.h"
+#include "broker/vhost.h"
 #include "cli/private_postgres.h"
 #include "net/listener.h"
 #include "store/postgres_store.h"
@@ -28,11 +30,12 @@ struct server {
     struct amqp_server amqp;
     struct listener *listener;
     struct http_server *http;
+    struct tls *tls;
 
     int64_t clock_offset; /* from the monotonic clock to the time of day at the start */
     struct event *wake_up;
     int64_t wake_up_at;
-    struct event *signals[2];
+    struct event *signals[3];
     struct timer revive_timer;
     bool is_told_to_stop;
 };
@@ -57,11 +60,25 @@ static void on_wake_up(evutil_socket_t socket, short events, void *context)
     ((struct server *)context)->wake_up_at = NEVER;
 }
 
+static void reload_certificates(struct server *server)
+{
+    struct problem problem;
+    if (!server->tls)
+        log_info("SIGHUP reads the TLS files again, and there are none");
+    else if (tls_reload(server->tls, &problem))
+        log_info("read the TLS files again");
+    else
+        log_error("%s; the old files stay in use", problem.text);
+}
+
 static void on_signal(evutil_socket_t signal, short events, void *context)
 {
-    (void)signal;
     (void)events;
-    ((struct server *)context)->is_told_to_stop = true;
+    struct server *server = context;
+    if (signal == SIGHUP)
+        reload_certificates(server);
+    else
+        server->is_told_to_stop = true;
 }
 
 static void on_revive_due(struct timer *timer)
@@ -143,6 +160,7 @@ static void prepare_process(void)
     }
     /* Each transaction's buffers would otherwise be mapped and faulted in afresh. */
     mallopt(M_MMAP_THRESHOLD, HEAP_SLACK);
+    mallopt(M_ARENA_MAX, 1);
     mallopt(M_TRIM_THRESHOLD, 2 * HEAP_SLACK);
 }
 
@@ -160,12 +178,13 @@ static void create_loop(struct server *server)
     server->clock_offset = milliseconds(CLOCK_REALTIME) - milliseconds(CLOCK_MONOTONIC);
     server->broker =
         broker_create(&options->limits, (struct clock){.read = read_clock, .context = server});
+    server->broker->worker = worker_create(server->base);
     amqp_server_init(&server->amqp, server->broker, &options->amqp);
 }
 
 static void catch_signals(struct server *server)
 {
-    const int numbers[] = {SIGTERM, SIGINT};
+    const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         server->signals[i] = evsignal_new(server->base, numbers[i], on_signal, server);
         evsignal_add(server->signals[i], NULL);
@@ -183,8 +202,23 @@ static bool open_database(struct server *server, struct problem *problem)
         server->revive_timer.fire = on_revive_due;
         timer_set(&server->broker->clock, &server->revive_timer, 0);
     }
-    server->store = postgres_store_open(conninfo, server->base, server->broker, problem);
+    server->store = postgres_store_open(conninfo, server->options->database_timeout_ms,
+                                        server->base, server->broker, problem);
     return server->store != NULL;
+}
+
+static bool open_amqp_port(struct server *server, const struct address *address,
+                           const struct tls *tls, struct problem *problem)
+{
+    if (!address->port)
+        return true;
+    int socket = address_listen(address, tls ? "--tls-listen" : "--listen", problem);
+    if (socket < 0)
+        return false;
+    listener_add_port(server->listener, socket, tls);
+    log_info("pgque-amqp " PGQUE_AMQP_VERSION " is listening on %s:%u%s", address->host,
+             address->port, tls ? " with TLS" : "");
+    return true;
 }
 
 static bool open_ports(struct server *server, struct problem *problem)
@@ -194,17 +228,13 @@ static bool open_ports(struct server *server, struct problem *problem)
         int socket = address_listen(&options->http, "--http", problem);
         if (socket < 0)
             return false;
-        server->http = http_server_start(server->base, socket, server->broker, is_healthy, server);
+        server->http = http_server_start(server->base, socket, &server->amqp, is_healthy, server);
         if (!server->http)
             return problem_set(problem, "cannot start the HTTP server; try --http off");
     }
-    int socket = address_listen(&options->listen, "--listen", problem);
-    if (socket < 0)
-        return false;
-    server->listener = listener_start(server->base, socket, &server->amqp);
-    log_info("pgque-amqp " PGQUE_AMQP_VERSION " is listening on %s:%u", options->listen.host,
-             options->listen.port);
-    return true;
+    server->listener = listener_create(server->base, &server->amqp);
+    return open_amqp_port(server, &options->tls_listen, server->tls, problem) &&
+           open_amqp_port(server, &options->listen, NULL, problem);
 }
 
 static bool stop(struct server *server, struct problem *problem)
@@ -227,15 +257,24 @@ static bool stop(struct server *server, struct problem *problem)
                                 "and the next start will redeliver as after a crash");
 }
 
+static void set_starting(struct server *server, bool is_starting)
+{
+    map_for_each (vhost, &server->broker->vhosts, struct vhost)
+        vhost->is_starting = is_starting;
+}
+
 static bool run(struct server *server, struct problem *problem)
 {
+    if (server->options->tls.certificate_file &&
+        !(server->tls = tls_load(&server->options->tls, problem)))
+        return false;
     if (!open_database(server, problem))
         return false;
     catch_signals(server);
-    server->broker->starting = true;
+    set_starting(server, true);
     bool has_started = run_until(server, is_ready, NEVER) &&
                        (server->is_told_to_stop || open_ports(server, problem));
-    server->broker->starting = false;
+    set_starting(server, false);
     if (has_started) {
         run_until(server, is_told_to_stop, NEVER);
         log_info("stopping");
@@ -245,7 +284,10 @@ static bool run(struct server *server, struct problem *problem)
 
 static void free_server(struct server *server)
 {
+    server->broker->stopping = true;
+    worker_destroy(server->broker->worker);
     postgres_store_close(server->store);
+    tls_free(server->tls);
     http_server_stop(server->http);
     timer_cancel(&server->broker->clock, &server->revive_timer);
     amqp_server_free(&server->amqp);

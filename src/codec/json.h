@@ -7,3 +7,14 @@
 
 /* Adds the members of an object. False if a name is longer than 255 bytes. */
 bool table_add_json(struct buffer *table, json_t *object);
+
+/* The bytes of a string, or none for anything else. */
+static inline struct bytes json_text(const json_t *value)
+{
+    return bytes_at(json_string_value(value), json_string_length(value));
+}
+
+static inline struct bytes json_bytes(const json_t *object, const char *key)
+{
+    return json_text(json_object_get(object, key));
+}

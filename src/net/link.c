@@ -1,12 +1,10 @@
 #include "net/link.h"
 
-#include <errno.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/address.h"
+#include "net/stream.h"
 
 enum { READ_SIZE = 256 << 10 };
 
@@ -15,13 +13,12 @@ struct link {
     struct list in_awake;
     struct links *links;
     struct connection *connection;
-    int socket;
+    struct stream stream;
+    const struct tls *tls; /* until its handshake is done */
     struct event *readable;
     struct event *writable;
     bool is_reading;
-    bool input_ended;
-    bool is_full;   /* the socket takes no more until `writable` fires */
-    bool is_broken; /* nothing can be written */
+    bool is_full; /* the socket takes no more until `writable` fires */
 };
 
 void links_init(struct links *links, struct event_base *base, struct amqp_server *server)
@@ -37,22 +34,30 @@ static void wake(void *owner)
     list_enlist(&link->links->awake, &link->in_awake);
 }
 
-static bool would_block(void)
-{
-    return errno == EAGAIN || errno == EINTR;
-}
-
 /* Returns whether there may be more to read at once. */
 static bool read_once(struct link *link)
 {
-    ssize_t size = recv(link->socket, link->links->scratch, READ_SIZE, 0);
-    if (size > 0) {
-        connection_receive(link->connection, bytes_at(link->links->scratch, (size_t)size));
-    } else if (size == 0 || !would_block()) {
-        link->input_ended = true;
-        connection_input_ended(link->connection);
+    struct connection *connection = link->connection;
+    struct stream *stream = &link->stream;
+    size_t size =
+        stream_read(stream, link->links->scratch,
+                    allowance_wants_small_reads(connection) ? STREAM_LEAST_READ : READ_SIZE);
+    if (size && link->tls) {
+        connection->peer.certified_name = tls_peer_name(link->tls, stream->ssl);
+        link->tls = NULL;
     }
-    return size == READ_SIZE;
+    if (size)
+        connection_receive(connection, bytes_at(link->links->scratch, size));
+    if (stream->fault)
+        log_warning("TLS failed on the connection from %s: %s", connection->peer.name,
+                    stream->fault);
+    if (stream->has_ended) {
+        connection_input_ended(connection);
+        wake(link);
+    } else if (stream->read_waits_for_room) {
+        event_add(link->writable, NULL);
+    }
+    return size >= STREAM_LEAST_READ && !stream->has_ended;
 }
 
 static void on_readable(evutil_socket_t socket, short events, void *context)
@@ -68,6 +73,8 @@ static void on_writable(evutil_socket_t socket, short events, void *context)
     (void)events;
     struct link *link = context;
     link->is_full = false;
+    if (link->stream.read_waits_for_room && !link->stream.has_ended)
+        read_once(link);
     wake(link);
 }
 
@@ -83,32 +90,34 @@ static struct peer peer_at(const struct sockaddr *address, socklen_t size)
     return peer;
 }
 
-void link_open(struct links *links, int socket, const struct sockaddr *address, socklen_t size)
+void link_open(struct links *links, int socket, const struct sockaddr *address, socklen_t size,
+               const struct tls *tls)
 {
-    int on = 1;
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
     struct link *link = allocate_zeroed(sizeof *link);
     link->links = links;
-    link->socket = socket;
+    link->tls = tls;
+    links->count++;
+    stream_open(&link->stream, socket, tls ? tls_accept(tls) : NULL);
     link->readable = event_new(links->base, socket, EV_READ | EV_PERSIST, on_readable, link);
     link->writable = event_new(links->base, socket, EV_WRITE, on_writable, link);
     list_append(&links->all, &link->in_all);
     list_init(&link->in_awake);
     clock_refresh(&links->server->broker->clock);
     struct peer peer = peer_at(address, size);
+    peer.is_encrypted = tls != NULL;
     link->connection = connection_create(links->server, &peer, wake, link);
 }
 
 static void link_free(struct link *link)
 {
     if (link->connection->wants_reset)
-        setsockopt(link->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+        setsockopt(link->stream.socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     connection_destroy(link->connection);
     event_free(link->readable);
     event_free(link->writable);
-    close(link->socket);
+    stream_close(&link->stream);
+    link->links->count--;
     list_remove(&link->in_all);
     list_remove(&link->in_awake);
     free(link);
@@ -117,9 +126,8 @@ static void link_free(struct link *link)
 static void write_once(struct link *link)
 {
     struct evbuffer *output = output_seal(&link->connection->output);
-    if (!link->is_broken && evbuffer_write(output, link->socket) < 0 && !would_block())
-        link->is_broken = true;
-    if (link->is_broken) {
+    stream_write(&link->stream, output);
+    if (link->stream.is_broken) {
         /* Acks that came before the break are still to be read, so the output stays, and keeps
          * deliveries away, until the input ends. */
         link->connection->client.congested = true;
@@ -137,8 +145,8 @@ static void flush(struct link *link)
     struct connection *connection = link->connection;
     if (!link->is_full && output_size(&connection->output))
         write_once(link);
-    bool reads = !link->input_ended && connection_wants_input(connection);
-    if (connection->state == CONNECTION_CLOSED || (link->is_broken && !reads)) {
+    bool reads = connection_wants_input(connection) && !link->stream.has_ended;
+    if (connection->state == CONNECTION_CLOSED || (link->stream.is_broken && !reads)) {
         link_free(link);
         return;
     }
@@ -161,7 +169,8 @@ void links_shut_down(struct links *links)
     list_for_each (link, &links->all, struct link, in_all)
         link->connection->client.congested = true;
     list_for_each (link, &links->all, struct link, in_all) {
-        for (int i = 0; i < LAST_READS && link->is_reading && read_once(link); i++)
+        for (int i = 0;
+             i < LAST_READS && link->is_reading && !link->stream.has_ended && read_once(link); i++)
             continue;
         connection_shut_down(link->connection);
     }

@@ -4,11 +4,14 @@
 #include <event2/event.h>
 
 #include "amqp/connection.h"
+#include "net/tls.h"
 
 struct listener;
 
-/* Takes over `socket`, which is listening. */
-struct listener *listener_start(struct event_base *base, int socket, struct amqp_server *server);
+struct listener *listener_create(struct event_base *base, struct amqp_server *server);
+
+/* Takes over `socket`, which is listening. Borrows `tls`, which is NULL for none. */
+void listener_add_port(struct listener *listener, int socket, const struct tls *tls);
 
 /* Ends a loop turn with one write for each socket that has output, and frees what has closed. */
 void listener_flush(struct listener *listener);

@@ -42,7 +42,7 @@ static bool release(struct postgres_store *store, struct row row)
         log_error("dropped a damaged row of pgque_amqp.delayed");
         delayed.vhost = NO_BYTES;
     }
-    bool is_released = delay_release(store->broker, &delayed);
+    bool is_released = delay_release(store->journal, &delayed);
     message_release(delayed.message);
     return is_released;
 }
@@ -60,7 +60,7 @@ static void on_fetched(void *context, PGresult *const *results, const struct fai
     int released = 0;
     while (released < PQntuples(results[0]) && release(store, row_of(results[0], released)))
         released++;
-    store->courier.awaited_ticket = store->broker->submitted_ticket;
+    store->courier.awaited_ticket = store->journal->submitted_ticket;
     struct row row = row_of(results[1], 0);
     if (PQntuples(results[0]))
         look_by(store, store_now(store) + (released ? 0 : RETRY_MS));
@@ -72,7 +72,7 @@ void courier_flush(struct postgres_store *store)
 {
     struct courier *courier = &store->courier;
     if (courier->next_due > store_now(store) || courier->is_fetching ||
-        courier->awaited_ticket > store->broker->completed_ticket || store->broker->stopping ||
+        courier->awaited_ticket > store->journal->completed_ticket || store->broker->stopping ||
         !store->is_in_step || !pipeline_is_up(store->reader.pipeline))
         return;
     courier->next_due = NEVER;

@@ -218,7 +218,7 @@ bool install(PGconn *connection, struct problem *problem)
 {
     struct findings findings;
     struct parameters no_lock_timeout = {0};
-    parameter_bytes(&no_lock_timeout, BYTES("0"));
+    parameters_to_configure(&no_lock_timeout, "0", (struct backend){0});
     /* What is installed may change while we wait for the lock, so look again under it. */
     return inspect(connection, &findings, problem) &&
            ask(connection, "configure", &no_lock_timeout, problem) >= 0 &&

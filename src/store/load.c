@@ -1,5 +1,4 @@
 #include "broker/configuration.h"
-#include "broker/user.h"
 #include "broker/vhost.h"
 #include "store/cursor.h"
 #include "store/startup.h"
@@ -11,19 +10,6 @@ static bool load_start(struct postgres_store *store, struct row *row)
 {
     store->epoch = row_integer(row);
     store->writer.durable_txid = row_integer(row);
-    return true;
-}
-
-static bool load_account(struct postgres_store *store, struct row *row)
-{
-    struct bytes name = row_bytes(row);
-    user_create(store->broker, name, row_bytes(row));
-    return true;
-}
-
-static bool load_vhost(struct postgres_store *store, struct row *row)
-{
-    vhost_create(store->broker, row_bytes(row));
     return true;
 }
 
@@ -82,8 +68,6 @@ static const struct {
     bool (*load_row)(struct postgres_store *store, struct row *row);
 } steps[] = {
     {"start", load_start},
-    {"load_accounts", load_account},
-    {"load_vhosts", load_vhost},
     {"load_configuration", load_configuration},
     {"load_exchanges", load_exchange},
     {"load_queues", load_queue},

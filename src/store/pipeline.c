@@ -4,7 +4,7 @@
 #include "base/ring.h"
 #include "store/statements.h"
 
-enum { RETRY_MS = 200, CONNECT_MS = 10000, BINARY = 1 };
+enum { RETRY_MS = 200, CONNECT_MS = 10000, PATIENCE_RESTORED_AFTER = 20, BINARY = 1 };
 
 enum pipeline_state { PIPELINE_DOWN, PIPELINE_CONNECTING, PIPELINE_PREPARING, PIPELINE_UP };
 
@@ -21,6 +21,10 @@ struct pipeline {
     struct event *readable;
     struct event *writable;
     struct timer timer;
+    struct timer watchdog;
+    int64_t heard_at; /* or asked at, if it was idle */
+    int64_t patience;
+    int64_t gave_up_at;
     bool outage_reported;
     bool is_broken; /* libpq refused something; the timer resets the connection */
 
@@ -203,6 +207,7 @@ static void on_socket(evutil_socket_t socket, short events, void *context)
         continue_connecting(pipeline);
         return;
     }
+    pipeline->heard_at = pipeline->settings.clock->now;
     if (events & EV_WRITE)
         flush(pipeline);
     bool is_alive = PQconsumeInput(pipeline->connection);
@@ -249,15 +254,25 @@ static void prepare(const char *name, const char *text, void *context)
         break_soon(pipeline);
 }
 
+void parameters_to_configure(struct parameters *parameters, const char *lock_timeout,
+                             struct backend former)
+{
+    parameter_bytes(parameters, bytes_of_text(lock_timeout));
+    parameter_integer(parameters, former.pid);
+    parameter_integer(parameters, former.start);
+}
+
 static void start_preparing(struct pipeline *pipeline)
 {
     PGconn *connection = pipeline->connection;
     pipeline->state = PIPELINE_PREPARING;
     watch_socket(pipeline, false);
     char *configure = statement_text("configure");
+    struct parameters parameters = {0};
+    parameters_to_configure(&parameters, pipeline->settings.lock_timeout, pipeline->backend);
     if (PQsetnonblocking(connection, true) != 0 || !PQenterPipelineMode(connection) ||
-        !PQsendQueryParams(connection, configure, 1, NULL, &pipeline->settings.lock_timeout, NULL,
-                           NULL, BINARY))
+        !PQsendQueryParams(connection, configure, parameters.count, NULL, parameters.values,
+                           parameters.lengths, binary_formats, BINARY))
         break_soon(pipeline);
     free(configure);
     char *file_name = format_text("%s.sql", pipeline->settings.role);
@@ -303,12 +318,32 @@ static void on_timer(struct timer *timer)
         pipeline_reset(pipeline, "it does not answer");
 }
 
+/* Patience doubles each time, so that work that is only long gets done in the end. */
+static void on_watchdog(struct timer *timer)
+{
+    struct pipeline *pipeline = CONTAINER_OF(timer, struct pipeline, watchdog);
+    struct clock *clock = pipeline->settings.clock;
+    if (clock->now - pipeline->gave_up_at > PATIENCE_RESTORED_AFTER * pipeline->patience)
+        pipeline->patience = pipeline->settings.patience_ms;
+    if (!pipeline->requests.count)
+        return;
+    if (clock->now < pipeline->heard_at + pipeline->patience) {
+        timer_set(clock, timer, pipeline->heard_at + pipeline->patience);
+        return;
+    }
+    pipeline->patience *= 2;
+    pipeline->gave_up_at = clock->now;
+    pipeline_reset(pipeline, "no answer within --database-timeout");
+}
+
 struct pipeline *pipeline_create(const struct pipeline_settings *settings, PGconn *connection)
 {
     struct pipeline *pipeline = allocate_zeroed(sizeof *pipeline);
     pipeline->settings = *settings;
     pipeline->connection = connection;
     pipeline->timer.fire = on_timer;
+    pipeline->watchdog.fire = on_watchdog;
+    pipeline->patience = settings->patience_ms;
     start_preparing(pipeline);
     return pipeline;
 }
@@ -319,6 +354,7 @@ void pipeline_destroy(struct pipeline *pipeline)
         return;
     disconnect(pipeline, &(struct failure){FAILURE_LOST, {"the server is stopping"}});
     timer_cancel(pipeline->settings.clock, &pipeline->timer);
+    timer_cancel(pipeline->settings.clock, &pipeline->watchdog);
     ring_free(&pipeline->requests);
     free(pipeline->results);
     free(pipeline);
@@ -354,6 +390,10 @@ void pipeline_send(struct pipeline *pipeline, const char *statement, struct para
 /* A transaction of which a statement is missing is never ended, and so never commits. */
 void pipeline_commit(struct pipeline *pipeline, request_done_fn *done, void *context)
 {
+    struct clock *clock = pipeline->settings.clock;
+    if (!pipeline->requests.count)
+        pipeline->heard_at = clock->now;
+    timer_set_by(clock, &pipeline->watchdog, clock->now + pipeline->patience);
     *RING_PUSH(&pipeline->requests, struct request) = (struct request){done, context};
     if (pipeline->is_broken || !PQpipelineSync(pipeline->connection))
         break_soon(pipeline);

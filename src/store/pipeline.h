@@ -28,6 +28,7 @@ struct pipeline_settings {
     const char *conninfo;
     const char *role;         /* names it in pg_stat_activity, and its file in sql/statements/ */
     const char *lock_timeout; /* as PostgreSQL spells it */
+    int64_t patience_ms;      /* for a silent connection */
     struct event_base *base;
     struct clock *clock;
     void (*changed)(void *context); /* it has come up or gone down */
@@ -44,6 +45,10 @@ struct pipeline;
 
 /* Blocks. The connection is in libpq's ordinary mode, for start-up. NULL on failure. */
 PGconn *database_connect(const char *conninfo, const char *role, struct problem *problem);
+
+/* For the statement `configure`, which also ends the backend that the role had before. */
+void parameters_to_configure(struct parameters *parameters, const char *lock_timeout,
+                             struct backend former);
 
 /* Takes over `connection`. The pipeline comes up on a later loop turn. */
 struct pipeline *pipeline_create(const struct pipeline_settings *settings, PGconn *connection);

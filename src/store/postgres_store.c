@@ -88,15 +88,17 @@ static bool start_pipelines(struct postgres_store *store, struct pipeline_settin
     return true;
 }
 
-struct postgres_store *postgres_store_open(const char *conninfo, struct event_base *base,
-                                           struct broker *broker, struct problem *problem)
+struct postgres_store *postgres_store_open(const char *conninfo, int64_t patience_ms,
+                                           struct event_base *base, struct broker *broker,
+                                           struct problem *problem)
 {
     struct postgres_store *store = allocate_zeroed(sizeof *store);
     store->interface = (struct store){submit, feed, forget_backlog, review, save_soon};
     list_init(&store->intakes);
     store->broker = broker;
     store->is_in_step = true;
-    broker->store = &store->interface;
+    store->journal = &broker->journal;
+    store->journal->store = &store->interface;
     writer_init(store);
     reader_init(store);
     watcher_init(store);
@@ -105,6 +107,7 @@ struct postgres_store *postgres_store_open(const char *conninfo, struct event_ba
     courier_init(store);
 
     struct pipeline_settings settings = {.conninfo = conninfo,
+                                         .patience_ms = patience_ms,
                                          .base = base,
                                          .clock = &broker->clock,
                                          .changed = on_connection_changed,
@@ -127,7 +130,7 @@ void postgres_store_flush(struct postgres_store *store)
 
 bool postgres_store_is_healthy(const struct postgres_store *store)
 {
-    return store->is_in_step && !store->broker->store_stalled &&
+    return store->is_in_step && !store->journal->is_stalled &&
            pipeline_is_up(store->writer.pipeline) && pipeline_is_up(store->reader.pipeline) &&
            pipeline_is_up(store->watcher.pipeline) && pipeline_is_up(store->keeper);
 }
@@ -168,6 +171,6 @@ void postgres_store_close(struct postgres_store *store)
     courier_free(store);
     map_for_each (stored, &store->queues, struct stored_queue)
         stored_queue_close(stored);
-    store->broker->store = NULL;
+    store->journal->store = NULL;
     free(store);
 }

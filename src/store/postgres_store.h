@@ -10,8 +10,9 @@ struct postgres_store;
 
 /* Blocks while it checks the database and fills `broker`, whose store it becomes. Borrows
  * `conninfo`. NULL on failure. */
-struct postgres_store *postgres_store_open(const char *conninfo, struct event_base *base,
-                                           struct broker *broker, struct problem *problem);
+struct postgres_store *postgres_store_open(const char *conninfo, int64_t patience_ms,
+                                           struct event_base *base, struct broker *broker,
+                                           struct problem *problem);
 
 /* Ends a loop turn: starts the work that has gathered. */
 void postgres_store_flush(struct postgres_store *store);

@@ -15,6 +15,7 @@
 struct postgres_store {
     struct store interface;
     struct broker *broker;
+    struct journal *journal;
     struct map queues;   /* struct stored_queue, by PgQue name */
     struct list intakes; /* those of them whose mode is not plainly `own` */
     int64_t epoch;

@@ -410,11 +410,11 @@ static struct change_list clear(struct transaction *transaction, bool is_saved)
     return changes;
 }
 
-static void complete_all(struct broker *broker, struct change_list changes, const char *failure)
+static void complete_all(struct journal *journal, struct change_list changes, const char *failure)
 {
     for (struct change *change = changes.first, *next; change; change = next) {
         next = change->next;
-        journal_complete(broker, change, failure);
+        journal_complete(journal, change, failure);
     }
 }
 
@@ -430,13 +430,13 @@ bool transaction_apply(const struct transaction *transaction, struct postgres_st
 void transaction_committed(struct transaction *transaction, struct postgres_store *store)
 {
     courier_note_commit(store, transaction->changes.first);
-    complete_all(store->broker, clear(transaction, true), NULL);
+    complete_all(store->journal, clear(transaction, true), NULL);
 }
 
 void transaction_failed(struct transaction *transaction, struct postgres_store *store,
                         const char *cause)
 {
-    complete_all(store->broker, clear(transaction, false), cause);
+    complete_all(store->journal, clear(transaction, false), cause);
 }
 
 void transaction_put_back(struct transaction *transaction, struct change_list *queued)

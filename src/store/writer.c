@@ -33,7 +33,7 @@ static void on_stall(struct timer *timer)
 {
     struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, writer.stall_timer);
     log_warning("PostgreSQL has not committed for %d ms; publishers are blocked", STALL_MS);
-    broker_set_store_stalled(store->broker, true);
+    journal_set_stalled(store->journal, true);
 }
 
 void writer_init(struct postgres_store *store)
@@ -74,9 +74,9 @@ void writer_save_soon(struct stored_queue *stored)
 static void note_progress(struct postgres_store *store)
 {
     timer_cancel(&store->broker->clock, &store->writer.stall_timer);
-    if (store->broker->store_stalled)
+    if (store->journal->is_stalled)
         log_info("PostgreSQL commits again");
-    broker_set_store_stalled(store->broker, false);
+    journal_set_stalled(store->journal, false);
 }
 
 /* Halves the transaction until the unit at fault stands alone, and fails only that. */
@@ -257,7 +257,7 @@ void writer_flush(struct postgres_store *store)
         return;
     }
     writer->is_busy = true;
-    if (!store->broker->store_stalled)
+    if (!store->journal->is_stalled)
         timer_set_by(&store->broker->clock, &writer->stall_timer, store_now(store) + STALL_MS);
 }
 
@@ -323,6 +323,6 @@ void writer_review_connection(struct postgres_store *store)
     } else if (store->is_in_step) {
         store->is_in_step = false;
         store->generation++;
-        broker_set_store_stalled(store->broker, true);
+        journal_set_stalled(store->journal, true);
     }
 }

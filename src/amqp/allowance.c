@@ -1,0 +1,105 @@
+#include "amqp/allowance.h"
+
+#include "amqp/connection.h"
+
+enum {
+    DEFERRED_MAX = 256 << 10,
+    A_LITTLE = 16 << 10,
+    CHECK_MS = 5000,
+    LEAST_PROGRESS = 128 << 10,
+};
+
+static bool is_crowded(const struct amqp_server *server)
+{
+    return server->allowance.held > server->broker->meter.limit / 8;
+}
+
+static void check_later(struct connection *connection)
+{
+    struct allowance *allowance = &connection->server->allowance;
+    struct clock *clock = &connection->server->broker->clock;
+    allowance->held_at_check = connection->holding.counted;
+    timer_set(clock, &allowance->check_timer, clock->now + CHECK_MS);
+}
+
+static void on_check_due(struct timer *timer)
+{
+    struct allowance *allowance = CONTAINER_OF(timer, struct allowance, check_timer);
+    struct connection *connection = allowance->turn;
+    size_t progress = connection->holding.counted - allowance->held_at_check;
+    if (progress < LEAST_PROGRESS && !connection->holding.is_held_back &&
+        !list_is_empty(&allowance->queued)) {
+        connection_fail(connection,
+                        refuse(REPLY_RESOURCE_ERROR,
+                               "a message arrives too slowly while others wait for its memory"),
+                        0);
+        connection_enter(connection, CONNECTION_LINGERING);
+        buffer_free(&connection->partial_frame);
+    }
+    check_later(connection);
+}
+
+void allowance_init(struct allowance *allowance)
+{
+    *allowance = (struct allowance){.check_timer.fire = on_check_due};
+    list_init(&allowance->paused);
+    list_init(&allowance->queued);
+}
+
+static struct connection *wake_first(struct list *line)
+{
+    struct connection *first = LIST_POP(line, struct connection, holding.link);
+    if (first)
+        first->wake(first->owner);
+    return first;
+}
+
+static void give_turn(struct amqp_server *server, struct connection *connection)
+{
+    server->allowance.turn = connection;
+    if (connection)
+        check_later(connection);
+    else
+        timer_cancel(&server->broker->clock, &server->allowance.check_timer);
+}
+
+void allowance_review(struct connection *connection)
+{
+    struct amqp_server *server = connection->server;
+    struct allowance *allowance = &server->allowance;
+    struct holding *holding = &connection->holding;
+    size_t waiting = holding->deferred + holding->blocked;
+    size_t arriving = holding->arrived + connection->partial_frame.size;
+    bool has_shrunk = waiting + arriving < holding->counted;
+    allowance->held += waiting + arriving - holding->counted;
+    holding->counted = waiting + arriving;
+    holding->is_held_back = holding->deferred >= DEFERRED_MAX;
+
+    if (allowance->turn == connection &&
+        (holding->counted <= A_LITTLE || (has_shrunk && !holding->blocked)))
+        give_turn(server, wake_first(&allowance->queued));
+    if (!is_crowded(server)) {
+        while (wake_first(&allowance->paused) || wake_first(&allowance->queued))
+            continue;
+        return;
+    }
+    list_remove(&holding->link);
+    if (!allowance->turn && waiting <= A_LITTLE && arriving > A_LITTLE)
+        give_turn(server, connection);
+    if (waiting > A_LITTLE)
+        list_append(&allowance->paused, &holding->link);
+    else if (arriving > A_LITTLE && allowance->turn != connection)
+        list_append(&allowance->queued, &holding->link);
+    holding->is_held_back |= list_is_linked(&holding->link);
+}
+
+void allowance_leave(struct connection *connection)
+{
+    list_remove(&connection->holding.link);
+    allowance_review(connection);
+}
+
+bool allowance_wants_small_reads(const struct connection *connection)
+{
+    return is_crowded(connection->server) && connection->server->allowance.turn != connection;
+}

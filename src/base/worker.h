@@ -1,0 +1,24 @@
+/* Runs slow jobs off the event loop, one at a time. A thread exists only while a job runs. */
+#pragma once
+
+#include "base/list.h"
+
+struct event_base;
+struct worker;
+
+struct job {
+    struct list link;
+    bool is_urgent;                  /* it goes before those that are not */
+    bool (*begins)(struct job *job); /* optional; on the loop, and false skips `work` */
+    void (*work)(struct job *job);   /* on the thread, so it may touch only the job */
+    void (*done)(struct job *job);   /* on the loop, on a later turn, and in any case */
+    bool has_run;
+};
+
+struct worker *worker_create(struct event_base *base);
+
+/* Waits for the job that runs, and skips the others. Accepts NULL. */
+void worker_destroy(struct worker *worker);
+
+void worker_submit(struct worker *worker, struct job *job);
+size_t worker_backlog(const struct worker *worker);

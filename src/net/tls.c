@@ -1,0 +1,130 @@
+#include "net/tls.h"
+
+#include <openssl/err.h>
+#include <string.h>
+
+#include "base/bytes.h"
+#include "base/memory.h"
+
+struct tls {
+    const struct tls_settings *settings;
+    SSL_CTX *context;
+};
+
+const char *tls_error_text(void)
+{
+    unsigned long error = ERR_get_error();
+    ERR_clear_error();
+    if (ERR_SYSTEM_ERROR(error))
+        return strerror(ERR_GET_REASON(error));
+    const char *text = ERR_reason_error_string(error);
+    return text ? text : "no cause given";
+}
+
+/* OpenSSL would otherwise ask at the terminal. */
+static int give_no_passphrase(char *buffer, int size, int writing, void *context)
+{
+    (void)buffer;
+    (void)size;
+    (void)writing;
+    (void)context;
+    return -1;
+}
+
+static bool read_files(SSL_CTX *context, const struct tls_settings *settings,
+                       struct problem *problem)
+{
+    if (!SSL_CTX_use_certificate_chain_file(context, settings->certificate_file))
+        return problem_set(problem, "cannot use --tls-cert %s: %s; give certificates in PEM",
+                           settings->certificate_file, tls_error_text());
+    if (!SSL_CTX_use_PrivateKey_file(context, settings->key_file, SSL_FILETYPE_PEM) ||
+        !SSL_CTX_check_private_key(context))
+        return problem_set(
+            problem,
+            "cannot use --tls-key %s: %s; give the key of --tls-cert, in PEM and not encrypted",
+            settings->key_file, tls_error_text());
+    if (!settings->authority_file)
+        return true;
+    if (!SSL_CTX_load_verify_file(context, settings->authority_file))
+        return problem_set(problem, "cannot use --tls-ca %s: %s; give certificates in PEM",
+                           settings->authority_file, tls_error_text());
+    SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(settings->authority_file));
+    SSL_CTX_set_verify(context,
+                       SSL_VERIFY_PEER |
+                           (settings->requires_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),
+                       NULL);
+    return true;
+}
+
+bool tls_reload(struct tls *tls, struct problem *problem)
+{
+    ERR_clear_error();
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+    /* Connections are long, so resuming one saves little, and would outlive a reload. */
+    SSL_CTX_set_options(context,
+                        SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_default_passwd_cb(context, give_no_passphrase);
+    if (!read_files(context, tls->settings, problem)) {
+        SSL_CTX_free(context);
+        return false;
+    }
+    SSL_CTX_free(tls->context);
+    tls->context = context;
+    return true;
+}
+
+struct tls *tls_load(const struct tls_settings *settings, struct problem *problem)
+{
+    struct tls *tls = allocate_zeroed(sizeof *tls);
+    tls->settings = settings;
+    if (tls_reload(tls, problem))
+        return tls;
+    free(tls);
+    return NULL;
+}
+
+void tls_free(struct tls *tls)
+{
+    if (tls)
+        SSL_CTX_free(tls->context);
+    free(tls);
+}
+
+SSL *tls_accept(const struct tls *tls)
+{
+    SSL *ssl = SSL_new(tls->context);
+    SSL_set_accept_state(ssl);
+    return ssl;
+}
+
+static bool print_common_name(BIO *out, const X509_NAME *subject)
+{
+    int place = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+    return place >= 0 && X509_NAME_get_index_by_NID(subject, NID_commonName, place) < 0 &&
+           ASN1_STRING_print_ex(out, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, place)),
+                                ASN1_STRFLGS_UTF8_CONVERT) > 0;
+}
+
+char *tls_peer_name(const struct tls *tls, const SSL *ssl)
+{
+    const X509 *certificate = SSL_get0_peer_certificate(ssl);
+    if (!certificate || SSL_get_verify_result(ssl) != X509_V_OK)
+        return NULL;
+    const X509_NAME *subject = X509_get_subject_name(certificate);
+    BIO *out = BIO_new(BIO_s_mem());
+    bool is_printed =
+        tls->settings->names_by_common_name
+            ? print_common_name(out, subject)
+            : X509_NAME_print_ex(out, subject, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB) > 0;
+    char *data;
+    size_t size = (size_t)BIO_get_mem_data(out, &data);
+    char *name = is_printed && bytes_are_text(bytes_at(data, size))
+                     ? format_text("%.*s", (int)size, data)
+                     : NULL;
+    BIO_free(out);
+    return name;
+}
