@@ -2,8 +2,11 @@
 
 import base64
 import json
+import os
+import select
 import ssl
 import subprocess
+import termios
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -12,6 +15,8 @@ import pytest
 
 from support.ports import free_port
 from support.program import SECRET, refusal, run
+from support.server import BINARY
+from support.waiting import PATIENCE, wait_until
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -118,6 +123,26 @@ def test_tags_are_not_set_at_the_cost_of_the_password(api):
     api.answer = answer(200, {"name": "bob", "tags": []})
     assert "password_hash" in refusal(1, "user", "set-tags", "bob", "--url", api.url)
     assert [request[0] for request in api.requests] == ["GET"]
+
+
+def test_a_terminal_is_asked_twice_and_shows_no_password(api):
+    api.answer = answer(200, {"tags": []})
+    keyboard, terminal = os.openpty()
+    process = subprocess.Popen([BINARY, "user", "set-password", "bob", "--url", api.url],
+                               stdin=terminal, stderr=terminal, start_new_session=True)
+    shown = b""
+    for prompts in [1, 2]:
+        while shown.count(b"Password: ") < prompts:
+            assert select.select([keyboard], [], [], PATIENCE)[0]
+            shown += os.read(keyboard, 1024)
+        wait_until(lambda: not termios.tcgetattr(terminal)[3] & termios.ECHO, "the echo to end")
+        os.write(keyboard, f"{SECRET}\n".encode())
+    assert process.wait(PATIENCE) == 0
+    shown += os.read(keyboard, 1024)
+    os.close(keyboard)
+    os.close(terminal)
+    assert SECRET.encode() not in shown
+    assert api.requests[-1][3] == {"password": SECRET, "tags": []}
 
 
 def test_listings_are_aligned_and_hold_no_controls_or_hashes(api):
