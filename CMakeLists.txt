@@ -3,6 +3,7 @@ project(pgque-amqp VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the unit tests" ON)
 option(SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(FUZZ "Link tests/fuzz/ with libFuzzer; scripts/fuzz sets this" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -56,4 +57,5 @@ if(BUILD_TESTING)
   add_executable(unit-tests ${test_sources})
   target_link_libraries(unit-tests server PkgConfig::CUNIT)
   add_test(NAME unit-tests COMMAND unit-tests)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -114,11 +114,10 @@ void transcribe(struct test_client *client, struct bytes output)
     while (output.size) {
         struct frame frame = frame_at(output.data);
         struct bytes whole;
-        if (!take_bytes(&output, frame_bytes(frame).size, &whole) ||
-            whole.data[whole.size - 1] != FRAME_END) {
-            note(client, "a broken frame");
+        bool is_whole_frame = take_bytes(&output, frame_bytes(frame).size, &whole) &&
+                              whole.data[whole.size - 1] == FRAME_END;
+        if (!EXPECT(is_whole_frame))
             return;
-        }
         if (frame.type == FRAME_METHOD)
             take_method(client, frame);
         else if (frame.type == FRAME_HEADER)
