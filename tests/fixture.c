@@ -119,7 +119,7 @@ void run_until_idle(void)
         if (broker_next_deadline(server.broker) > now)
             return;
     }
-    CU_FAIL("the broker never comes to rest");
+    expect_true(false, "the broker comes to rest", __FILE__, __LINE__);
 }
 
 /* The copy lets AddressSanitizer see a read past the input, or a pointer kept into it. */

@@ -107,7 +107,9 @@ static bool is_sound(struct tally tally)
 
 static void check_queues(struct broker *broker, bool has_clients)
 {
+    size_t count = 0;
     map_for_each (vhost, &broker->vhosts, struct vhost) {
+        count += map_count(&vhost->queues);
         map_for_each (queue, &vhost->queues, struct queue) {
             EXPECT(is_sound(queue->ready));
             EXPECT(is_sound(queue->unacked));
@@ -116,6 +118,7 @@ static void check_queues(struct broker *broker, bool has_clients)
             EXPECT(store_pending() || !queue->incoming.count);
         }
     }
+    EXPECT_NUMBER(broker->counts.queues, count);
 }
 
 static void converse(struct test_client *first)
@@ -134,7 +137,7 @@ static void converse(struct test_client *first)
     while (store_pending())
         store_commit();
     check_queues(broker, false);
-    EXPECT_NUMBER(broker->journal_weight, 0);
+    EXPECT_NUMBER(broker->journal.weight, 0);
     EXPECT_NUMBER(broker->staged_weight, 0);
     EXPECT_NUMBER(broker->consumed_stored_queues, 0);
     EXPECT(list_is_empty(&broker->clients) && list_is_empty(&broker->waiting_sessions));

@@ -1,7 +1,8 @@
 /* A connection that has not logged in. The first byte chooses the protocol header, or none. The
  * second chooses the mechanism of a start-ok, or none; its client properties and response follow.
  * The rest is sent as it is. */
-#include "amqp/connection.h"
+#include "amqp/frame.h"
+#include "codec/table.h"
 #include "requests.h"
 #include "target.h"
 
@@ -11,7 +12,8 @@ static struct bytes script;
 
 static bool is_logged_in(const struct test_client *client)
 {
-    return client->connection->user_name.size > 0;
+    return bytes_start_with(buffer_bytes(&client->heard),
+                            BYTES("connection.start, connection.tune"));
 }
 
 static void send_start_ok(struct test_client *client, struct bytes properties,
