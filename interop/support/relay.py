@@ -64,10 +64,10 @@ class Relay:
     def _asks(self, data, state):
         if WRITER in data:
             state.add("writer")
-        if "writer" in state and self.cut_before and f"\0{self.cut_before}\0".encode() in data:
+        if "writer" in state and self.cut_before and f"\0{self.cut_before}".encode() in data:
             self.cut_before = None
             return None
-        if "writer" in state and self.cut_after and f"\0{self.cut_after}\0".encode() in data:
+        if "writer" in state and self.cut_after and f"\0{self.cut_after}".encode() in data:
             self.cut_after = None
             state.add("cut")
         return data

@@ -4,8 +4,8 @@
 -- An array that is shorter than the others stands for nulls.
 create function pgque_amqp._append(
     in_queue text, in_time timestamptz, in_types text[], in_bodies text[], in_envelopes text[],
-    in_priorities text[], in_sizes text[], in_marks text[],
-    out txid bigint, out ids bigint[])
+    in_priorities text[], in_sizes text[], in_marks text[], in_wants_shortcut boolean,
+    out txid bigint, out ids bigint[], out shortcut text)
 language plpgsql as $$
 begin
     txid := pgque_amqp._own_txid();
@@ -17,6 +17,40 @@ begin
         select array_agg(ev_id) from added
     $sql$, pgque.current_event_table(in_queue))
     into ids using in_time, in_types, in_bodies, in_envelopes, in_priorities, in_sizes, in_marks;
+    if in_wants_shortcut then
+        shortcut := pgque_amqp._shortcut_sql(in_queue);
+    end if;
+end
+$$;
+
+-- A statement that takes and gives what _append does, for the server to prepare. An earlier
+-- statement must have taken the transaction id. After a rotation it falls back on _append.
+create function pgque_amqp._shortcut_sql(in_queue text) returns text
+language sql stable as $$
+    select format($sql$
+        with unrotated as (
+            select from pgque.queue
+            where queue_id = %s and queue_cur_table = %s and not queue_disable_insert),
+        added as (
+            insert into %s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+            select $2::timestamptz, unnest($3::text[]), unnest($4::text[]), unnest($5::text[]),
+                   unnest($6::text[]), unnest($7::text[]), unnest($8::text[])
+            from unrotated returning ev_id)
+        select pg_current_xact_id()::text::bigint, array_agg(ev_id), null::text
+        from added having exists (select from unrotated)
+        union all
+        select * from pgque_amqp._append($1::text, $2, $3, $4, $5, $6, $7, $8, $9::bigint > 0)
+        where not exists (select from unrotated)
+    $sql$, queue_id, queue_cur_table, (queue_data_pfx || '_' || queue_cur_table)::regclass)
+    from pgque.queue where queue_name = in_queue
+$$;
+
+create function pgque_amqp._deallocate(in_statement text) returns void
+language plpgsql as $$
+begin
+    if exists (select from pg_prepared_statements where name = in_statement) then
+        execute format('deallocate %I', in_statement);
+    end if;
 end
 $$;
 

@@ -1,5 +1,11 @@
 -- name: append
-select txid, ids from pgque_amqp._append($1, $2, $3, $4, $5, $6, $7, $8);
+select * from pgque_amqp._append($1, $2, $3, $4, $5, $6, $7, $8, $9::bigint > 0);
+
+-- name: begin_shortcuts
+select pg_current_xact_id()::text::bigint, set_config('plan_cache_mode', 'force_generic_plan', true);
+
+-- name: deallocate
+select pgque_amqp._deallocate($1);
 
 -- name: carry
 select txid, ids from pgque_amqp._carry($1, $2::text::int8multirange, $3, $4);

@@ -104,7 +104,7 @@ static bool parse_channels(const char *text, void *field)
 /* The bound keeps the decoders' recursion far within the stack. */
 static bool parse_depth(const char *text, void *field)
 {
-    return parse_number(text, 1000, field) && *(size_t *)field >= 2;
+    return parse_number(text, 500, field) && *(size_t *)field >= 2;
 }
 
 static bool parse_duration(const char *text, void *field)
@@ -181,7 +181,7 @@ const struct value_kind size_kind = {"SIZE", "a whole number of bytes, or of K, 
                                      parse_any_size};
 const struct value_kind count_kind = {"N", "a whole number from 1 to 2147483647", parse_count};
 const struct value_kind channels_kind = {"N", "a whole number from 1 to 65535", parse_channels};
-const struct value_kind depth_kind = {"N", "a whole number from 2 to 1000", parse_depth};
+const struct value_kind depth_kind = {"N", "a whole number from 2 to 500", parse_depth};
 const struct value_kind duration_kind = {"TIME", "a whole number above 0 with ms, s, m or h",
                                          parse_duration};
 const struct value_kind duration_or_off_kind = {

@@ -89,6 +89,8 @@ struct stored_queue {
     struct list in_to_carry;
     int64_t carry_below;
     struct parcel *parcel;
+    struct shortcut *shortcut;
+    unsigned plain_appends; /* since it last had one */
 
     /* ticker.c */
     struct list in_to_tick;

@@ -195,7 +195,9 @@ static void send_messages(struct transaction *transaction, struct pipeline *pipe
         parameter_time(&parameters, transaction->time);
         parameter_event_columns(&parameters, &columns);
         parameter_texts(&parameters, &marks);
-        send_statement(transaction, pipeline, "append", &parameters);
+        parameter_integer(&parameters,
+                          parcel->statements == 0 && shortcut_is_wanted(parcel->stored));
+        send_statement(transaction, pipeline, shortcut_or_append(parcel->stored), &parameters);
     }
 }
 
@@ -276,6 +278,11 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
             parameter_bytes(&parameters, change->values[i]);
         send_statement(transaction, pipeline, catalog_statements[change->kind], &parameters);
     }
+    for (size_t i = 0; i < transaction->parcel_count; i++)
+        transaction->takes_shortcuts |=
+            transaction->parcels[i]->count && shortcut_is_ready(transaction->parcels[i]->stored);
+    if (transaction->takes_shortcuts)
+        send_statement(transaction, pipeline, "begin_shortcuts", NULL);
     const struct stored_queue *marked = transaction_marked_queue(transaction);
     for (size_t i = 0; i < transaction->parcel_count; i++) {
         struct parcel *parcel = transaction->parcels[i];
@@ -289,7 +296,15 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
     }
     transaction->statements +=
         courier_send(transaction->changes.first, transaction->epoch, pipeline);
-    send_statement(transaction, pipeline, "own_txid", NULL);
+    if (!transaction->takes_shortcuts)
+        send_statement(transaction, pipeline, "own_txid", NULL);
+}
+
+int64_t transaction_id(const struct transaction *transaction, PGresult *const *results)
+{
+    struct row row =
+        row_of(results[transaction->takes_shortcuts ? 0 : transaction->statements - 1], 0);
+    return row_integer(&row);
 }
 
 static void note_ids(struct stored_queue *stored, struct integers ids)
@@ -314,6 +329,9 @@ static void apply_messages(const struct parcel *parcel, PGresult *const *results
         message.event.txid = row_integer(&row);
         struct integers ids = row_integers(&row);
         note_ids(stored, ids);
+        const char *shortcut = row_text(&row);
+        if (*shortcut)
+            shortcut_prepare(stored, shortcut);
         for (size_t k = 0; is_open && k < ids.count && next < parcel->count; k++) {
             message.message = message_retain(parcel->messages[next++]);
             message.event.id = integer_at(ids, k);
@@ -422,7 +440,7 @@ bool transaction_apply(const struct transaction *transaction, struct postgres_st
                        PGresult *const *results)
 {
     if (!is_to_catalog(transaction))
-        return apply_parcels(transaction, results);
+        return apply_parcels(transaction, results + transaction->takes_shortcuts);
     apply_catalog(transaction, store, results);
     return false;
 }

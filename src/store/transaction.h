@@ -37,6 +37,7 @@ struct transaction {
     size_t parcel_count;
     size_t parcel_capacity;
     bool hands_back;
+    bool takes_shortcuts;
     int64_t time;
     int64_t epoch;
     char mark[48]; /* put on its first event, to tell later whether it committed */
@@ -62,8 +63,11 @@ bool transaction_lacks_queue(const struct transaction *transaction);
 /* The queue that has the marked event, or NULL if the transaction can safely be repeated. */
 const struct stored_queue *transaction_marked_queue(const struct transaction *transaction);
 
-/* Sends all but the commit. The last statement's result is the transaction's id. */
+/* Sends all but the commit. */
 void transaction_send(struct transaction *transaction, struct pipeline *pipeline);
+
+/* 0 if it wrote nothing. */
+int64_t transaction_id(const struct transaction *transaction, PGresult *const *results);
 
 /* After the commit. Returns whether an `own` queue has gained events that are still to be counted.
  */

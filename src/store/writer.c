@@ -58,6 +58,7 @@ void writer_free(struct postgres_store *store)
         transaction_take_changes(&writer->transaction, &writer->queued, SIZE_MAX);
         transaction_failed(&writer->transaction, store, "the server is stopping");
     } while (writer->queued.first);
+    shortcuts_forget(&writer->shortcuts);
     timer_cancel(&store->broker->clock, &writer->save_timer);
     timer_cancel(&store->broker->clock, &writer->retry_timer);
     timer_cancel(&store->broker->clock, &writer->stall_timer);
@@ -110,8 +111,7 @@ static void on_committed(void *context, PGresult *const *results, const struct f
         return; /* on_resumed settles it */
     writer->is_busy = false;
     if (!failure) {
-        struct row row = row_of(results[writer->transaction.statements - 1], 0);
-        int64_t txid = row_integer(&row);
+        int64_t txid = transaction_id(&writer->transaction, results);
         writer->durable_txid = txid ? txid : writer->durable_txid;
         if (!writer->transaction.hands_back) /* those events are found as if SQL had sent them */
             watcher_note_own(store, txid);
@@ -121,6 +121,9 @@ static void on_committed(void *context, PGresult *const *results, const struct f
             await_count(store);
         else
             transaction_committed(&writer->transaction, store);
+    } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.takes_shortcuts) {
+        shortcuts_forget(&writer->shortcuts);
+        transaction_put_back(&writer->transaction, &writer->queued);
     } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.units) {
         store_report(store, "write", failure);
         isolate_fault(store, failure->problem.text);
@@ -322,6 +325,7 @@ void writer_review_connection(struct postgres_store *store)
         writer->backend = pipeline_backend(writer->pipeline);
     } else if (store->is_in_step) {
         store->is_in_step = false;
+        shortcuts_forget(&writer->shortcuts);
         store->generation++;
         journal_set_stalled(store->journal, true);
     }

@@ -2,12 +2,14 @@
  * last transaction was under way forms the next. It also saves the queues' cursors. */
 #pragma once
 
+#include "store/shortcut.h"
 #include "store/transaction.h"
 
 struct writer {
     struct pipeline *pipeline;
     struct change_list queued;
     struct transaction transaction;
+    struct shortcuts shortcuts;
     bool is_busy;         /* the transaction is sent, and its outcome not yet known */
     uint64_t serial;      /* of the transaction */
     size_t most_units;    /* lowered to find the unit that makes transactions fail */
