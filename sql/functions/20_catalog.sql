@@ -79,6 +79,7 @@ begin
         raise warning 'PgQue queue "%" or its consumer "amqp" was removed; adding it again', in_queue;
         perform pgque_amqp._ensure_queue(in_queue);
         perform pgque_amqp._subscribe(in_queue, its_mode);
+        update pgque_amqp.cursor set seen_id = 0 where pgque_name = in_queue;
     end if;
 end
 $$;

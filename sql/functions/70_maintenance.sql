@@ -14,22 +14,24 @@ $$;
 
 -- The statements to run, and for which queue. Of our queues, only `in_candidates` may hold events.
 -- The others are rotated hourly, which clears their old ticks.
-create function pgque_amqp._chores(in_candidates text[]) returns table (chore text, subject text)
+create function pgque_amqp._chores(in_candidates text[], in_thorough boolean)
+returns table (chore text, subject text)
 language sql stable as $$
     (select 'drop_abandoned', made.pgque_name from pgque_amqp.created_queue made
-     where not exists (select from pgque_amqp.queue where pgque_name = made.pgque_name)
+     where in_thorough
+       and not exists (select from pgque_amqp.queue where pgque_name = made.pgque_name)
        and not exists (select from pgque.subscription where sub_queue = made.pgque_id)
      limit 32)
     union all
     (select 'rotate', q.queue_name from pgque.queue q
      where q.queue_switch_step2 is not null and q.queue_switch_time + q.queue_rotation_period < now()
-       and (q.queue_name = any (in_candidates)
+       and (q.queue_name in (select unnest(in_candidates))
             or (q.queue_switch_time < now() - interval '1 hour'
                 or q.queue_name not in (select pgque_name from pgque_amqp.queue))
                and not exists (select from pgque_amqp._laggards(q.queue_id, q.queue_switch_step2)))
-     order by q.queue_name <> all (in_candidates), q.queue_switch_time limit 64)
+     order by q.queue_name not in (select unnest(in_candidates)), q.queue_switch_time limit 64)
     union all
-    select 'attach_again', pgque_amqp._detached()
+    select 'attach_again', pgque_amqp._detached() where in_thorough
     union all
     select 'finish_rotation', '' where exists (select from pgque.queue where queue_switch_step2 is null)
     union all

@@ -103,6 +103,7 @@ create table pgque_amqp.cursor (
     backlogs jsonb not null default '[]',
     pending bigint[] not null default '{}',
     oldest_txid bigint,
+    seen_id bigint not null default 0,
     ready bigint not null default 0,
     unacked bigint not null default 0
 ) with (fillfactor = 30);

@@ -1,5 +1,5 @@
 -- name: chores
-select chore, subject from pgque_amqp._chores($1);
+select chore, subject from pgque_amqp._chores($1, $2::bigint > 0);
 
 -- name: rotate
 select * from pgque_amqp._rotate($1);

@@ -53,7 +53,7 @@ select vhost, name, type, auto_delete, internal, arguments from pgque_amqp.excha
 -- name: load_queues
 select q.vhost, q.name, q.auto_delete, q.arguments,
        c.pgque_name, c.uncounted::text, c.suspect::text, c.backlogs::text, c.pending,
-       c.mode, c.claimed::text
+       c.mode, c.claimed::text, c.mode = 'own' and isempty(c.claimed), c.seen_id
 from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name);
 
 -- name: load_bindings

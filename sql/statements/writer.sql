@@ -14,7 +14,7 @@ select txid, ids from pgque_amqp._carry($1, $2::text::int8multirange, $3, $4);
 update pgque_amqp.cursor
 set uncounted = $2::text::int8multirange, suspect = $3::text::int8multirange,
     backlogs = $4::text::jsonb, pending = $5, oldest_txid = nullif($6, 9223372036854775807),
-    ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange
+    ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange, seen_id = $10
 where pgque_name = $1;
 
 -- name: steer

@@ -113,6 +113,15 @@ static int64_t encode_lane(const struct lane *lane, struct array *pending)
     return oldest;
 }
 
+/* No event up to this id is left to count, or 0 if that is not known. */
+static int64_t seen_id(const struct stored_queue *stored)
+{
+    bool is_settled = intake_is_open(stored) && !stored->is_counting && !stored->has_failed_read &&
+                      !list_is_linked(&stored->in_to_count) &&
+                      range_set_least(&stored->uncounted) >= stored->watched_txid;
+    return is_settled ? range_set_least(&stored->unseen_ids) - 1 : 0;
+}
+
 void cursor_encode(struct stored_queue *stored, struct parameters *parameters)
 {
     const struct queue *queue = stored->queue;
@@ -133,6 +142,7 @@ void cursor_encode(struct stored_queue *stored, struct parameters *parameters)
     parameter_integer(parameters, queue->ready.count);
     parameter_integer(parameters, queue->unacked.count);
     parameter_set(parameters, &stored->intake.absorbed);
+    parameter_integer(parameters, seen_id(stored));
 }
 
 static uint8_t level_within(const struct stored_queue *stored, int64_t level)

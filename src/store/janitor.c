@@ -188,6 +188,7 @@ static void on_round_due(struct timer *timer)
 {
     struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, janitor.timer);
     struct janitor *janitor = &store->janitor;
+    bool has_hurried = janitor->hurries;
     janitor->hurries = false;
     if (!store->is_in_step || !pipeline_is_up(janitor->pipeline)) {
         start_round_later(store);
@@ -199,6 +200,7 @@ static void on_round_due(struct timer *timer)
             array_add_text(&candidates, stored->name);
     struct parameters parameters = {0};
     parameter_texts(&parameters, &candidates);
+    parameter_integer(&parameters, store_may_survey(store, &janitor->surveyed_at) || has_hurried);
     pipeline_send(janitor->pipeline, "chores", &parameters);
     pipeline_commit(janitor->pipeline, on_chores, store);
 }

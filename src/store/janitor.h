@@ -10,6 +10,7 @@ struct janitor {
     struct pipeline *pipeline;
     struct timer timer;
     bool hurries;
+    int64_t surveyed_at;
 };
 
 void janitor_init(struct postgres_store *store);

@@ -46,7 +46,12 @@ static bool load_queue(struct postgres_store *store, struct row *row)
     definition.name = row_bytes(row);
     definition.auto_delete = row_boolean(row);
     definition.arguments = row_bytes(row);
-    reader_count(cursor_restore(store, queue_create(vhost, &definition, NULL), row));
+    struct stored_queue *stored =
+        cursor_restore(store, queue_create(vhost, &definition, NULL), row);
+    if (row_boolean(row)) /* the watcher has it counted if its sequence has moved */
+        range_set_remove(&stored->unseen_ids, 0, row_integer(row) + 1);
+    else
+        reader_count(stored);
     return true;
 }
 

@@ -138,6 +138,7 @@ bool postgres_store_is_healthy(const struct postgres_store *store)
 bool postgres_store_is_ready(const struct postgres_store *store)
 {
     return postgres_store_is_healthy(store) && store->watcher.finished.count &&
+           !store->watcher.requests && !store->watcher.looks_again &&
            list_is_empty(&store->reader.to_count) && store->reader.counts_under_way == 0;
 }
 

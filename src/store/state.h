@@ -49,5 +49,16 @@ static inline void store_set_timer(struct postgres_store *store, struct timer *t
     timer_set(&store->broker->clock, timer, store_now(store) + delay);
 }
 
+/* Whether work that looks at every queue, last done at `*done_at`, is to be done now. It is done
+ * less often the more queues there are, so that idle ones cost next to nothing. */
+static inline bool store_may_survey(const struct postgres_store *store, int64_t *done_at)
+{
+    enum { PAUSE_MS_FOR_A_QUEUE = 10 };
+    if (store_now(store) - *done_at < (int64_t)map_count(&store->queues) * PAUSE_MS_FOR_A_QUEUE)
+        return false;
+    *done_at = store_now(store);
+    return true;
+}
+
 /* Logs a failure of background work, but not the same one again and again. */
 void store_report(struct postgres_store *store, const char *work, const struct failure *failure);

@@ -5,7 +5,7 @@
 
 enum {
     PASS_MS = 50,
-    SWEEP_MS = 1000,
+    ROUND_MS = 1000,
     OTHERS_MS = 100,
     OTHERS_STAY_ACTIVE_MS = 5000,
     QUEUES_AT_ONCE = 128,
@@ -123,16 +123,18 @@ static void send_pass(struct pass *pass)
     int64_t now = store_now(store);
     take_batch(&pass->ticked, &ticker->to_tick, offsetof(struct stored_queue, in_to_tick));
     take_batch(&pass->advanced, &ticker->to_advance, offsetof(struct stored_queue, in_to_advance));
-    pass->sweeps = now - ticker->swept_at >= SWEEP_MS;
+    bool ends_round = now - ticker->round_at >= ROUND_MS;
+    pass->sweeps = ends_round && store_may_survey(store, &ticker->swept_at);
     send_batch(pass, "tick", &pass->ticked);
-    if (pass->sweeps) {
-        ticker->swept_at = now;
+    if (pass->sweeps)
         send_plain(pass, "sweep");
+    if (ends_round) {
+        ticker->round_at = now;
         intakes_sweep(store);
     }
     send_batch(pass, "advance", &pass->advanced);
-    if (pass->sweeps || (now - store->watcher.others_active_at < OTHERS_STAY_ACTIVE_MS &&
-                         now - ticker->others_ticked_at >= OTHERS_MS)) {
+    if (ends_round || (now - store->watcher.others_active_at < OTHERS_STAY_ACTIVE_MS &&
+                       now - ticker->others_ticked_at >= OTHERS_MS)) {
         ticker->others_ticked_at = now;
         send_plain(pass, "tick_others");
     }

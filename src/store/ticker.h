@@ -11,6 +11,7 @@ struct ticker {
     struct list to_tick;
     struct list to_advance;
     struct timer timer;
+    int64_t round_at;
     int64_t swept_at;
     int64_t others_ticked_at;
 };

@@ -5,6 +5,8 @@
 
 enum {
     POLL_MS = 5,
+    POLL_WHEN_QUIET_MS = 10,
+    QUIET_AFTER_MS = 1000,
     POLL_WITHOUT_CONSUMERS_MS = 20,
     SEQUENCES_AT_ONCE = 1000, /* each takes one of PostgreSQL's locks */
     /* Whoever drew an id has a transaction id this much later. */
@@ -24,7 +26,10 @@ static void poll_later(struct postgres_store *store)
     if (watcher->requests || watcher->has_glimpse)
         return;
     int64_t spent = store_now(store) - watcher->looked_at;
-    int64_t period = store->broker->consumed_stored_queues ? POLL_MS : POLL_WITHOUT_CONSUMERS_MS;
+    bool is_quiet = store_now(store) - watcher->others_active_at > QUIET_AFTER_MS;
+    int64_t period = !store->broker->consumed_stored_queues ? POLL_WITHOUT_CONSUMERS_MS
+                     : is_quiet                             ? POLL_WHEN_QUIET_MS
+                                                            : POLL_MS;
     store_set_timer(store, &watcher->timer, 2 * spent > period ? spent : period - spent);
 }
 
