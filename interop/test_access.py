@@ -129,6 +129,8 @@ CASES = [
     (queue("n-cr", ""), refused("write", "exchange", "amq.default")),
     (queue("n-c", arguments={"x-dead-letter-exchange": "x-", "x-message-ttl": -1}),
      refused("read", "queue", "n-c")),
+    (queue("q-c", "x-"), "406 PRECONDITION_FAILED - inequivalent arg 'x-dead-letter-exchange' for "
+     "queue 'q-c' in vhost 'V': received the value 'x-' of type 'longstr' but current is none"),
     (exchange("x-c"), "ok"),
     (exchange("x-wr"), refused("configure", "exchange", "x-wr")),
     (exchange("x-wr", type="fanout"), refused("configure", "exchange", "x-wr")),
@@ -163,7 +165,8 @@ CASES = [
     (publish("x-wr", "out"), "ok"),
     (publish("x-wr", "in"), refused_topic("write", "in")),
     (publish("x-wr", "in", user_id="guest"), refused_topic("write", "in")),
-    (publish("x-wr", "in", expiration="soon"), refused_topic("write", "in")),
+    (publish("x-wr", "in", expiration="soon", user_id="guest"),
+     "406 PRECONDITION_FAILED - invalid expiration 'soon': no_integer"),
     (publish("x-wr", "out", headers={"CC": ["out", "in"]}), refused_topic("write", "in")),
     (publish("x-wr", "out", headers={"BCC": ["in"]}), refused_topic("write", "in")),
 ]
@@ -281,5 +284,12 @@ def test_default_queue_type(broker):
         assert [declare("a"), declare("a"), declare("a", "quorum")] == ["ok"] * 3
         assert "inequivalent arg 'x-queue-type'" in declare("a", "classic")
         assert declare("b", "classic") == "ok"
+        assert "inequivalent arg 'x-queue-type'" in declare("b")
         assert [declare("c", exclusive=True), declare("c", "classic", exclusive=True)] == ["ok"] * 2
         assert [declare("d", auto_delete=True), declare("e", durable=False)] == ["ok"] * 2
+
+
+def test_a_new_default_queue_type_meets_an_older_queue(broker, tenant):
+    assert tenant.answer("queue.declare", queue="old", durable=True) == "ok"
+    change(broker, "PUT", "vhosts", tenant.vhost, default_queue_type="quorum")
+    assert "inequivalent arg 'x-queue-type'" in tenant.answer("queue.declare", queue="old", durable=True)

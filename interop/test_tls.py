@@ -140,7 +140,7 @@ def test_external_needs_a_certificate(shared_server, dial):
     connection = dial(shared_server)
     assert "EXTERNAL" not in connection.start().mechanisms
     connection.login("EXTERNAL")
-    connection.closed_with(503, "connection.start-ok")
+    assert connection.rest() == b""
 
 
 def test_a_certificate_from_another_authority_is_refused(shared_server, dial):

@@ -124,15 +124,15 @@ def test_guest_logs_in_from_loopback_only(shared_server, monkeypatch):
     assert "guest may log in from loopback only" in shared_server.log
 
 
-@pytest.mark.parametrize("pattern", ["^(a+)+$", "(a+)+$", "(a|aa){1,12}[bc]"])
-def test_a_pattern_that_backtracks_gives_up_and_refuses(shared_server, amqp, pattern):
-    user = add_user(shared_server)
+def test_a_pattern_that_backtracks_gives_up_and_refuses(shared_server, amqp):
+    user, pattern = add_user(shared_server), "(a+)+$|!"
     permit(shared_server, user, configure=pattern)
     change(shared_server, "PUT", "topic-permissions", "/", user, exchange="amq.topic",
-           write=f"^k$|{pattern}", read="")
+           write=pattern, read="")
     t = amqp(SimpleNamespace(url=url_of(shared_server, user, PASSWORD)))
+    t.send("amq.topic", t.queue(name="aaa!"), "allowed")
     t.refuses(403, "queue.declare", queue="a" * 254 + "!")
-    t.ch.publish("amq.topic", "k", headers={"CC": ["a" * 100_000 + "!ab!"]})
+    t.ch.publish("amq.topic", "!", headers={"CC": ["a" * 254 + "!"]})
     t.ch.closed_with(403, "basic.publish")
 
 

@@ -38,7 +38,8 @@ language sql stable as $$
     select item, convert_to(item ->> 'vhost', 'UTF8') from jsonb_array_elements(document -> kind) as item
 $$;
 
--- Applies {"put": DOCUMENT, "delete": DOCUMENT}, and returns the whole configuration.
+-- Applies {"put": DOCUMENT, "delete": DOCUMENT}, and returns the whole configuration. An item
+-- whose user or vhost was deleted since the server checked it goes the way of their other items.
 create function pgque_amqp._configure(in_edits jsonb) returns jsonb
 language plpgsql as $$
 declare
@@ -75,18 +76,23 @@ begin
     insert into pgque_amqp.permission (vhost, account, configure, write, read)
     select vhost, item ->> 'user', item ->> 'configure', item ->> 'write', item ->> 'read'
     from pgque_amqp._items(put, 'permissions')
+    where vhost in (select name from pgque_amqp.vhost)
+      and item ->> 'user' in (select name from pgque_amqp.account)
     on conflict (vhost, account) do update
     set configure = excluded.configure, write = excluded.write, read = excluded.read;
 
     insert into pgque_amqp.topic_permission (vhost, account, exchange, write, read)
     select vhost, item ->> 'user', item ->> 'exchange', item ->> 'write', item ->> 'read'
     from pgque_amqp._items(put, 'topic_permissions')
+    where vhost in (select name from pgque_amqp.vhost)
+      and item ->> 'user' in (select name from pgque_amqp.account)
     on conflict (vhost, account, exchange) do update set write = excluded.write, read = excluded.read;
 
     insert into pgque_amqp.policy (vhost, name, pattern, apply_to, priority, definition)
     select vhost, item ->> 'name', item ->> 'pattern', item ->> 'apply-to',
            (item -> 'priority')::bigint, item -> 'definition'
     from pgque_amqp._items(put, 'policies')
+    where vhost in (select name from pgque_amqp.vhost)
     on conflict (vhost, name) do update
     set pattern = excluded.pattern, apply_to = excluded.apply_to, priority = excluded.priority,
         definition = excluded.definition;

@@ -57,14 +57,22 @@ static enum login_verdict judge_at_once(const struct user *user, struct bytes pa
     return is_same(&given, &user->wrong) ? LOGIN_REFUSED : LOGIN_PENDING;
 }
 
-/* A check that went before may have made this one needless. */
+/* Guesses at one user's password neither delay nor crowd out the others' first logins. */
+static bool goes_first(const struct user *user)
+{
+    return !user->wrong.is_set && !user->right.is_set;
+}
+
+/* A check that went before may have made this one needless, or taken away its urgency. */
 static bool begins(struct job *job)
 {
     struct password_check *check = CONTAINER_OF(job, struct password_check, job);
     const struct user *user = user_find(check->broker, check->name);
-    if (!check->login || judge_at_once(user, check->password) != LOGIN_PENDING)
+    if (!check->login || judge_at_once(user, check->password) != LOGIN_PENDING ||
+        (job->is_urgent && !goes_first(user)))
         return false;
     check->hashing = user->hashing;
+    bytes_free(check->hash);
     check->hash = bytes_copy(user->password_hash);
     return true;
 }
@@ -81,10 +89,17 @@ static void done(struct job *job)
     struct user *user = user_find(check->broker, check->name);
     if (job->has_run && user && bytes_equal(user->password_hash, check->hash))
         *(check->matches ? &user->right : &user->wrong) = fingerprint(check->password);
+    enum login_verdict verdict = judge_at_once(user, check->password);
+    /* The password has changed meanwhile, or the check has lost its urgency. */
+    if (check->login && verdict == LOGIN_PENDING && (job->has_run || job->is_urgent)) {
+        job->is_urgent = job->has_run && goes_first(user);
+        worker_submit(check->broker->worker, job);
+        return;
+    }
     if (check->login) {
         clock_refresh(&check->broker->clock);
         check->login->check = NULL;
-        check->login->done(check->login, judge_at_once(user, check->password) == LOGIN_ACCEPTED);
+        check->login->done(check->login, verdict == LOGIN_ACCEPTED);
     }
     bytes_free(check->name);
     bytes_free(check->hash);
@@ -101,8 +116,7 @@ enum login_verdict login_begin(struct login *login, struct broker *broker, struc
     enum login_verdict verdict = judge_at_once(user, password);
     if (verdict != LOGIN_PENDING)
         return verdict;
-    /* Guesses at one user's password neither delay nor crowd out the others' logins. */
-    bool is_urgent = !user->wrong.is_set && !user->right.is_set;
+    bool is_urgent = goes_first(user);
     if (worker_backlog(broker->worker) >= (is_urgent ? 16 * MOST_PENDING : MOST_PENDING))
         return LOGIN_REFUSED;
     login->check = allocate(sizeof *login->check);

@@ -56,8 +56,12 @@ static struct outcome check_properties(const struct session *session,
         TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "CC"));
         TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "BCC"));
     }
+    return DONE;
+}
+
+static struct outcome check_user_id(const struct user *user, const struct properties *properties)
+{
     struct bytes user_id = properties_get(properties, PROPERTY_USER_ID);
-    const struct user *user = session->client->user;
     if (properties_have(properties, PROPERTY_USER_ID) && user &&
         !bytes_equal(user_id, user->name) && !(user->tags & TAG_IMPERSONATOR))
         return refuse(REPLY_PRECONDITION_FAILED,
@@ -166,6 +170,8 @@ struct outcome publish(struct session *session, struct message *message, struct 
     struct route *route = &session->broker->route;
     route_find(route, exchange, &routing);
     struct outcome outcome = check_topics(session->client, exchange, routing.keys);
+    if (!outcome.code)
+        outcome = check_user_id(session->client->user, &properties);
     if (!outcome.code)
         outcome = session->tx.enabled ? tx_stage(session, route, prepared, flags.mandatory)
                                       : send_now(session, route, prepared, flags.mandatory);

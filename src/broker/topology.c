@@ -88,7 +88,8 @@ static struct outcome check_passing_on(const struct client *client, bool is_exch
 {
     struct field target;
     if (!table_find(arguments, is_exchange ? "alternate-exchange" : "x-dead-letter-exchange",
-                    &target))
+                    &target) ||
+        !field_is_string(target))
         return DONE;
     TRY((is_exchange ? access_exchange : access_queue)(client, ACCESS_READ, name));
     return access_exchange(client, ACCESS_WRITE, target.value);
@@ -99,8 +100,8 @@ static struct outcome create_queue(struct session *session,
 {
     const struct client *client = session->client;
     struct bytes name = definition->name;
-    TRY(queue_definition_check(&(struct subject){"queue", name, client->vhost}, definition));
     TRY(check_passing_on(client, false, name, definition->arguments));
+    TRY(queue_definition_check(&(struct subject){"queue", name, client->vhost}, definition));
     if (session->broker->counts.queues >= session->broker->limits.queues)
         return refuse(REPLY_PRECONDITION_FAILED,
                       "cannot declare queue '%.*s': queue limit (%zu) is reached",
@@ -113,12 +114,11 @@ static struct outcome create_queue(struct session *session,
 /* The arguments, with the vhost's default type if it applies. They may lie in `space`. */
 static struct bytes with_default_type(const struct vhost *vhost,
                                       const struct queue_definition *definition,
-                                      const struct queue *existing, struct buffer *space)
+                                      struct buffer *space)
 {
     struct field type;
     if (!vhost->defaults_to_quorum || !definition->durable || definition->exclusive ||
-        definition->auto_delete || (existing && !existing->settings.quorum) ||
-        table_find(definition->arguments, "x-queue-type", &type))
+        definition->auto_delete || table_find(definition->arguments, "x-queue-type", &type))
         return definition->arguments;
     buffer_add(space, definition->arguments);
     table_add_string(space, "x-queue-type", BYTES("quorum"));
@@ -131,7 +131,7 @@ static struct outcome create_or_match_queue(struct session *session,
 {
     TRY(access_queue(session->client, ACCESS_CONFIGURE, definition.name));
     struct buffer space = {0};
-    definition.arguments = with_default_type(session->client->vhost, &definition, *queue, &space);
+    definition.arguments = with_default_type(session->client->vhost, &definition, &space);
     struct outcome outcome = *queue ? check_same_queue(session, *queue, &definition)
                                     : create_queue(session, &definition, queue);
     buffer_free(&space);
