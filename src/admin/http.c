@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "admin/http_api.h"
+#include "admin/http_gate.h"
 #include "amqp/connection.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
 
 struct http_server {
     struct evhttp *http;
+    struct http_gate *gate;
     struct amqp_server *amqp;
     bool (*healthy)(void *);
     void *context;
@@ -74,6 +76,7 @@ struct http_server *http_server_start(struct event_base *base, int listening_fd,
         http_server_stop(server);
         return NULL;
     }
+    server->gate = http_gate_create(server->http, listener);
     evhttp_set_max_headers_size(server->http, HEADERS_SIZE_MAX);
     evhttp_set_max_body_size(server->http, BODY_SIZE_MAX);
     evhttp_set_timeout(server->http, IDLE_SECONDS_MAX);
@@ -86,6 +89,7 @@ void http_server_stop(struct http_server *server)
 {
     if (!server)
         return;
+    http_gate_destroy(server->gate);
     if (server->http)
         evhttp_free(server->http);
     free(server);

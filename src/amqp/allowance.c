@@ -18,7 +18,8 @@ static void check_later(struct connection *connection)
 {
     struct allowance *allowance = &connection->server->allowance;
     struct clock *clock = &connection->server->broker->clock;
-    allowance->held_at_check = connection->holding.counted;
+    allowance->progress = 0;
+    allowance->is_excused = connection->holding.is_held_back;
     timer_set(clock, &allowance->check_timer, clock->now + CHECK_MS);
 }
 
@@ -26,17 +27,18 @@ static void on_check_due(struct timer *timer)
 {
     struct allowance *allowance = CONTAINER_OF(timer, struct allowance, check_timer);
     struct connection *connection = allowance->turn;
-    size_t progress = connection->holding.counted - allowance->held_at_check;
-    if (progress < LEAST_PROGRESS && !connection->holding.is_held_back &&
-        !list_is_empty(&allowance->queued)) {
-        connection_fail(connection,
-                        refuse(REPLY_RESOURCE_ERROR,
-                               "a message arrives too slowly while others wait for its memory"),
-                        0);
-        connection_enter(connection, CONNECTION_LINGERING);
-        buffer_free(&connection->partial_frame);
+    if (allowance->progress >= LEAST_PROGRESS || allowance->is_excused ||
+        list_is_empty(&allowance->queued)) {
+        check_later(connection);
+        return;
     }
-    check_later(connection);
+    connection_fail(connection,
+                    refuse(REPLY_RESOURCE_ERROR,
+                           "a message arrives too slowly while others wait for its memory"),
+                    0);
+    connection_enter(connection, CONNECTION_LINGERING);
+    buffer_free(&connection->partial_frame);
+    allowance_review(connection);
 }
 
 void allowance_init(struct allowance *allowance)
@@ -57,10 +59,18 @@ static struct connection *wake_first(struct list *line)
 static void give_turn(struct amqp_server *server, struct connection *connection)
 {
     server->allowance.turn = connection;
-    if (connection)
-        check_later(connection);
-    else
+    if (!connection) {
         timer_cancel(&server->broker->clock, &server->allowance.check_timer);
+        return;
+    }
+    connection->holding.is_held_back = connection->holding.deferred >= DEFERRED_MAX;
+    check_later(connection);
+}
+
+void allowance_note_input(struct connection *connection, size_t size)
+{
+    if (connection->server->allowance.turn == connection)
+        connection->server->allowance.progress += size;
 }
 
 void allowance_review(struct connection *connection)
@@ -70,13 +80,13 @@ void allowance_review(struct connection *connection)
     struct holding *holding = &connection->holding;
     size_t waiting = holding->deferred + holding->blocked;
     size_t arriving = holding->arrived + connection->partial_frame.size;
-    bool has_shrunk = waiting + arriving < holding->counted;
     allowance->held += waiting + arriving - holding->counted;
     holding->counted = waiting + arriving;
     holding->is_held_back = holding->deferred >= DEFERRED_MAX;
 
-    if (allowance->turn == connection &&
-        (holding->counted <= A_LITTLE || (has_shrunk && !holding->blocked)))
+    /* One finished message does not end the turn: each connection in the line could then leave
+     * another channel's message half sent. */
+    if (allowance->turn == connection && holding->counted <= A_LITTLE)
         give_turn(server, wake_first(&allowance->queued));
     if (!is_crowded(server)) {
         while (wake_first(&allowance->paused) || wake_first(&allowance->queued))
@@ -91,6 +101,7 @@ void allowance_review(struct connection *connection)
     else if (arriving > A_LITTLE && allowance->turn != connection)
         list_append(&allowance->queued, &holding->link);
     holding->is_held_back |= list_is_linked(&holding->link);
+    allowance->is_excused |= allowance->turn == connection && holding->is_held_back;
 }
 
 void allowance_leave(struct connection *connection)
@@ -101,5 +112,5 @@ void allowance_leave(struct connection *connection)
 
 bool allowance_wants_small_reads(const struct connection *connection)
 {
-    return is_crowded(connection->server) && connection->server->allowance.turn != connection;
+    return is_crowded(connection->server);
 }

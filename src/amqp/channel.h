@@ -14,6 +14,7 @@ struct content {
     struct buffer route; /* exchange and routing key, until the header comes */
     struct message *message;
     size_t received;
+    size_t room; /* for the body so far */
     bool followed_empty_body;
 };
 

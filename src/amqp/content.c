@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+/* A body's room grows as it arrives. If each got its declared size at once, those that wait for
+ * their turn would spread the heap, and what the others free between them would stay resident. */
+enum { FIRST_ROOM = 4096 };
+
 void content_begin(struct content *content, const amqp_basic_publish_t *method)
 {
     content->state = EXPECTS_HEADER;
@@ -54,9 +58,9 @@ static struct outcome take_header(struct channel *channel, struct frame frame)
     struct bytes route = buffer_bytes(&content->route);
     take_short_string(&route, &envelope.exchange);
     take_short_string(&route, &envelope.routing_key);
-    content->message = message_create(&broker->meter, &envelope, size);
+    content->room = size < FIRST_ROOM ? size : FIRST_ROOM;
+    content->message = message_begin(&broker->meter, &envelope, size, content->room);
     size_t footprint = message_footprint(content->message);
-    message_set_metered(content->message, false);
     holding->declared += footprint;
     holding->arrived += footprint - size;
     content->received = 0;
@@ -72,6 +76,12 @@ static struct outcome take_body(struct channel *channel, struct frame frame)
                       "expected content body, got non content body frame instead");
     if (frame.payload.size > content->message->body_size - content->received)
         return refuse(REPLY_UNEXPECTED_FRAME, "the body is longer than its header declared");
+    size_t needed = content->received + frame.payload.size;
+    if (needed > content->room) {
+        size_t whole = content->message->body_size;
+        content->room = 2 * needed < whole ? 2 * needed : whole;
+        content->message = message_make_room(content->message, content->room);
+    }
     bytes_put(message_body_space(content->message) + content->received, frame.payload);
     content->received += frame.payload.size;
     channel->connection->holding.arrived += frame.payload.size;

@@ -173,6 +173,7 @@ static void continue_partial(struct connection *connection, struct bytes *input)
 void connection_receive(struct connection *connection, struct bytes input)
 {
     connection->heard_at = clock_refresh(&connection->server->broker->clock);
+    allowance_note_input(connection, input.size);
     while (input.size && is_listening(connection)) {
         if (connection->state == CONNECTION_AWAITS_VERDICT) {
             if (may_send_before_login(connection, input.size))

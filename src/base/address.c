@@ -132,8 +132,7 @@ bool address_is_loopback(const struct sockaddr *address)
 }
 
 /* The system gives out the lowest free number, so a high one means that all below are taken. */
-bool descriptor_is_reserved(int descriptor)
+bool descriptor_is_reserved(int descriptor, enum reserve reserve)
 {
-    enum { RESERVED = 24 };
-    return descriptor >= sysconf(_SC_OPEN_MAX) - RESERVED;
+    return descriptor >= sysconf(_SC_OPEN_MAX) - reserve;
 }

@@ -26,6 +26,8 @@ struct sockaddr;
 
 bool address_is_loopback(const struct sockaddr *address);
 
-/* Whether a client's socket is among the last that the process may open. Those are kept for
- * PostgreSQL, so that a crowd of clients cannot stop the server from connecting again. */
-bool descriptor_is_reserved(int descriptor);
+/* How many of the last descriptors that the process may open are kept from each kind of client, so
+ * that a crowd of them cannot stop health checks, or new connections to PostgreSQL. */
+enum reserve { KEPT_FROM_HTTP = 24, KEPT_FROM_AMQP = 32 };
+
+bool descriptor_is_reserved(int descriptor, enum reserve reserve);

@@ -22,12 +22,12 @@ void message_set_metered(struct message *message, bool is_metered)
     message->is_metered = is_metered;
 }
 
-struct message *message_create(struct meter *meter, const struct envelope *envelope,
-                               size_t body_size)
+struct message *message_begin(struct meter *meter, const struct envelope *envelope,
+                              size_t body_size, size_t room)
 {
     size_t route_size = 2 + envelope->exchange.size + envelope->routing_key.size;
     size_t envelope_size = route_size + 4 + envelope->notes.size + envelope->properties.size;
-    struct message *message = allocate(sizeof *message + envelope_size + body_size);
+    struct message *message = allocate(sizeof *message + envelope_size + room);
     *message = (struct message){
         .meter = meter,
         .references = 1,
@@ -41,6 +41,18 @@ struct message *message_create(struct meter *meter, const struct envelope *envel
     at = bytes_put(write_u32(at, (uint32_t)envelope->notes.size), envelope->notes);
     bytes_put(at, envelope->properties);
     note_properties(message);
+    return message;
+}
+
+struct message *message_make_room(struct message *message, size_t room)
+{
+    return reallocate(message, sizeof *message + message->envelope_size + room);
+}
+
+struct message *message_create(struct meter *meter, const struct envelope *envelope,
+                               size_t body_size)
+{
+    struct message *message = message_begin(meter, envelope, body_size, body_size);
     message_set_metered(message, true);
     return message;
 }

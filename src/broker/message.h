@@ -38,6 +38,13 @@ struct message {
 struct message *message_create(struct meter *meter, const struct envelope *envelope,
                                size_t body_size);
 
+/* For a body that is still arriving: not metered, and with room for only `room` bytes of it. */
+struct message *message_begin(struct meter *meter, const struct envelope *envelope,
+                              size_t body_size, size_t room);
+
+/* May move the message, so the caller must hold the only reference. */
+struct message *message_make_room(struct message *message, size_t room);
+
 /* A new message with the body of `source`, and `properties` in place of the envelope's. */
 struct message *message_rewrap(const struct message *source, struct envelope envelope,
                                const struct properties *properties);

@@ -44,7 +44,7 @@ static void on_accept(struct evconnlistener *accepting, evutil_socket_t socket,
     struct port *port = context;
     struct links *links = &port->listener->links;
     const char *cause = NULL;
-    if (descriptor_is_reserved(socket))
+    if (descriptor_is_reserved(socket, KEPT_FROM_AMQP))
         cause = "too many open files; raise the limit, as with ulimit -n";
     else if (links->count >= links->server->settings.connections + MOST_HANDSHAKES)
         cause = "far more than --max-connections are being made";
