@@ -16,9 +16,9 @@ from support.server import Server
 
 
 @contextmanager
-def running() -> Iterator[tuple[Database, Server, Fixture]]:
+def running(*flags: str) -> Iterator[tuple[Database, Server, Fixture]]:
     with chosen_template(fsync="on") as template, template.clone() as database, \
-            Server(database.conninfo) as server:
+            Server(database.conninfo, *flags) as server:
         server.start()
         print(f"PostgreSQL {database.value('show server_version')}, "
               f"engine {database.value('select pgque.version()')}, {os.cpu_count()} cores")
