@@ -343,7 +343,7 @@ def test_a_clean_stop_takes_the_acks_behind_a_blocked_publish(make_server, amqp)
     t.put(queue, *"abc")
     worker = t.connect(capabilities={"connection.blocked": True}).channel()
     held = t.hold(queue, 3, worker)
-    for _ in range(7):
+    for _ in range(8):
         worker.publish("", in_memory, bytes(500_000))
     for message in held:
         worker.ack(message)
