@@ -1,0 +1,56 @@
+#!/usr/bin/env python3
+"""Writes the results of bench/compare.py into a page, as tables and a plot beside it."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+
+from compare_goals import Results
+from compare_plot import svg
+from compare_tables import markdown
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
+BEGIN, END = "<!-- results: begin -->", "<!-- results: end -->"
+
+
+def merged(paths: list[Path]) -> Results:
+    """A later file's run of a workload on a broker replaces an earlier one's."""
+    results: Results = {"machine": {}, "brokers": {}, "sizes": {}, "samples": {}, "failures": {}}
+    for path in paths:
+        try:
+            part = json.loads(path.read_bytes())
+            for key in ("machine", "brokers", "sizes"):
+                results[key] |= part[key]
+            for key in ("samples", "failures"):
+                for case, brokers in results[key].items():
+                    if case.partition("/")[0] in part["sizes"]:
+                        for broker in part["brokers"]:
+                            brokers.pop(broker, None)
+                for case, brokers in part[key].items():
+                    results[key].setdefault(case, {}).update(brokers)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            sys.exit(f"{path} is not a result of bench/compare.py: {error!r}")
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="+", type=Path, help="JSON files; later ones win")
+    parser.add_argument("--page", type=Path, default=PAGE, help="default: docs/performance.md")
+    arguments = parser.parse_args()
+    page, results = arguments.page, merged(arguments.results)
+    head, _, rest = (page.read_text() if page.is_file() else "").partition(BEGIN)
+    if END not in rest:
+        sys.exit(f"{page} must be a file with {BEGIN} and then {END}")
+    body = markdown(results)
+    if plot := svg(results):
+        page.with_suffix(".svg").write_text(plot)
+        body = f"![Ratios to RabbitMQ]({page.stem}.svg)\n\n{body}"
+    page.write_text(f"{head}{BEGIN}\n\n{body}\n{rest[rest.index(END):]}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Results as Markdown."""
+
+from collections.abc import Callable
+from statistics import median
+
+from compare_goals import REFERENCE, UNITS, Results, Standing, standings
+
+Sample = dict[str, float]
+
+
+def number(value: float) -> str:
+    """To three digits."""
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def spread(values: list[float], unit: str) -> str:
+    ends = f" ({number(min(values))} to {number(max(values))})" if len(values) > 1 else ""
+    return number(median(values)) + unit + ends
+
+
+def table(heads: list[str], rows: list[list[str]]) -> str:
+    """Padded, so that it also reads well in a terminal."""
+    rows = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in [heads, *rows]]
+    widths = [max(3, *map(len, column)) for column in zip(*rows)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
+def verdict(standing: Standing) -> str:
+    if not standing.scores:
+        return "not compared"
+    if standing.met:
+        return "met"
+    return "**missed, and worse than RabbitMQ**" if standing.loses else "**missed**"
+
+
+def goal_row(standing: Standing) -> list[str]:
+    goal, unit = standing.goal, UNITS[standing.goal.figure]
+    bound = f"{'≥' if goal.more_is_better else '≤'} {goal.bound}{'x' if goal.base else unit}"
+    compared = ["", ""]
+    if standing.base:
+        compared = [number(median(standing.base)) + unit, spread(standing.scores, "x")]
+    own = number(median(standing.own)) + unit if standing.base else spread(standing.own, unit)
+    return [goal.title, standing.broker, own, *compared, bound, verdict(standing)]
+
+
+def for_each_message(name: str, factor: float) -> Callable[[Sample], float]:
+    return lambda sample: sample[name] * factor / sample["messages"]
+
+
+COSTS: dict[str, Callable[[Sample], float]] = {
+    "messages/s": lambda sample: sample["rate"],
+    "CPU µs": lambda sample: sample["cpu_us"],
+    "of it PostgreSQL": for_each_message("postgres_cpu_s", 1e6),
+    "WAL bytes": for_each_message("wal_bytes", 1),
+    "peak MiB": lambda sample: sample["peak_mib" if "messages" in sample else "server_mib"],
+    "PostgreSQL MiB": lambda sample: sample["postgres_mib"],
+    "start-up s": lambda sample: sample["start_s"],
+}
+
+
+def cost(column: Callable[[Sample], float], samples: list[Sample]) -> str:
+    try:
+        return number(median(map(column, samples)))
+    except KeyError:  # the column does not apply to this broker or workload
+        return ""
+
+
+def markdown(results: Results) -> str:
+    found = standings(results)
+    resized = [f"{name} ({size}x)" for name, size in results["sizes"].items() if size != 1]
+    sections = {
+        "Failures": (["workload", "broker", "cause"], [
+            [name, broker, cause] for name, causes in results["failures"].items()
+            for broker, cause in causes.items()]),
+        "Against RabbitMQ": (
+            ["workload", "engine", "ours", "RabbitMQ", "ratio", "goal", "result"],
+            [goal_row(each) for each in found if each.goal.base == REFERENCE]),
+        "Distance, idleness and scale": (
+            ["workload", "engine", "figure", "base", "ratio", "goal", "result"],
+            [goal_row(each) for each in found if each.goal.base != REFERENCE]),
+        "Cost for each message, and memory": (["case", "broker", "rounds", *COSTS], [
+            [case, broker, str(len(samples)), *(cost(column, samples) for column in COSTS.values())]
+            for case, brokers in results["samples"].items() for broker, samples in brokers.items()]),
+    }
+    parts = [f"**Not at the stated size:** {', '.join(resized)}."] if resized else []
+    parts += [f"### {title}\n\n{table(*content)}" for title, content in sections.items() if content[1]]
+    setup = results["machine"] | results["brokers"]
+    parts.append("### Hardware and versions\n\n"
+                 + "\n".join(f"- {name}: {text}" for name, text in setup.items()))
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,182 @@
+"""The workloads. Each is a generator that yields one sample a round, so brokers can take turns."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import compare_load as load
+import compare_usage as usage
+from compare_brokers import Broker, Distance, Figures
+
+RUN_SECONDS = 1.75
+IDLE_SECONDS = 2.0
+WARM_UP_SECONDS = 0.3
+WIDE = {"window": 20_000, "prefetch": 20_000}
+
+# The figures of one round, by case. Most workloads have one case, named as they are.
+Round = dict[str, Figures]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    play: Callable[["Trial"], Iterator[Round]]
+    flags: load.Flags = field(default_factory=dict)
+    scaled: load.Flags = field(default_factory=dict)  # flags that the size factor multiplies
+    reference: str | None = "classic"  # RabbitMQ's queue type, if it takes part
+    distance: Distance = Distance()
+    rounds: int = 3
+
+
+@dataclass
+class Trial:
+    """One workload on one broker."""
+    workload: Workload
+    broker: Broker
+    size: float
+
+    @property
+    def flags(self) -> load.Flags:
+        scaled = {name: math.ceil(value * self.size) for name, value in self.workload.scaled.items()}
+        return {"name": self.workload.name, "type": self.workload.reference or "classic",
+                **self.workload.flags, **scaled}
+
+    def rounds(self) -> Iterator[Round]:
+        """Endless; closing it clears the broker."""
+        with self.broker.prepared(self.flags, self.workload.distance):
+            yield from self.workload.play(self)
+
+    def start(self, action: str, **flags: int) -> load.Program:
+        return load.Program(load.command(action, self.broker.ports, self.flags | flags))
+
+    def spent_since(self, before: Figures) -> Figures:
+        spent = {name: value - before[name] for name, value in self.broker.counters().items()}
+        return spent | {"cpu_s": spent["server_cpu_s"] + spent.get("postgres_cpu_s", 0)}
+
+    def timed(self, action: str, messages: int) -> Figures:
+        with self.start(action, messages=messages) as program:
+            usage.reset_peak(self.broker.pid)
+            before = self.broker.counters()
+            program.go()
+            figures = json.loads(program.read_line()) | self.spent_since(before)
+            figures |= self.broker.memory()
+            program.finish()
+        return figures | {"rate": figures["messages"] / figures["seconds"],
+                          "cpu_us": figures["cpu_s"] * 1e6 / figures["messages"]}
+
+    def measured(self, action: str, messages: int) -> Figures:
+        os.sync()  # or the last broker's unwritten pages slow this one's commits
+        return self.timed(action, messages)
+
+    def watched(self) -> Figures:
+        """What the broker uses while nothing is asked of it."""
+        before, start = self.broker.counters(), time.monotonic()
+        time.sleep(IDLE_SECONDS * self.size)
+        figures = self.spent_since(before) | {"seconds": time.monotonic() - start}
+        return figures | self.broker.memory() | {
+            "core_percent": 100 * figures["cpu_s"] / figures["seconds"]}
+
+    def resized(self, messages: int, seconds: float) -> int:
+        """The count for a full run, if `messages` took `seconds`."""
+        return math.ceil(messages * RUN_SECONDS * self.size / seconds)
+
+    def warm_up(self, *actions: str) -> int:
+        """Runs ever more messages until that takes a while; returns the count for a full run."""
+        messages = max(50, int(self.flags.get("queues", 1)))
+        while True:
+            seconds = max([self.timed(action, messages)["seconds"] for action in actions])
+            if seconds >= WARM_UP_SECONDS * self.size:
+                return self.resized(messages, seconds)
+            messages *= min(10, math.ceil(1.5 * WARM_UP_SECONDS * self.size / seconds))
+
+
+def steady(trial: Trial, action: str = "flow") -> Iterator[Round]:
+    messages = trial.warm_up(action)
+    while True:
+        figures = trial.measured(action, messages)
+        if figures["seconds"] < RUN_SECONDS * trial.size / 2:  # the warm-up misled
+            figures = trial.measured(action, messages := trial.resized(messages, figures["seconds"]))
+        messages = trial.resized(messages, figures["seconds"])
+        yield {trial.workload.name: figures}
+
+
+def calls(trial: Trial) -> Iterator[Round]:
+    return steady(trial, "rpc")
+
+
+def paced(trial: Trial) -> Iterator[Round]:
+    messages = int(trial.flags["messages"])
+    trial.timed("flow", math.ceil(messages / 10))
+    while True:
+        yield {trial.workload.name: trial.measured("flow", messages)}
+
+
+def backlog(trial: Trial) -> Iterator[Round]:
+    """With a fixed count, if the workload has one."""
+    name, fixed = trial.workload.name, trial.flags.get("messages")
+    messages = int(fixed or trial.warm_up("fill", "drain"))
+    while True:
+        fill = trial.measured("fill", messages)
+        start = {"start_s": trial.broker.restart()}
+        drain = trial.measured("drain", messages) | start
+        if not fixed:
+            messages = trial.resized(messages, (fill["seconds"] + drain["seconds"]) / 2)
+        yield {f"{name}/fill": fill, f"{name}/drain": drain}
+
+
+def steady_then_restart(trial: Trial) -> Iterator[Round]:
+    for sample in steady(trial):
+        sample[trial.workload.name]["start_s"] = trial.broker.restart()
+        yield sample
+
+
+def idle(trial: Trial) -> Iterator[Round]:
+    with trial.start("idle") as program:
+        trial.watched()  # lets the set-up's work end
+        try:
+            while True:
+                yield {trial.workload.name: trial.watched()}
+        except GeneratorExit:
+            program.go()
+            program.finish()
+
+
+def idle_after_restart(trial: Trial) -> Iterator[Round]:
+    """So that earlier workloads leave nothing in memory."""
+    trial.broker.restart()
+    yield from idle(trial)
+
+
+NO_QUEUES = {"queues": 0, "consumers": 0}
+COMPARISON = [
+    Workload("one-to-one", steady),
+    Workload("four-to-four", steady, {"publishers": 4, "consumers": 4, "queues": 4}),
+    Workload("hundred-queues", steady, {"queues": 100}),
+    Workload("backlog", backlog),
+    Workload("fanout", steady, {"fanout": 1, "queues": 10, "consumers": 10}),
+    Workload("each-confirm", steady, {"window": 1}),
+    Workload("prefetch-1", steady, {"prefetch": 1}),
+    Workload("large", steady, {"size": 65536, "binary": 1, "window": 100, "prefetch": 100},
+             reference="quorum"),
+    Workload("latency", paced, {"rate": 1000}, {"messages": 2000}, reference="quorum"),
+    Workload("rpc", calls, {"publishers": 4}),
+    Workload("wide-window", steady, WIDE, reference=None),
+    Workload("far-database", steady, WIDE, reference=None, distance=Distance(round_trip_us=1000)),
+    Workload("slow-commit", steady, WIDE, reference=None, distance=Distance(commit_us=2000)),
+    Workload("idle-queues", idle, scaled={"queues": 1000}, reference=None),
+    Workload("idle", idle_after_restart, NO_QUEUES),
+    Workload("idle-connections", idle, NO_QUEUES, {"connections": 10_000}),
+]
+SCALE = [
+    Workload(name, play, flags, scaled, reference=None, rounds=1) for name, play, flags, scaled in [
+        ("messages-1m", backlog, {}, {"messages": 1_000_000}),
+        ("messages-10m", backlog, {}, {"messages": 10_000_000}),
+        ("queues-1k", steady_then_restart, {}, {"queues": 1000}),
+        ("queues-10k", steady_then_restart, {}, {"queues": 10_000}),
+        ("bindings-10k", steady_then_restart, {"queues": 10}, {"bindings": 10_000}),
+        ("bindings-100k", steady_then_restart, {"queues": 10}, {"bindings": 100_000})]]
+GROUPS = {"comparison": COMPARISON, "scale": SCALE,
+          **{workload.name: [workload] for workload in COMPARISON + SCALE}}
