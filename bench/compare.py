@@ -6,7 +6,6 @@ import json
 import math
 import os
 import re
-import resource
 import signal
 import sys
 import time

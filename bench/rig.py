@@ -1,6 +1,7 @@
 """A server on a fresh database, chosen by the same variables as in docs/testing.md."""
 
 import os
+import resource
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,12 @@ def running(*flags: str) -> Iterator[tuple[Database, Server, Fixture]]:
         print(f"PostgreSQL {database.value('show server_version')}, "
               f"engine {database.value('select pgque.version()')}, {os.cpu_count()} cores")
         yield database, server, Fixture(url=server.url)
+
+
+def allow_many_files() -> None:
+    """For this process and its children, which hold thousands of connections."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def meets(what: str, figure: float, goal: float, unit: str) -> bool:

@@ -106,8 +106,8 @@ int main(int argc, char **argv)
         measure(publisher_open, false);
     else if (action_is("drain"))
         measure(NULL, true);
-    else if (action_is("rpc") && options.fanout)
-        die("rpc does not work with fanout");
+    else if (action_is("rpc") && (options.fanout || options.rate))
+        die("rpc takes neither fanout nor rate");
     else if (action_is("rpc"))
         measure(caller_open, true);
     else if (action_is("idle"))

@@ -64,7 +64,7 @@ class RabbitMQ:
         try:
             self._configure()
             self._start(PREFIX / "bin" / "epmd", self._mapper_port)
-            self._start(PROGRAM, self.port)
+            self.start()
         except BaseException:
             self.__exit__()
             raise
@@ -76,6 +76,14 @@ class RabbitMQ:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         shutil.rmtree(self.directory)
+
+    def start(self):
+        self.process = self._start(PROGRAM, self.port)
+
+    def stop(self):
+        """The clean stop, which keeps the data for the next `start`."""
+        self.process.terminate()
+        self.process.wait(START_SECONDS)
 
     def _configure(self):
         settings = {"listeners.tcp.1": f"{self.host}:{self.port}", "log.console": "true",
@@ -105,3 +113,4 @@ class RabbitMQ:
         self._processes.append(process)
         wait_until(lambda: process.poll() is not None or accepts(port), program.name, START_SECONDS)
         assert process.poll() is None, f"{program.name} exited at start:\n{self.log}"
+        return process
