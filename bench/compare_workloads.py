@@ -97,10 +97,9 @@ def steady(trial: Trial, action: str = "flow") -> Iterator[Round]:
     messages = trial.warm_up(action)
     while True:
         figures = trial.measured(action, messages)
-        if figures["seconds"] < RUN_SECONDS * trial.size / 2:  # the warm-up misled
-            figures = trial.measured(action, messages := trial.resized(messages, figures["seconds"]))
         messages = trial.resized(messages, figures["seconds"])
-        yield {trial.workload.name: figures}
+        if figures["seconds"] >= RUN_SECONDS * trial.size / 2:  # or it was one more warm-up
+            yield {trial.workload.name: figures}
 
 
 def calls(trial: Trial) -> Iterator[Round]:

@@ -2,12 +2,10 @@
 """Measures the server's peak resident memory with a large backlog, and with delayed messages."""
 
 import argparse
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import rig
+import compare_load as load
 from harness import Fixture
 from support.server import Server
 from support.usage import peak_resident
@@ -20,26 +18,19 @@ STEP = 1000
 DAY_MS = 86_400_000
 
 
-def build_generator(folder: str) -> Path:
-    program = Path(folder) / "amqpload"
-    subprocess.run(["cc", "-O2", "-o", program, Path(__file__).with_name("amqpload.c"),
-                    "-lrabbitmq", "-lpthread"], check=True)
-    return program
-
-
 def fits(server: Server, what: str) -> bool:
     return rig.meets(f"peak resident, {what}", peak_resident(server) / MIB, GOAL_MIB, "MiB")
 
 
-def backlog(server: Server, generator: Path, count: int) -> list[bool]:
+def backlog(server: Server, count: int) -> list[bool]:
     """The generator fails if a message is lost or repeated."""
-    load = [str(part) for part in (generator, "-p", server.port, "-n", count, "-s", BODY_SIZE,
-                                   "-T", 3600)]
-    subprocess.run([*load, "-m", "fill"], check=True, stdout=subprocess.DEVNULL)
+    flags: load.Flags = {"messages": count, "size": BODY_SIZE, "prefetch": 0}
+    load.run("declare", [server.port], flags)
+    load.run("fill", [server.port], flags)
     filled = fits(server, f"filling {count} messages")
     server.restart()
     Fixture(url=server.url).reaches(QUEUE, count)
-    subprocess.run([*load, "-m", "drain", "-q", "0"], check=True, stdout=subprocess.DEVNULL)
+    load.run("drain", [server.port], flags)
     return [filled, fits(server, "restarting and draining them with unlimited prefetch")]
 
 
@@ -65,9 +56,8 @@ def main() -> int:
     counts = parser.parse_args()
     results = []
     if counts.messages:
-        with tempfile.TemporaryDirectory() as folder, \
-                rig.running("--memory-limit", "64M") as (_, server, _):
-            results += backlog(server, build_generator(folder), counts.messages)
+        with rig.running("--memory-limit", "64M") as (_, server, _):
+            results += backlog(server, counts.messages)
     if counts.delayed:
         with rig.running("--memory-limit", "64M") as (_, server, _):
             results += delayed(server, counts.delayed)
