@@ -5,6 +5,7 @@
 #include "worker.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* With `wait`, the last subscription is answered, and so all are in place on return. */
 static void subscribe(struct worker *worker, bool wait)
@@ -39,6 +40,13 @@ static void drain(struct worker *worker)
     consume(worker);
 }
 
+/* RabbitMQ's quorum queues can drop the last acks of a channel that closes with its consumers. */
+static void unsubscribe(struct worker *worker)
+{
+    for (long queue = worker->index; queue < options.queues; queue += options.consumers)
+        wire_cancel(worker->wire, queue);
+}
+
 void consumer_open(struct worker *worker, long index, bool backlog)
 {
     amqp_connection_state_t session = session_open();
@@ -48,6 +56,8 @@ void consumer_open(struct worker *worker, long index, bool backlog)
                               .index = index,
                               .due = ledger_due_to(index),
                               .wire = wire_new(session)};
+    if (strcmp(options.type, "quorum") == 0)
+        worker->finish = unsubscribe;
     if (!backlog)
         subscribe(worker, true);
 }

@@ -27,6 +27,8 @@ static void *work(void *argument)
     worker->run(worker);
     wire_flush(worker->wire);
     worker->finished_ns = now_ns();
+    if (worker->finish)
+        worker->finish(worker);
     wire_close(worker->wire);
     amqp_bytes_free(worker->replies);
     return NULL;

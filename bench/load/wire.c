@@ -141,6 +141,15 @@ void wire_consume(struct wire *wire, amqp_bytes_t queue, long number, bool nowai
                   .queue = queue, .consumer_tag = {sizeof tag, tag}, .nowait = nowait});
 }
 
+void wire_cancel(struct wire *wire, long number)
+{
+    uint8_t tag[NUMBER_SIZE];
+    number_write(tag, number);
+    wire_send(wire, AMQP_BASIC_CANCEL_METHOD,
+              &(amqp_basic_cancel_t){.consumer_tag = {sizeof tag, tag}});
+    method_expect(wire_read(wire), AMQP_BASIC_CANCEL_OK_METHOD);
+}
+
 void wire_ack(struct wire *wire, uint64_t tag)
 {
     wire_send(wire, AMQP_BASIC_ACK_METHOD, &(amqp_basic_ack_t){.delivery_tag = tag});

@@ -36,6 +36,8 @@ void wire_publish(struct wire *wire, amqp_bytes_t exchange, amqp_bytes_t key, am
 
 /* Deliveries from the queue will carry `number`. */
 void wire_consume(struct wire *wire, amqp_bytes_t queue, long number, bool nowait);
+/* Waits for the answer. */
+void wire_cancel(struct wire *wire, long number);
 void wire_ack(struct wire *wire, uint64_t tag);
 
 /* Flushes, and tells whether input came before the deadline. */

@@ -7,6 +7,7 @@
 
 struct worker {
     void (*run)(struct worker *worker);
+    void (*finish)(struct worker *worker); /* untimed; may be NULL */
     struct wire *wire;
     long index;
     long due;             /* deliveries that a consumer waits for */
