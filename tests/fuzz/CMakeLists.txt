@@ -1,8 +1,6 @@
 # Each target is linked with replay.c for ctest or, when scripts/fuzz sets FUZZ, with libFuzzer.
-add_library(fuzz-support STATIC target.c moves.c ../fake_store.c ../fixture.c ../requests.c
-                                ../table_text.c ../transcript.c)
-target_include_directories(fuzz-support PUBLIC ..)
-target_link_libraries(fuzz-support PUBLIC server PkgConfig::CUNIT)
+add_library(fuzz-support OBJECT target.c moves.c)
+target_link_libraries(fuzz-support PUBLIC test-support)
 if(NOT FUZZ)
   target_sources(fuzz-support PRIVATE replay.c)
 endif()
