@@ -3,8 +3,9 @@
 import pytest
 
 from harness import texts
-from support.messages import fill
+from support.messages import fill, number_of
 from support.relay import Relay
+from support.restarts import SMALL_MEMORY
 from support.waiting import wait_until
 
 
@@ -29,6 +30,22 @@ def test_a_cut_commit_is_stored_once_and_keeps_its_place(t, relay, fault):
         assert t.counts(queue)[0] == 1
         t.put(queue, "second")
         assert texts(t.drain(queue)) == ["first", "second"]
+
+
+def test_a_cut_commit_overtakes_nothing_that_waits_in_memory(relay, make_server, amqp):
+    t = amqp(make_server(*SMALL_MEMORY, conninfo=relay.conninfo).start())
+    for count in 20, 40, 80, 160:  # one of these just passes the queue's window
+        queue, channel = t.queue(), t.channel()
+        channel.consume(queue, prefetch=1)
+        for first in range(0, count, 5):
+            fill(t, queue, range(first, first + 5), 4000)
+        relay.cut_after = "append"
+        fill(t, queue, [count], 4000)
+        for expected in range(count + 1):
+            message = channel.delivery()
+            assert number_of(message) == expected
+            channel.ack(message)
+        channel.close()
 
 
 def test_slow_saves_do_not_starve_publishers(t, relay):

@@ -22,7 +22,7 @@ from support.waiting import PATIENCE, wait_until
 from test_startup import refusal
 from wire import CAPABILITIES, HEARTBEAT, frame
 
-IMPATIENT = ("--database-timeout", "300ms")
+IMPATIENT = ("--database-timeout", "500ms")
 
 
 @pytest.fixture(scope="module")

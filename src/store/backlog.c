@@ -178,9 +178,18 @@ void backlogs_forget(struct stored_queue *stored)
     }
 }
 
+/* What is on disk goes before what is held, so a commit whose reply was lost would overtake it. */
+static void let_go_of_all(struct stored_queue *stored)
+{
+    for (unsigned level = 0; level <= stored_queue_top_level(stored); level++)
+        while (stored->backlogs[level] && stored->backlogs[level]->held.count)
+            let_go_of_transaction(stored, stored->backlogs[level]);
+}
+
 /* Events that were counted and not read are counted twice. backlog_exhaust sets that right. */
 void backlogs_reopen(struct stored_queue *stored, int64_t start)
 {
+    let_go_of_all(stored);
     stored->generation++;
     range_set_add(&stored->uncounted, start, RANGE_OPEN);
     for (unsigned level = 0; level <= stored_queue_top_level(stored); level++) {
