@@ -17,6 +17,7 @@ struct api_request {
     const char *uri;        /* path and query, as they were sent */
     struct bytes user_name; /* of someone who has logged in */
     struct bytes body;
+    bool is_trusted; /* made by the server for an administrator: no permission is checked */
 };
 
 struct api_response {
@@ -36,6 +37,7 @@ struct call {
 
     struct bytes user_name;
     unsigned tags;
+    bool is_trusted;
     char *values[MOST_PATH_VALUES]; /* decoded, for each variable of the route; all are UTF-8 */
     struct evkeyvalq query;
     json_t *body; /* an object, for PUT and POST */

@@ -47,9 +47,11 @@ static void on_verdict(struct login *login, bool is_accepted)
     struct evhttp_request *request = visit->request;
     if (is_accepted) {
         struct evbuffer *body = evhttp_request_get_input_buffer(request);
-        struct api_request taken = {evhttp_request_get_command(request),
-                                    evhttp_request_get_uri(request), visit->user_name,
-                                    bytes_at(evbuffer_pullup(body, -1), evbuffer_get_length(body))};
+        struct api_request taken = {
+            .method = evhttp_request_get_command(request),
+            .uri = evhttp_request_get_uri(request),
+            .user_name = visit->user_name,
+            .body = bytes_at(evbuffer_pullup(body, -1), evbuffer_get_length(body))};
         routes_serve(visit->server, &taken, http_api_respond, request);
     } else {
         evhttp_add_header(evhttp_request_get_output_headers(request), "WWW-Authenticate",

@@ -116,7 +116,8 @@ void routes_serve(struct amqp_server *server, const struct api_request *request,
     struct call *call = call_create(server, respond, context);
     const struct user *user = user_find(call->broker, request->user_name);
     call->user_name = bytes_copy(request->user_name);
-    call->tags = user ? user->tags : 0;
+    call->is_trusted = request->is_trusted;
+    call->tags = call->is_trusted ? ~0U : user ? user->tags : 0;
     bool is_known_path = false;
     const struct api_route *route = find_route(request->method, request->uri, &is_known_path);
     if (route)
