@@ -2,8 +2,8 @@
 
 #define VHOST "{vhost}"
 
-static const struct api_route *const subjects[] = {permission_routes, policy_routes, user_routes,
-                                                   vhost_routes};
+static const struct api_route *const subjects[] = {permission_routes, pgque_routes, policy_routes,
+                                                   user_routes, vhost_routes};
 
 /* With `values`, decodes into it the segments that its variables stand for. */
 static bool path_matches(const char *route, const char *path, char **values)

@@ -13,6 +13,7 @@ struct api_route {
 };
 
 extern const struct api_route permission_routes[];
+extern const struct api_route pgque_routes[];
 extern const struct api_route policy_routes[];
 extern const struct api_route user_routes[];
 extern const struct api_route vhost_routes[];

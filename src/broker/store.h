@@ -2,6 +2,8 @@
  * store answers on a later loop turn, through journal.h and paging.h. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/bytes.h"
 
 struct entry;
@@ -60,6 +62,9 @@ static inline bool change_is_to_catalog(const struct change *change)
     return change->kind >= CHANGE_CREATE_QUEUE;
 }
 
+/* Borrows `answer`, which is NULL if `failure` says why there is none. */
+typedef void store_answer_fn(void *context, json_t *answer, const char *failure);
+
 struct store {
     /* Commits changes in the order given, and passes each to journal_complete in that order.
      * It must not start on one before the call into the broker has returned. */
@@ -76,4 +81,10 @@ struct store {
 
     /* The queue's entries differ from those last saved. Called once, when `unsaved` is set. */
     void (*save_soon)(struct store *store, struct queue *queue);
+
+    /* Runs a named question in a transaction of its own, apart from all changes. Borrows
+     * `arguments`. Returns why it cannot be asked now, or else NULL, and then `done` runs once on
+     * a later loop turn, or when the store is closed. */
+    const char *(*ask)(struct store *store, const char *question, const json_t *arguments,
+                       store_answer_fn *done, void *context);
 };

@@ -1,6 +1,7 @@
 #include "store/postgres_store.h"
 
 #include "store/backlog.h"
+#include "store/inquirer.h"
 #include "store/intake.h"
 #include "store/startup.h"
 #include "store/state.h"
@@ -74,7 +75,7 @@ static bool start_pipelines(struct postgres_store *store, struct pipeline_settin
     } roles[] = {
         {"writer", "5s", &store->writer.pipeline},      {"reader", "1s", &store->reader.pipeline},
         {"watcher", "500ms", &store->watcher.pipeline}, {"keeper", "500ms", &store->keeper},
-        {"janitor", "50ms", &store->janitor.pipeline},
+        {"janitor", "50ms", &store->janitor.pipeline},  {"inquirer", "2s", &store->inquirer},
     };
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         settings.role = roles[i].role;
@@ -93,7 +94,8 @@ struct postgres_store *postgres_store_open(const char *conninfo, int64_t patienc
                                            struct problem *problem)
 {
     struct postgres_store *store = allocate_zeroed(sizeof *store);
-    store->interface = (struct store){submit, feed, forget_backlog, review, save_soon};
+    store->interface =
+        (struct store){submit, feed, forget_backlog, review, save_soon, inquirer_ask};
     list_init(&store->intakes);
     store->broker = broker;
     store->is_in_step = true;
@@ -162,6 +164,8 @@ void postgres_store_close(struct postgres_store *store)
     if (!store)
         return;
     store->is_in_step = false;
+    pipeline_destroy(store->inquirer);
+    store->inquirer = NULL;
     reader_free(store);
     janitor_free(store);
     pipeline_destroy(store->keeper);

@@ -31,6 +31,7 @@ struct postgres_store {
     int64_t reported_at;
 
     struct pipeline *keeper;
+    struct pipeline *inquirer;
     struct writer writer;
     struct reader reader;
     struct watcher watcher;
