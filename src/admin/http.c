@@ -10,7 +10,7 @@
 
 enum {
     HEADERS_SIZE_MAX = 16 * 1024,
-    BODY_SIZE_MAX = 64 * 1024,
+    BODY_SIZE_MAX = 32 << 20,
     IDLE_SECONDS_MAX = 10,
     EVERY_METHOD = 0xffff,
 };

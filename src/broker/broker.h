@@ -8,6 +8,7 @@
 #include "broker/journal.h"
 #include "broker/meter.h"
 #include "broker/route.h"
+#include "broker/traffic.h"
 
 struct broker_limits {
     size_t memory;
@@ -42,6 +43,13 @@ struct broker {
         size_t exchanges;
         size_t bindings;
     } counts;
+    struct {
+        uint64_t traffic[TRAFFIC_KIND_COUNT];
+        uint64_t connections;
+        uint64_t channels;
+        uint64_t queues;
+        uint64_t queue_declarations;
+    } ever;               /* since the start, with what has gone since */
     size_t staged_weight; /* of open AMQP transactions */
     size_t waiting_dead_letters;
 

@@ -20,6 +20,7 @@ void confirms_flush(struct session *session)
 
 static void confirm(struct session *session, uint64_t tag, bool accepted, bool is_oldest)
 {
+    session_count(session, TRAFFIC_CONFIRM, accepted);
     if (accepted && is_oldest) {
         session->confirms.run_end = tag;
         session->confirms.run_length++;

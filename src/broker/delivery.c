@@ -53,6 +53,12 @@ void deliveries_review_timeouts(struct session *session)
         check_acks_by(session, session->broker->clock.now);
 }
 
+static void count(struct session *session, struct queue *queue, enum traffic_kind kind)
+{
+    session_count(session, kind, 1);
+    queue_count(queue, kind);
+}
+
 static void hand_out(struct session *session, struct queue *queue, struct entry *entry,
                      struct consumer *consumer, bool awaits_ack)
 {
@@ -65,6 +71,12 @@ static void hand_out(struct session *session, struct queue *queue, struct entry 
         .remaining = consumer ? 0 : queue_message_count(queue) - 1,
     };
     session->client->events->deliver(session, &handout);
+    if (consumer)
+        count(session, queue, awaits_ack ? TRAFFIC_DELIVER : TRAFFIC_DELIVER_NO_ACK);
+    else
+        count(session, queue, awaits_ack ? TRAFFIC_GET : TRAFFIC_GET_NO_ACK);
+    if (handout.redelivered)
+        count(session, queue, TRAFFIC_REDELIVER);
     if (awaits_ack) {
         struct delivery *delivery = RING_PUSH(&session->deliveries, struct delivery);
         *delivery = (struct delivery){.tag = handout.tag,
@@ -99,8 +111,11 @@ struct outcome delivery_get(struct session *session, struct queue *queue, bool n
     struct entry *entry;
     TRY(queue_next(queue, &entry));
     *found = entry != NULL;
-    if (!entry)
-        return sharing_claim(session, queue);
+    if (!entry) {
+        TRY(sharing_claim(session, queue));
+        count(session, queue, TRAFFIC_GET_EMPTY);
+        return DONE;
+    }
     hand_out(session, queue, entry, NULL, !no_ack);
     queue_schedule(queue);
     return DONE;
@@ -133,8 +148,10 @@ static void free_credit(const struct delivery *delivery)
         consumer_note_settled(delivery->consumer);
 }
 
-static void forget(struct session *session, struct delivery *delivery)
+static void forget(struct session *session, struct delivery *delivery, enum settlement settlement)
 {
+    if (settlement == SETTLE_ACK)
+        count(session, delivery->queue, TRAFFIC_ACK);
     queue_release(delivery->queue);
     delivery->entry = NULL;
     session->unacked--;
@@ -144,7 +161,7 @@ static void settle(struct session *session, struct delivery *delivery, enum sett
 {
     free_credit(delivery);
     queue_settle(delivery->queue, delivery->entry, settlement);
-    forget(session, delivery);
+    forget(session, delivery, settlement);
 }
 
 static void close_holes(struct session *session)
@@ -241,7 +258,7 @@ void deliveries_commit(struct session *session, struct dispatch *dispatch)
         dispatch_change(dispatch,
                         change_to_remove(CHANGE_REMOVE, delivery->queue, delivery->entry));
         queue_schedule(delivery->queue);
-        forget(session, delivery);
+        forget(session, delivery, delivery->staged);
     }
     ring_free(&session->tx.settled_tags);
     close_holes(session);

@@ -63,7 +63,10 @@ void dispatch_message(struct dispatch *dispatch, struct route *route, struct mes
         if (!dispatch->is_admitted && queue_admits(queue, message) == REFUSED) {
             dispatch->was_refused = true;
             dead_letter_refused(queue, message);
-        } else if (queue->is_stored || dispatch->is_atomic) {
+            continue;
+        }
+        queue_count(queue, TRAFFIC_PUBLISH);
+        if (queue->is_stored || dispatch->is_atomic) {
             route->queues[i] = route->queues[deferred];
             route->queues[deferred++] = queue;
         } else {

@@ -64,6 +64,7 @@ void exchange_destroy(struct exchange *exchange)
     map_remove(&exchange->vhost->exchanges, &exchange->node);
     bytes_free(exchange->target.name);
     bytes_free(exchange->arguments);
+    free(exchange->traffic);
     free(exchange);
 }
 

@@ -52,6 +52,7 @@ struct exchange {
     bool has_memory_route; /* the store knows that it has had a binding that is not stored */
     struct map bindings;
     void *index;
+    struct traffic *traffic;
     struct list pending; /* in the work list of a routing or a deletion */
 };
 

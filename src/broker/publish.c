@@ -152,6 +152,18 @@ static struct outcome send_now(struct session *session, struct route *route,
     return DONE;
 }
 
+static void count_publish(struct session *session, struct exchange *exchange,
+                          const struct route *route, bool mandatory)
+{
+    traffic_add(&exchange->traffic, &session->broker->clock, TRAFFIC_PUBLISH, 1);
+    exchange->traffic->totals[TRAFFIC_ROUTE] += route->count;
+    session_count(session, TRAFFIC_PUBLISH, 1);
+    if (route_is_empty(route))
+        session_count(session, mandatory ? TRAFFIC_RETURN_UNROUTABLE : TRAFFIC_DROP_UNROUTABLE, 1);
+    else
+        session->broker->ever.traffic[TRAFFIC_ROUTE] += route->count;
+}
+
 struct outcome publish(struct session *session, struct message *message, struct publish_flags flags)
 {
     if (flags.immediate)
@@ -175,6 +187,8 @@ struct outcome publish(struct session *session, struct message *message, struct 
     if (!outcome.code)
         outcome = session->tx.enabled ? tx_stage(session, route, prepared, flags.mandatory)
                                       : send_now(session, route, prepared, flags.mandatory);
+    if (!outcome.code)
+        count_publish(session, exchange, route, flags.mandatory);
     message_release(prepared);
     return outcome;
 }

@@ -52,6 +52,7 @@ struct queue *queue_create(struct vhost *vhost, const struct queue_definition *d
     queue->broker = vhost->broker;
     queue->journal = vhost->journal;
     queue->broker->counts.queues++;
+    queue->broker->ever.queues++;
     queue->vhost = vhost;
     queue->references = 1;
     queue->durable = definition->durable;
@@ -134,6 +135,7 @@ void queue_release(struct queue *queue)
     for (unsigned level = 0; level <= queue->settings.max_priority; level++)
         free(queue->lanes[level]);
     free(queue->lanes);
+    free(queue->traffic);
     bytes_free(queue->target.name);
     bytes_free(queue->arguments);
     free(queue);

@@ -42,6 +42,8 @@ struct queue {
     struct tally unacked;
     struct tally incoming; /* published, and not yet committed */
 
+    struct traffic *traffic;
+
     struct list consumers;
     struct list hungry_consumers; /* those not known to lack credit, in the order of their turns */
     size_t consumer_count;
@@ -86,6 +88,11 @@ void queue_apply_policy(struct queue *queue);
 void queue_renew_lease(struct queue *queue);
 
 void queue_release(struct queue *queue);
+
+static inline void queue_count(struct queue *queue, enum traffic_kind kind)
+{
+    traffic_add(&queue->traffic, &queue->broker->clock, kind, 1);
+}
 
 static inline struct queue *queue_retain(struct queue *queue)
 {

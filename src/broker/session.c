@@ -13,6 +13,7 @@ struct session *session_open(struct client *client, void *owner)
     session->journal = client->vhost->journal;
     session->owner = owner;
     session->references = 1;
+    session->broker->ever.channels++;
     list_init(&session->consumer_turns);
     list_init(&session->confirms.link);
     list_init(&session->waiting);
@@ -30,6 +31,7 @@ void session_close(struct session *session)
     list_remove(&session->waiting);
     list_remove(&session->link);
     session->client->journal_weight -= session->journal_weight;
+    free(session->traffic);
     session->client = NULL;
     session_release(session);
 }
@@ -38,6 +40,14 @@ void session_release(struct session *session)
 {
     if (--session->references == 0)
         free(session);
+}
+
+void session_count(struct session *session, enum traffic_kind kind, size_t count)
+{
+    struct broker *broker = session->broker;
+    traffic_add(&session->traffic, &broker->clock, kind, count);
+    traffic_add(&session->client->vhost->traffic, &broker->clock, kind, count);
+    broker->ever.traffic[kind] += count;
 }
 
 void session_depend_on(struct session *session, uint64_t ticket)

@@ -45,6 +45,7 @@ struct session {
 
     struct confirms confirms;
     struct tx tx;
+    struct traffic *traffic;
     size_t journal_weight; /* its part of the client's */
 
     struct list waiting;
@@ -59,6 +60,9 @@ struct session *session_open(struct client *client, void *owner);
 void session_close(struct session *session);
 
 void session_release(struct session *session);
+
+/* Counts for the open session, its vhost and the broker. */
+void session_count(struct session *session, enum traffic_kind kind, size_t count);
 
 /* Makes the session's next reply wait for `ticket` too. */
 void session_depend_on(struct session *session, uint64_t ticket);

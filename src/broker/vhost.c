@@ -46,6 +46,7 @@ void vhost_destroy(struct vhost *vhost)
     policies_free(&vhost->policies);
     map_remove(&vhost->broker->vhosts, &vhost->node);
     bytes_free(vhost->name);
+    free(vhost->traffic);
     free(vhost);
 }
 

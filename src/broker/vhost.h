@@ -20,6 +20,7 @@ struct vhost {
     struct map queues;
     struct map exchanges;
     struct exchange *default_exchange;
+    struct traffic *traffic;
     struct list policies;
     struct list next_policies; /* while a configuration is being applied */
     uint64_t topology_ticket;  /* of the latest change to its catalog */

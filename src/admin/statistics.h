@@ -1,0 +1,14 @@
+/* Counters in the shape of RabbitMQ's `message_stats`: each as NAME, and NAME_details.rate for a
+ * second. Each function returns a new object, in which all counters are present. */
+#pragma once
+
+#include <jansson.h>
+
+#include "broker/session.h"
+#include "broker/vhost.h"
+
+json_t *queue_message_stats(const struct queue *queue);
+json_t *exchange_message_stats(const struct exchange *exchange);
+
+/* For the sum of some channels or vhosts. */
+json_t *channel_message_stats(const struct traffic_sum *sum);
