@@ -72,3 +72,5 @@ if(BUILD_TESTING)
   target_link_libraries(delayrelay load-base pthread)
   add_subdirectory(tests/fuzz)
 endif()
+
+include(scripts/package/install.cmake)

@@ -150,9 +150,19 @@ static bool is_healthy(void *context)
     return postgres_store_is_healthy(server->store) && !server->is_told_to_stop;
 }
 
+/* A reload that comes while PostgreSQL is starting must wait, and not end the server. */
+static void mask_reloads(int how)
+{
+    sigset_t reload;
+    sigemptyset(&reload);
+    sigaddset(&reload, SIGHUP);
+    pthread_sigmask(how, &reload, NULL);
+}
+
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    mask_reloads(SIG_BLOCK);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
@@ -189,6 +199,7 @@ static void catch_signals(struct server *server)
         server->signals[i] = evsignal_new(server->base, numbers[i], on_signal, server);
         evsignal_add(server->signals[i], NULL);
     }
+    mask_reloads(SIG_UNBLOCK);
 }
 
 static bool open_database(struct server *server, struct problem *problem)
