@@ -3,12 +3,12 @@ include(GNUInstallDirs)
 set(here ${CMAKE_CURRENT_LIST_DIR})
 
 add_custom_command(
-  OUTPUT pgque-amqp.1 pgque-amqp.1.gz
+  TARGET pgque-amqp POST_BUILD
   COMMAND ${here}/write-manual $<TARGET_FILE:pgque-amqp> > pgque-amqp.1
-  COMMAND gzip -9nkf pgque-amqp.1
-  DEPENDS pgque-amqp ${here}/write-manual
+  COMMAND gzip -9nf pgque-amqp.1
+  BYPRODUCTS pgque-amqp.1.gz
   VERBATIM)
-add_custom_target(manual ALL DEPENDS pgque-amqp.1.gz)
+set_property(TARGET pgque-amqp APPEND PROPERTY LINK_DEPENDS ${here}/write-manual)
 
 install(TARGETS pgque-amqp)
 install(FILES ${CMAKE_BINARY_DIR}/pgque-amqp.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
