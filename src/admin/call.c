@@ -2,6 +2,7 @@
 
 #include "amqp/connection.h"
 #include "broker/access.h"
+#include "broker/vhost.h"
 
 struct call *call_create(struct amqp_server *server, api_respond_fn *respond, void *context)
 {
@@ -33,6 +34,11 @@ void call_refuse(struct call *call, int status, const char *reason)
                         : status == HTTP_NOTFOUND  ? "Object Not Found"
                         : status == HTTP_BADMETHOD ? "Method Not Allowed"
                                                    : "Service Unavailable";
+    call_refuse_as(call, status, error, reason);
+}
+
+void call_refuse_as(struct call *call, int status, const char *error, const char *reason)
+{
     struct bytes text = bytes_of_text(reason);
     while (!bytes_are_utf8(text)) /* it may have been cut inside a character */
         text.size--;
@@ -48,9 +54,25 @@ void call_not_found(struct call *call)
 void call_reply_found(struct call *call, json_t *item)
 {
     if (item)
-        call_reply(call, HTTP_OK, item);
+        call_reply(call, HTTP_OK, call_keep_columns(call, item));
     else
         call_not_found(call);
+}
+
+const char *call_query(const struct call *call, const char *key)
+{
+    const char *value = evhttp_find_header(&call->query, key);
+    return value ? value : "";
+}
+
+bool call_query_is_true(const struct call *call, const char *key)
+{
+    return strcmp(call_query(call, key), "true") == 0;
+}
+
+struct vhost *call_vhost(const struct call *call)
+{
+    return MAP_FIND(&call->broker->vhosts, bytes_of_text(call->values[0]), struct vhost);
 }
 
 bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags)

@@ -11,6 +11,7 @@
 enum { MOST_PATH_VALUES = 6, HTTP_CREATED = 201, HTTP_UNAUTHORIZED = 401 };
 
 struct amqp_server;
+struct vhost;
 
 struct api_request {
     enum evhttp_cmd_type method;
@@ -53,10 +54,25 @@ struct call *call_create(struct amqp_server *server, api_respond_fn *respond, vo
 void call_reply(struct call *call, int status, json_t *body);
 
 void call_refuse(struct call *call, int status, const char *reason);
+void call_refuse_as(struct call *call, int status, const char *error, const char *reason);
 void call_not_found(struct call *call);
 
 /* Answers with `item`, which it takes over, or with 404 for NULL. */
 void call_reply_found(struct call *call, json_t *item);
+
+/* Answers with an array, which it takes over, as the query's name, use_regex, sort, sort_reverse,
+ * page, page_size and columns ask. The order is by vhost and name, and otherwise the array's. */
+void call_reply_list(struct call *call, json_t *items);
+
+/* Takes over `value`, and gives as much of it as the query's `columns` name. */
+json_t *call_keep_columns(const struct call *call, json_t *value);
+
+/* A value of the query, which is empty if there is none. */
+const char *call_query(const struct call *call, const char *key);
+bool call_query_is_true(const struct call *call, const char *key);
+
+/* That of a route with {vhost}. */
+struct vhost *call_vhost(const struct call *call);
 
 /* Whether the caller has a permission in the vhost, or any of `tags`. */
 bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags);

@@ -2,8 +2,9 @@
 
 #define VHOST "{vhost}"
 
-static const struct api_route *const subjects[] = {permission_routes, pgque_routes, policy_routes,
-                                                   user_routes, vhost_routes};
+static const struct api_route *const subjects[] = {
+    binding_routes, exchange_routes, message_routes, queue_routes, permission_routes,
+    pgque_routes,   policy_routes,   user_routes,    vhost_routes};
 
 /* With `values`, decodes into it the segments that its variables stand for. */
 static bool path_matches(const char *route, const char *path, char **values)
@@ -11,7 +12,7 @@ static bool path_matches(const char *route, const char *path, char **values)
     for (; *route; route++) {
         if (*route == '{') {
             route += strlen(VHOST) - 1;
-        } else if (*route != '*') {
+        } else if (*route != '*' && *route != '+') {
             if (*route != *path++)
                 return false;
             continue;
@@ -24,7 +25,7 @@ static bool path_matches(const char *route, const char *path, char **values)
             size_t size;
             *values = evhttp_uridecode(segment, false, &size);
             free(segment);
-            if (size > UINT8_MAX || !bytes_are_text(bytes_at(*values++, size)))
+            if ((size > UINT8_MAX && *route != '+') || !bytes_are_text(bytes_at(*values++, size)))
                 return false;
         }
         path += length;

@@ -6,12 +6,16 @@
 struct api_route {
     enum evhttp_cmd_type method; /* GET stands for HEAD too */
     /* A `*` stands for one segment. So does `{vhost}`, which comes first, and names a vhost that
-     * exists and that the caller may reach. */
+     * exists and that the caller may reach. A `+` is a segment that may be longer than a name. */
     const char *path;
     enum user_tag tag; /* that the caller needs */
     void (*handle)(struct call *call);
 };
 
+extern const struct api_route binding_routes[];
+extern const struct api_route exchange_routes[];
+extern const struct api_route message_routes[];
+extern const struct api_route queue_routes[];
 extern const struct api_route permission_routes[];
 extern const struct api_route pgque_routes[];
 extern const struct api_route policy_routes[];

@@ -258,6 +258,8 @@ static bool stop(struct server *server, struct problem *problem)
         listener_destroy(server->listener);
         server->listener = NULL;
     }
+    map_for_each (vhost, &broker->vhosts, struct vhost)
+        vhost_expel_clients(vhost, "the server is stopping"); /* calls to the HTTP API */
     run_until(server, are_dead_letters_sent, broker->clock.now + DEAD_LETTERS_LEAVE_MS);
     postgres_store_stop(server->store);
     if (run_until(server, has_store_stopped, broker->clock.now + STORE_STOPS_MS))

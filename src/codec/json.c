@@ -1,5 +1,10 @@
 #include "codec/json.h"
 
+#include <math.h>
+
+#include "base/memory.h"
+#include "base/printable.h"
+
 static void add_number(struct buffer *out, char tag, const void *number)
 {
     uint64_t bits;
@@ -8,7 +13,8 @@ static void add_number(struct buffer *out, char tag, const void *number)
     buffer_add_u64(out, bits);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): jansson limits the depth of what it parses. */
+/* NOLINTBEGIN(misc-no-recursion): jansson limits the depth of what it parses, and table_check that
+ * of a table. */
 static bool add_value(struct buffer *out, json_t *value)
 {
     if (json_is_string(value)) {
@@ -45,5 +51,68 @@ bool table_add_json(struct buffer *table, json_t *object)
             return false;
     }
     return true;
+}
+
+json_t *json_from_bytes(struct bytes text)
+{
+    if (bytes_are_text(text))
+        return json_stringn_nocheck(text.size ? (const char *)text.data : "", text.size);
+    char *printable = allocate(PRINTABLE_SIZE(text.size));
+    printable_write(printable, text);
+    json_t *string = json_string_nocheck(printable);
+    free(printable);
+    return string;
+}
+
+static json_t *json_from_decimal(struct bytes value)
+{
+    double divisor = 1;
+    for (unsigned i = 0; i < value.data[0]; i++)
+        divisor *= 10;
+    return json_real(read_u32(value.data + 1) / divisor);
+}
+
+static json_t *json_from_field(struct field field)
+{
+    int64_t integer;
+    double real;
+    if (field_to_integer(field, &integer))
+        return json_integer(integer);
+    if (field_to_float(field, &real))
+        return isfinite(real) ? json_real(real) : json_null();
+    if (field_is_string(field))
+        return json_from_bytes(field.value);
+    switch (field.tag) {
+    case 't':
+        return json_boolean(field_is_true(field));
+    case 'T':
+        return json_integer((json_int_t)read_u64(field.value.data));
+    case 'D':
+        return json_from_decimal(field.value);
+    case 'F':
+        return json_from_table(field.value);
+    case 'A': {
+        json_t *array = json_array();
+        for (struct field item; array_next(&field.value, &item);)
+            json_array_append_new(array, json_from_field(item));
+        return array;
+    }
+    default:
+        return json_null();
+    }
+}
+
+json_t *json_from_table(struct bytes table)
+{
+    json_t *object = json_object();
+    struct bytes name;
+    for (struct field field; table_next(&table, &name, &field);) {
+        json_t *key = json_from_bytes(name);
+        if (!json_object_get(object,
+                             json_string_value(key))) /* the first counts, as in table_find */
+            json_object_set_new(object, json_string_value(key), json_from_field(field));
+        json_decref(key);
+    }
+    return object;
 }
 /* NOLINTEND(misc-no-recursion) */

@@ -1,4 +1,4 @@
-/* Field tables from JSON, with the types that RabbitMQ's management API gives each value. */
+/* Field tables from and to JSON, with the types that RabbitMQ's management API gives each value. */
 #pragma once
 
 #include <jansson.h>
@@ -7,6 +7,11 @@
 
 /* Adds the members of an object. False if a name is longer than 255 bytes. */
 bool table_add_json(struct buffer *table, json_t *object);
+
+/* These never fail. Bytes that are not UTF-8 without NUL are written as printable.h does, and a
+ * number that is not finite as null. */
+json_t *json_from_bytes(struct bytes text);
+json_t *json_from_table(struct bytes table);
 
 /* The bytes of a string, or none for anything else. */
 static inline struct bytes json_text(const json_t *value)
