@@ -66,6 +66,14 @@ void frame_add_method(struct buffer *out, uint16_t channel, uint32_t method, con
     bytes_put(write_u32(payload, method), bytes_at(encoded, (size_t)size));
 }
 
+void frame_add_header(struct buffer *out, uint16_t channel, struct bytes properties,
+                      uint64_t body_size)
+{
+    uint8_t *at = frame_add(out, FRAME_HEADER, channel, CONTENT_PREFIX_SIZE + properties.size);
+    at = write_u64(write_u16(write_u16(at, BASIC_CLASS), 0), body_size);
+    bytes_put(at, properties);
+}
+
 static void add_body_frame(struct output *output, uint16_t channel, struct message *message,
                            struct bytes part)
 {
@@ -82,10 +90,7 @@ static void add_body_frame(struct output *output, uint16_t channel, struct messa
 void output_add_content(struct output *output, uint16_t channel, struct bytes properties,
                         struct message *message, size_t frame_max)
 {
-    uint8_t *at =
-        frame_add(&output->open, FRAME_HEADER, channel, CONTENT_PREFIX_SIZE + properties.size);
-    at = write_u64(write_u16(write_u16(at, BASIC_CLASS), 0), message->body_size);
-    bytes_put(at, properties);
+    frame_add_header(&output->open, channel, properties, message->body_size);
 
     size_t room = frame_max - FRAME_OVERHEAD;
     for (struct bytes rest = message_body(message), part; rest.size;) {

@@ -28,6 +28,9 @@ uint8_t *frame_add(struct buffer *out, enum frame_type type, uint16_t channel, s
 /* `fields` is rabbitmq-c's struct for the method, and takes no more than 1 KiB encoded. */
 void frame_add_method(struct buffer *out, uint16_t channel, uint32_t method, const void *fields);
 
+void frame_add_header(struct buffer *out, uint16_t channel, struct bytes properties,
+                      uint64_t body_size);
+
 /* Adds the header and body frames that follow a method. */
 void output_add_content(struct output *output, uint16_t channel, struct bytes properties,
                         struct message *message, size_t frame_max);

@@ -37,13 +37,14 @@ static bool take_flag(struct arguments *arguments, int count, char *const *words
         const struct command_flag *flag = arguments->flags[i];
         if (!argument_is_flag(words[*index], flag->name))
             continue;
+        struct given_flag *given = &arguments->given[arguments->given_count++];
+        *given = (struct given_flag){flag, ""};
         if (!flag->placeholder) {
-            arguments->values[i] = "";
             return !strchr(words[*index], '=') ||
                    problem_set(problem, "%s takes no value", flag->name);
         }
-        arguments->values[i] = argument_take_value(count, words, index);
-        return arguments->values[i] || problem_set(problem, "%s needs a value", flag->name);
+        given->value = argument_take_value(count, words, index);
+        return given->value || problem_set(problem, "%s needs a value", flag->name);
     }
     return problem_set(problem,
                        "argument %d is an unknown flag (put -- before operands that begin with -)",
@@ -54,7 +55,9 @@ bool arguments_parse(struct arguments *arguments, const struct command_flag *con
                      int count, char *const *words, struct problem *problem)
 {
     *arguments = (struct arguments){
-        .operands = allocate_zeroed(((size_t)count + 1) * sizeof(char *)), .flags = flags};
+        .operands = allocate_zeroed(((size_t)count + 1) * sizeof(char *)),
+        .flags = flags,
+        .given = allocate_zeroed(((size_t)count + 1) * sizeof(struct given_flag))};
     bool flags_ended = false;
     for (int i = 0; i < count; i++) {
         if (flags_ended || words[i][0] != '-' || words[i][1] == '\0')
@@ -70,13 +73,14 @@ bool arguments_parse(struct arguments *arguments, const struct command_flag *con
 void arguments_free(struct arguments *arguments)
 {
     free((void *)arguments->operands);
+    free(arguments->given);
 }
 
 const char *arguments_value(const struct arguments *arguments, const struct command_flag *flag,
                             const char *absent)
 {
-    for (size_t i = 0; arguments->flags[i]; i++)
-        if (arguments->flags[i] == flag && arguments->values[i])
-            return arguments->values[i];
+    for (size_t i = arguments->given_count; i > 0; i--)
+        if (arguments->given[i - 1].flag == flag)
+            return arguments->given[i - 1].value;
     return absent;
 }

@@ -13,12 +13,18 @@ struct command_flag {
     const char *help;
 };
 
+struct given_flag {
+    const struct command_flag *flag;
+    const char *value;
+};
+
 /* The strings are borrowed from the command line. */
 struct arguments {
     const char **operands; /* ends with NULL */
     size_t operand_count;
     const struct command_flag *const *flags;
-    const char *values[MOST_COMMAND_FLAGS];
+    struct given_flag *given; /* in order, with repeats */
+    size_t given_count;
 };
 
 /* Sorts `words` into operands and the `flags`, a list that ends with NULL and outlives `arguments`.

@@ -9,6 +9,7 @@
 #include <signal.h>
 
 #include "base/memory.h"
+#include "net/tls.h"
 
 enum { SILENCE_SECONDS = 60, MOST_HEADER_BYTES = 64 << 10, MOST_BODY_BYTES = 256 << 20 };
 
@@ -35,19 +36,13 @@ SSL_CTX *http_client_tls(const char *authority_file, struct problem *problem)
     return context;
 }
 
-static bool expect_host(SSL *session, const char *host)
-{
-    return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host) ||
-           (SSL_set1_host(session, host) && SSL_set_tlsext_host_name(session, host));
-}
-
 static struct bufferevent *open_stream(struct event_base *base, const struct http_request *request)
 {
     const int options = BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS;
     if (!request->tls)
         return bufferevent_socket_new(base, -1, options);
     SSL *session = SSL_new(request->tls);
-    if (!session || !expect_host(session, request->server->host)) {
+    if (!session || !tls_expect_host(session, request->server->host)) {
         SSL_free(session);
         return NULL;
     }

@@ -21,8 +21,13 @@ const char *tls_error_text(void)
     return text ? text : "no cause given";
 }
 
-/* OpenSSL would otherwise ask at the terminal. */
-static int give_no_passphrase(char *buffer, int size, int writing, void *context)
+bool tls_expect_host(SSL *session, const char *host)
+{
+    return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host) ||
+           (SSL_set1_host(session, host) && SSL_set_tlsext_host_name(session, host));
+}
+
+int tls_give_no_passphrase(char *buffer, int size, int writing, void *context)
 {
     (void)buffer;
     (void)size;
@@ -67,7 +72,7 @@ bool tls_reload(struct tls *tls, struct problem *problem)
                         SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
-    SSL_CTX_set_default_passwd_cb(context, give_no_passphrase);
+    SSL_CTX_set_default_passwd_cb(context, tls_give_no_passphrase);
     if (!read_files(context, tls->settings, problem)) {
         SSL_CTX_free(context);
         return false;

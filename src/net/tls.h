@@ -32,3 +32,9 @@ char *tls_peer_name(const struct tls *tls, const SSL *ssl);
 
 /* Why the last call to OpenSSL failed. Empties its queue of errors. */
 const char *tls_error_text(void);
+
+/* Makes a client's session accept only a certificate for `host`, a name or an address. */
+bool tls_expect_host(SSL *session, const char *host);
+
+/* For SSL_CTX_set_default_passwd_cb: OpenSSL would otherwise ask at the terminal. */
+int tls_give_no_passphrase(char *buffer, int size, int writing, void *context);

@@ -1,0 +1,197 @@
+#include "bridge/bridge.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/memory.h"
+#include "bridge/source.h"
+#include "bridge/target.h"
+
+enum { TURN_MS = 50, REPORT_MS = 2000, STOP_MS = 5000, MOST_HELD_BYTES = 64 << 20 };
+
+struct bridge {
+    struct peer source, target;
+    struct passage *passages;
+    size_t count;
+    struct pollfd sockets[2];
+    int64_t now, reported_at;
+    uint64_t reported_moved;
+};
+
+struct totals {
+    uint64_t moved, unroutable, left;
+    size_t held_bytes, in_flight, emptied;
+};
+
+static volatile sig_atomic_t is_told_to_stop;
+
+static void on_signal(int number)
+{
+    (void)number;
+    is_told_to_stop = true;
+}
+
+static int64_t read_clock(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000L + time.tv_nsec / 1000000;
+}
+
+static void on_source_frame(void *context, struct frame frame)
+{
+    struct bridge *bridge = context;
+    size_t index = (frame.channel - 1U) / 2;
+    if (index >= bridge->count || !source_handle(&bridge->passages[index], frame))
+        peer_lose_to_garbage(&bridge->source);
+}
+
+static void on_target_frame(void *context, struct frame frame)
+{
+    struct bridge *bridge = context;
+    size_t index = (frame.channel - 1U) / 2;
+    if (index >= bridge->count || !target_handle(&bridge->passages[index], frame))
+        peer_lose_to_garbage(&bridge->target);
+}
+
+static struct totals add_up(const struct bridge *bridge)
+{
+    struct totals totals = {0};
+    for (size_t i = 0; i < bridge->count; i++) {
+        const struct passage *passage = &bridge->passages[i];
+        totals.moved += passage->moved;
+        totals.unroutable += passage->unroutable;
+        totals.left += passage->source.ready + passage->parcels.count;
+        totals.held_bytes += passage->held_bytes;
+        totals.in_flight += passage->target.in_flight;
+        totals.emptied += passage->source.step == SOURCE_EMPTIED;
+    }
+    return totals;
+}
+
+static void report_progress(struct bridge *bridge)
+{
+    int64_t elapsed = bridge->now - bridge->reported_at;
+    if (elapsed < REPORT_MS)
+        return;
+    struct totals totals = add_up(bridge);
+    uint64_t news = totals.moved - bridge->reported_moved;
+    if (news)
+        log_info("moved %" PRIu64 ", %" PRIu64 " a second; about %" PRIu64 " left", totals.moved,
+                 news * 1000 / (uint64_t)elapsed, totals.left);
+    bridge->reported_at = bridge->now;
+    bridge->reported_moved = totals.moved;
+}
+
+static void report_result(const struct bridge *bridge)
+{
+    for (size_t i = 0; i < bridge->count; i++) {
+        const struct passage *passage = &bridge->passages[i];
+        if (passage->source.has_consumed)
+            log_info("%s %s: moved %" PRIu64, PRINT_SUBJECT(passage), passage->moved);
+        if (passage->unroutable)
+            log_warning("%s %s: %" PRIu64 " of those had no route at the target, and were dropped",
+                        PRINT_SUBJECT(passage), passage->unroutable);
+    }
+}
+
+static void take_turn(struct bridge *bridge, bool is_stopping)
+{
+    bool has_room =
+        bridge->source.state != PEER_OPEN || add_up(bridge).held_bytes < MOST_HELD_BYTES;
+    bridge->sockets[0] = peer_flush(&bridge->source, has_room);
+    bridge->sockets[1] = peer_flush(&bridge->target, true);
+    poll(bridge->sockets, COUNT_OF(bridge->sockets), TURN_MS);
+    bridge->now = read_clock();
+    peer_receive(&bridge->source, bridge->sockets[0].revents, has_room, bridge->now);
+    peer_receive(&bridge->target, bridge->sockets[1].revents, true, bridge->now);
+    for (size_t i = 0; i < bridge->count; i++) {
+        source_advance(&bridge->passages[i], is_stopping);
+        target_advance(&bridge->passages[i],
+                       is_stopping || bridge->source.has_failed || bridge->target.has_failed);
+    }
+}
+
+/* Waits for the confirms that are due and acks them, so that a later run repeats nothing. */
+static void stop(struct bridge *bridge)
+{
+    int64_t deadline = bridge->now + STOP_MS;
+    while (add_up(bridge).in_flight && bridge->now < deadline)
+        take_turn(bridge, true);
+    for (size_t i = 0; i < bridge->count; i++)
+        target_tidy(&bridge->passages[i]);
+    peer_close(&bridge->source);
+    peer_close(&bridge->target);
+    deadline = bridge->now + STOP_MS;
+    while ((bridge->source.state != PEER_DOWN || bridge->target.state != PEER_DOWN) &&
+           bridge->now < deadline)
+        take_turn(bridge, true);
+}
+
+static void bridge_init(struct bridge *bridge, const struct bridge_settings *settings)
+{
+    uint16_t heartbeat = settings->heartbeat_seconds;
+    *bridge = (struct bridge){
+        .source = {"source", &settings->from, heartbeat, on_source_frame, .context = bridge},
+        .target = {"target", &settings->to, heartbeat, on_target_frame, .context = bridge},
+        .passages = allocate_zeroed(settings->subject_count * sizeof(struct passage)),
+        .count = settings->subject_count,
+        .reported_at = read_clock()};
+    for (size_t i = 0; i < bridge->count; i++) {
+        struct passage *passage = &bridge->passages[i];
+        *passage = (struct passage){.settings = settings,
+                                    .subject = &settings->subjects[i],
+                                    .channel = (uint16_t)(2 * i + 1),
+                                    .source.peer = &bridge->source,
+                                    .target.peer = &bridge->target};
+        snprintf(passage->own_name, sizeof passage->own_name, BRIDGE_PREFIX "%s",
+                 passage->subject->name);
+    }
+}
+
+static void bridge_free(struct bridge *bridge)
+{
+    for (size_t i = 0; i < bridge->count; i++) {
+        source_forget(&bridge->passages[i]);
+        parcel_free(&bridge->passages[i].target.returning);
+        ring_free(&bridge->passages[i].parcels);
+    }
+    free(bridge->passages);
+    peer_drop(&bridge->source);
+    peer_drop(&bridge->target);
+    buffer_free(&bridge->source.input);
+    buffer_free(&bridge->target.input);
+}
+
+static bool judge(const struct bridge *bridge, bool is_unfinished, struct problem *problem)
+{
+    if (bridge->source.has_failed || bridge->target.has_failed) {
+        *problem = bridge->source.has_failed ? bridge->source.cause : bridge->target.cause;
+        return false;
+    }
+    return !is_unfinished ||
+           problem_set(problem, "stopped before the source was empty; run the bridge again");
+}
+
+bool bridge_run(const struct bridge_settings *settings, struct problem *problem)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGTERM, on_signal);
+    signal(SIGINT, on_signal);
+    struct bridge bridge;
+    bridge_init(&bridge, settings);
+    bool is_empty = false;
+    while (!is_told_to_stop && !is_empty && !bridge.source.has_failed &&
+           !bridge.target.has_failed) {
+        take_turn(&bridge, false);
+        report_progress(&bridge);
+        is_empty = add_up(&bridge).emptied == bridge.count;
+    }
+    stop(&bridge);
+    report_result(&bridge);
+    bool is_done = judge(&bridge, settings->until_empty && !is_empty, problem);
+    bridge_free(&bridge);
+    return is_done;
+}
