@@ -93,7 +93,7 @@ void output_add_content(struct output *output, uint16_t channel, struct bytes pr
     frame_add_header(&output->open, channel, properties, message->body_size);
 
     size_t room = frame_max - FRAME_OVERHEAD;
-    for (struct bytes rest = message_body(message), part; rest.size;) {
+    for (struct bytes rest = message_body(message), part = NO_BYTES; rest.size;) {
         take_bytes(&rest, rest.size < room ? rest.size : room, &part);
         add_body_frame(output, channel, message, part);
     }

@@ -51,7 +51,7 @@ void parcel_write(const struct parcel *parcel, struct bytes properties, struct b
 {
     frame_add_header(out, channel, properties, parcel->body_size);
     size_t room = frame_max - FRAME_OVERHEAD;
-    for (struct bytes rest = parcel_body(parcel), part; rest.size;) {
+    for (struct bytes rest = parcel_body(parcel), part = NO_BYTES; rest.size;) {
         take_bytes(&rest, rest.size < room ? rest.size : room, &part);
         bytes_put(frame_add(out, FRAME_BODY, channel, part.size), part);
     }
