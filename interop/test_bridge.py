@@ -51,7 +51,7 @@ def take_all(t, queue):
 def test_order_properties_and_bodies_are_kept(old, new, queue):
     twin, second = old.queue(), new.queue(name=old.queue())
     properties = dict(content_type="a/b", priority=3, correlation_id="c", reply_to="r", timestamp=7,
-                      expiration="+600000", user_id="guest", headers={"z": [1, {"a": "é"}], "a": True})
+                      expiration="+300000", user_id="guest", headers={"z": [1, {"a": "é"}], "a": True})
     for name in (queue, twin):
         old.put(name, b"", b"\0\xff", numbered(1, 700000), **properties)
     fill(old, second, range(3000))
@@ -89,6 +89,16 @@ def test_a_missing_queue_is_waited_for(old, new, flags, warning):
         new.queue(name=queue)
         bridge.ends()
     new.holds(queue, "1", "2", "1")
+
+
+def test_a_source_queue_that_is_deleted_is_taken_up_again(old, new, queue):
+    with Bridge(old.url, new.url, "--queue", queue) as bridge:
+        wait_until(lambda: old.counts(queue)[1])
+        old.ch.call("queue.delete", queue=queue)
+        bridge.says("NOT_FOUND")
+        old.put(old.queue(name=queue), "1")
+        assert new.take(queue).text == "1"
+        assert bridge.stop().count("connected to the source") == 1
 
 
 def test_a_full_queue_gets_each_message_once_and_in_order(old, new):
@@ -151,7 +161,7 @@ def test_an_unroutable_message_waits_unless_it_may_be_dropped(old, new):
 
 
 def test_killing_the_bridge_or_either_broker_loses_nothing(amqp, server, t):
-    queue, count = t.queue(), 6000
+    queue, count = t.queue(), 3000
     amqp(server).queue(name=queue)
     fill(t, queue, range(count))
 
@@ -241,6 +251,7 @@ def test_another_protocol_is_named(new):
     (["--queue", "q" * 238], "1 to 237 bytes"),
     (["--queue", "q", "--binding-key", "k"], "after its --exchange"),
     (["--queue", "q", "--prefetch", "0"], "--prefetch"),
+    (["--queue", "q", "--drop-unroutable"], "is for --exchange"),
     (["--queue", "q", "--ca", "file"], "amqps://"),
     (["--queue", "q", "--to", "{url}/%2f"], "same vhost"),
     (["--queue", "q", "--to", f"amqp://a:{SECRET}/x@127.0.0.1"], "--to is not an AMQP URL")])

@@ -97,6 +97,17 @@ static void report_result(const struct bridge *bridge)
     }
 }
 
+/* RabbitMQ drops a connection that is not read. Were that to go on, a quorum queue would discard
+ * the messages at its delivery limit. */
+static void ask_for_less(struct bridge *bridge)
+{
+    for (size_t i = 0; i < bridge->count; i++) {
+        struct passage *passage = &bridge->passages[i];
+        if (passage->parcels.count)
+            passage->source.prefetch = (uint16_t)((passage->parcels.count + 1) / 2);
+    }
+}
+
 static void take_turn(struct bridge *bridge, bool is_stopping)
 {
     bool has_room =
@@ -107,6 +118,8 @@ static void take_turn(struct bridge *bridge, bool is_stopping)
     bridge->now = read_clock();
     peer_receive(&bridge->source, bridge->sockets[0].revents, has_room, bridge->now);
     peer_receive(&bridge->target, bridge->sockets[1].revents, true, bridge->now);
+    if (!has_room && bridge->source.state == PEER_DOWN)
+        ask_for_less(bridge);
     for (size_t i = 0; i < bridge->count; i++) {
         source_advance(&bridge->passages[i], is_stopping);
         target_advance(&bridge->passages[i],
@@ -141,11 +154,12 @@ static void bridge_init(struct bridge *bridge, const struct bridge_settings *set
         .reported_at = read_clock()};
     for (size_t i = 0; i < bridge->count; i++) {
         struct passage *passage = &bridge->passages[i];
-        *passage = (struct passage){.settings = settings,
-                                    .subject = &settings->subjects[i],
-                                    .channel = (uint16_t)(2 * i + 1),
-                                    .source.peer = &bridge->source,
-                                    .target.peer = &bridge->target};
+        *passage =
+            (struct passage){.settings = settings,
+                             .subject = &settings->subjects[i],
+                             .channel = (uint16_t)(2 * i + 1),
+                             .source = {.peer = &bridge->source, .prefetch = settings->prefetch},
+                             .target.peer = &bridge->target};
         snprintf(passage->own_name, sizeof passage->own_name, BRIDGE_PREFIX "%s",
                  passage->subject->name);
     }

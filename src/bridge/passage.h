@@ -20,7 +20,8 @@ struct source_end {
     bool has_consumed; /* on any connection */
     bool is_counting;
     bool was_idle_at_count;
-    int64_t count_at;
+    uint16_t prefetch;
+    int64_t count_at, reopen_at;
     uint32_t ready;
     struct parcel arriving;
 };
@@ -38,7 +39,6 @@ struct target_end {
     size_t in_flight;
     size_t next;       /* no parcel before this one is unsent */
     int64_t resume_at; /* after a refusal */
-    int64_t warn_at;
     struct parcel returning;
 };
 
@@ -50,6 +50,7 @@ struct passage {
     struct ring parcels;                /* in the source's order */
     size_t held_bytes;
     uint64_t moved, unroutable;
+    int64_t warn_at;
     struct source_end source;
     struct target_end target;
 };
@@ -57,6 +58,17 @@ struct passage {
 /* The two arguments of a "%s %s". */
 #define PRINT_SUBJECT(passage)                                                                     \
     (passage)->subject->is_exchange ? "exchange" : "queue", (passage)->subject->name
+
+/* For what is tried again and again. */
+static inline bool passage_may_warn(struct passage *passage)
+{
+    enum { WARNING_PAUSE_MS = 10000 };
+    int64_t now = passage->source.peer->now;
+    if (now < passage->warn_at)
+        return false;
+    passage->warn_at = now + WARNING_PAUSE_MS;
+    return true;
+}
 
 static inline struct parcel *passage_parcel(const struct passage *passage, size_t index)
 {

@@ -83,7 +83,7 @@ static void open_channel(struct passage *passage)
     passage->source.step = SOURCE_PREPARING;
     ask(passage, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0});
     ask(passage, AMQP_BASIC_QOS_METHOD,
-        &(amqp_basic_qos_t){.prefetch_count = passage->settings->prefetch});
+        &(amqp_basic_qos_t){.prefetch_count = passage->source.prefetch});
     if (passage->subject->is_exchange)
         ask(passage, AMQP_EXCHANGE_DECLARE_METHOD,
             &(amqp_exchange_declare_t){.exchange = amqp_cstring_bytes(passage->subject->name),
@@ -155,18 +155,22 @@ static bool on_count(struct passage *passage, struct bytes fields)
     return true;
 }
 
+/* The connection stays, or the other passages' messages would each count a failed delivery. */
 static bool on_close(struct passage *passage, struct bytes fields)
 {
     struct peer *peer = passage->source.peer;
     struct reply reply;
     if (!take_reply(&fields, &reply))
         return false;
-    if (passage->source.has_consumed) {
-        peer_lose(peer, "%.*s", PRINT_BYTES(reply.text));
-        return true;
-    }
-    peer_fail(peer, "%.*s; check --%s %s and the user's permissions", PRINT_BYTES(reply.text),
-              PRINT_SUBJECT(passage));
+    ask(passage, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
+    source_forget(passage);
+    passage->source.reopen_at = peer->now + RETRY_MS;
+    if (!passage->source.has_consumed)
+        peer_fail(peer, "%.*s; check --%s %s and the user's permissions", PRINT_BYTES(reply.text),
+                  PRINT_SUBJECT(passage));
+    else if (passage_may_warn(passage))
+        log_warning("%s %s: the source says %.*s; trying again", PRINT_SUBJECT(passage),
+                    PRINT_BYTES(reply.text));
     return true;
 }
 
@@ -195,8 +199,8 @@ bool source_handle(struct passage *passage, struct frame frame)
         passage->source.step = SOURCE_CANCELLED;
         return true;
     case AMQP_BASIC_CANCEL_METHOD:
-        peer_lose(passage->source.peer, "the consumer for %s %s was cancelled",
-                  PRINT_SUBJECT(passage));
+        if (passage->source.step == SOURCE_CONSUMING)
+            consume(passage);
         return true;
     default:
         return method == AMQP_CHANNEL_OPEN_OK_METHOD || method == AMQP_BASIC_QOS_OK_METHOD ||
@@ -250,7 +254,8 @@ void source_advance(struct passage *passage, bool is_stopping)
     if (is_stopping)
         return;
     /* Taking messages that cannot be passed on would only raise their delivery counts. */
-    if (source->step == SOURCE_CLOSED && passage->target.is_open)
+    if (source->step == SOURCE_CLOSED && passage->target.is_open &&
+        source->peer->now >= source->reopen_at)
         open_channel(passage);
     else if (source->step == SOURCE_CONSUMING || source->step == SOURCE_CANCELLED)
         count_when_due(passage);

@@ -2,7 +2,7 @@
 
 #include "amqp/method.h"
 
-enum { REFUSAL_PAUSE_MS = 100, WARNING_PAUSE_MS = 10000, MOST_DEPTH = 500 };
+enum { REFUSAL_PAUSE_MS = 100, MOST_DEPTH = 500 };
 
 static void ask(struct passage *passage, uint32_t method, const void *fields)
 {
@@ -161,10 +161,8 @@ static void settle(struct passage *passage, size_t index, bool is_ack)
         target->is_proven |= parcel->target_tag > target->doubted_tag;
         return;
     }
-    if (target->peer->now >= target->warn_at) {
+    if (passage_may_warn(passage))
         warn_of_refusal(passage, parcel);
-        target->warn_at = target->peer->now + WARNING_PAUSE_MS;
-    }
     parcel->state = PARCEL_UNSENT;
     target->is_limited |= !is_ack;
     target->is_proven = false;
@@ -224,8 +222,13 @@ static bool on_content(struct passage *passage, struct frame frame)
 static void on_close(struct passage *passage, struct reply reply)
 {
     struct peer *peer = passage->target.peer;
+    ask(passage, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
+    forget_channel(passage);
     if (reply.code == REPLY_NOT_FOUND) {
-        peer_lose(peer, "%.*s", PRINT_BYTES(reply.text));
+        passage->target.resume_at = peer->now + RETRY_MS;
+        if (passage_may_warn(passage))
+            log_warning("%s %s: the target says %.*s; waiting for it", PRINT_SUBJECT(passage),
+                        PRINT_BYTES(reply.text));
         return;
     }
     bool is_user_id = bytes_start_with(reply.text, BYTES("PRECONDITION_FAILED - user_id"));
@@ -233,8 +236,6 @@ static void on_close(struct passage *passage, struct reply reply)
               PRINT_SUBJECT(passage),
               is_user_id ? "give the target's user the tag impersonator, or use --drop-user-id"
                          : "let the target accept it, and run the bridge again");
-    ask(passage, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
-    forget_channel(passage);
 }
 
 bool target_handle(struct passage *passage, struct frame frame)

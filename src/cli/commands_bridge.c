@@ -24,7 +24,8 @@ static const struct command_flag
     drop_unroutable_flag = {"--drop-unroutable", NULL,
                             "drop an --exchange's messages that the target has no binding for"},
     prefetch_flag = {"--prefetch", "N", "messages on their way for each name (default 2000)"},
-    heartbeat_flag = {"--heartbeat", "SECONDS", "reconnect after two of silence (default 30)"},
+    heartbeat_flag = {"--heartbeat", "SECONDS",
+                      "reconnect after twice this much silence (default 30)"},
     authority_flag = {"--ca", "FILE",
                       "for amqps, trust these authorities, in PEM, and not the system's"},
     certificate_flag = {"--cert", "FILE", "for amqps, the client's certificate chain, in PEM"},
@@ -163,6 +164,11 @@ static bool check_plan(struct invocation *invocation, const struct plan *plan)
         strcmp(from->vhost, to->vhost) == 0)
         return problem_set(&invocation->problem,
                            "--from and --to are the same vhost; give two different ones");
+    if (plan->settings.keeps_keys && !invocation_flag(invocation, &queue_flag))
+        return problem_set(&invocation->problem, "--keep-keys is for --queue; leave it out");
+    if (plan->settings.drops_unroutable && !invocation_flag(invocation, &exchange_flag))
+        return problem_set(&invocation->problem,
+                           "--drop-unroutable is for --exchange; leave it out");
     if (!plan->tls &&
         (invocation_flag(invocation, &authority_flag) ||
          invocation_flag(invocation, &certificate_flag) || invocation_flag(invocation, &key_flag)))
