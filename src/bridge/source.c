@@ -3,7 +3,7 @@
 #include "amqp/method.h"
 
 #define CONSUMER_TAG "bridge"
-enum { COUNT_MS = 1000, IDLE_COUNT_MS = 100 };
+enum { COUNT_MS = 1000, IDLE_COUNT_MS = 50 };
 
 static amqp_bytes_t queue_of(const struct passage *passage)
 {
@@ -197,6 +197,7 @@ bool source_handle(struct passage *passage, struct frame frame)
         return true;
     case AMQP_BASIC_CANCEL_OK_METHOD:
         passage->source.step = SOURCE_CANCELLED;
+        passage->source.count_at = 0;
         return true;
     case AMQP_BASIC_CANCEL_METHOD:
         if (passage->source.step == SOURCE_CONSUMING)
