@@ -1,11 +1,14 @@
 """AMQP over TLS: versions, bulk, client certificates, and reading the files again."""
 
+import base64
 import codecs
 import shutil
 import signal
 import socket
 import ssl
 import subprocess
+from contextlib import closing, suppress
+from http.client import HTTPSConnection
 
 import pytest
 
@@ -189,3 +192,26 @@ def test_a_bad_file_stops_the_start(database, pem, tmp_path, name, flag):
     assert f"cannot use {flag} {folder / name}" in refusal(1, *command)
     (folder / name).unlink()
     assert "No such file" in refusal(1, *command)
+
+
+def test_https_alone_uses_the_files_and_reads_them_again(make_server, pem, tmp_path):
+    folder = shutil.copytree(pem, tmp_path / "pem")
+    port = free_port()
+    server = make_server("--https", *tls_flags(folder, port)[1:]).start()
+    context = ssl.create_default_context(cafile=pem / "ca.crt")
+
+    def check(days):
+        with closing(HTTPSConnection(server.host, port, timeout=PATIENCE, context=context)) as web:
+            web.request("GET", f"/api/health/checks/certificate-expiration/{days}/days",
+                        headers={"Authorization": b"Basic " + base64.b64encode(b"guest:guest")})
+            return web.sock.getpeercert()["subject"][0][0][1], web.getresponse().status
+
+    assert [check(20), check(40)] == [("first", 200), ("first", 503)]
+    with socket.create_connection((server.host, port), PATIENCE) as plain, suppress(ConnectionError):
+        plain.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+        assert not plain.recv(4).startswith(b"HTTP")
+    for kind in "crt", "key":
+        shutil.copy(pem / f"renewed.{kind}", folder / f"server.{kind}")
+    server.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "read the TLS files again" in server.log, "the reload")
+    assert check(20) == ("second", 200)

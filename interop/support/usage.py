@@ -18,3 +18,12 @@ def processor_seconds(server):
 
 def is_sanitized(server):
     return "libasan" in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
+def has_unread_input(port):
+    """Whether bytes sent to a local IPv4 port are still in the kernel, on either side."""
+    with open("/proc/net/tcp") as table:
+        rows = [line.split() for line in table][1:]
+    return any(state == "01" and queues != "00000000:00000000"
+               for _, local, remote, state, queues, *_ in rows
+               if f":{port:04X}" in (local[-5:], remote[-5:]))

@@ -18,7 +18,8 @@ struct api_request {
     const char *uri;        /* path and query, as they were sent */
     struct bytes user_name; /* of someone who has logged in */
     struct bytes body;
-    bool is_trusted; /* made by the server for an administrator: no permission is checked */
+    const char *reason; /* for closing a connection, or NULL */
+    bool is_trusted;    /* made by the server for an administrator: no permission is checked */
 };
 
 struct api_response {
@@ -41,7 +42,8 @@ struct call {
     bool is_trusted;
     char *values[MOST_PATH_VALUES]; /* decoded, for each variable of the route; all are UTF-8 */
     struct evkeyvalq query;
-    json_t *body; /* an object, for PUT and POST */
+    const char *reason; /* the request's; valid until the handler returns */
+    json_t *body;       /* an object, for PUT and POST */
 
     struct waiter waiter;
     int status;     /* to answer with once an edit is committed */

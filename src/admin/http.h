@@ -1,18 +1,19 @@
-/* The HTTP port, which answers health checks and the management API. */
+/* The HTTP ports, which answer health checks, Prometheus and the management API. */
 #pragma once
 
-#include <stdbool.h>
+#include <stddef.h>
 
 struct amqp_server;
 struct event_base;
 struct http_server;
+struct tls;
 
-/* Takes over `listening_fd`, also when it fails and returns NULL. `healthy` is asked on the event
- * loop for each check, and must not block. */
-struct http_server *http_server_start(struct event_base *base, int listening_fd,
-                                      struct amqp_server *amqp, bool (*healthy)(void *),
-                                      void *context);
+struct http_server *http_server_create(struct event_base *base, struct amqp_server *amqp,
+                                       size_t body_size);
 
-/* Closes the socket and every connection. Call it after the store is closed, and before the event
+/* Takes over `socket`, which is listening. Borrows `tls`, which is NULL for none. */
+void http_server_add_port(struct http_server *server, int socket, const struct tls *tls);
+
+/* Closes the sockets and every connection. Call it after the store is closed, and before the event
  * base is freed. Accepts NULL. */
 void http_server_stop(struct http_server *server);

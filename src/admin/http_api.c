@@ -18,11 +18,14 @@ struct visit {
 
 static void add_body(struct evhttp_request *request, const json_t *body)
 {
-    char *text = json_dumps(body, JSON_COMPACT);
+    bool is_metrics = json_is_string(body);
+    char *text =
+        is_metrics ? format_text("%s", json_string_value(body)) : json_dumps(body, JSON_COMPACT);
     char length[24];
     snprintf(length, sizeof length, "%zu", strlen(text));
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    evhttp_add_header(headers, "Content-Type", "application/json");
+    evhttp_add_header(headers, "Content-Type",
+                      is_metrics ? "text/plain; version=0.0.4; charset=utf-8" : "application/json");
     evhttp_add_header(headers, "Content-Length", length);
     evhttp_add_header(headers, "Cache-Control", "no-store");
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
@@ -51,6 +54,7 @@ static void on_verdict(struct login *login, bool is_accepted)
             .method = evhttp_request_get_command(request),
             .uri = evhttp_request_get_uri(request),
             .user_name = visit->user_name,
+            .reason = evhttp_find_header(evhttp_request_get_input_headers(request), "X-Reason"),
             .body = bytes_at(evbuffer_pullup(body, -1), evbuffer_get_length(body))};
         routes_serve(visit->server, &taken, http_api_respond, request);
     } else {

@@ -1,9 +1,21 @@
-/* Leaves new HTTP connections waiting while the process is short of file descriptors. */
+/* Bounds what HTTP clients can take before anyone knows who they are: descriptors, connections,
+ * and memory for their requests. The bounds hold for all HTTP ports together. */
 #pragma once
 
 #include <event2/http.h>
 #include <event2/listener.h>
 
-/* `listener` is bound to `http`, and both outlive the gate. */
-struct http_gate *http_gate_create(struct evhttp *http, struct evconnlistener *listener);
+#include "net/tls.h"
+
+struct http_gate *http_gate_create(struct event_base *base, size_t body_size);
+
+/* Guards a port. `listener` is bound to `http`. Borrows `tls`, which is NULL for none. */
+void http_gate_add_port(struct http_gate *gate, struct evhttp *http,
+                        struct evconnlistener *listener, const struct tls *tls);
+
+/* The request has arrived in full. Its connection is not closed for others' sake until the reply
+ * is written. */
+void http_gate_note_request(struct http_gate *gate, struct evhttp_request *request);
+
+/* After each port's evhttp is freed. */
 void http_gate_destroy(struct http_gate *gate);

@@ -3,8 +3,9 @@
 #define VHOST "{vhost}"
 
 static const struct api_route *const subjects[] = {
-    binding_routes, exchange_routes, message_routes, queue_routes, permission_routes,
-    pgque_routes,   policy_routes,   user_routes,    vhost_routes};
+    absent_routes,  connection_routes, health_routes,  metric_routes, overview_routes,
+    binding_routes, exchange_routes,   message_routes, queue_routes,  permission_routes,
+    pgque_routes,   policy_routes,     user_routes,    vhost_routes};
 
 /* With `values`, decodes into it the segments that its variables stand for. */
 static bool path_matches(const char *route, const char *path, char **values)
@@ -118,6 +119,7 @@ void routes_serve(struct amqp_server *server, const struct api_request *request,
     const struct user *user = user_find(call->broker, request->user_name);
     call->user_name = bytes_copy(request->user_name);
     call->is_trusted = request->is_trusted;
+    call->reason = request->reason;
     call->tags = call->is_trusted ? ~0U : user ? user->tags : 0;
     bool is_known_path = false;
     const struct api_route *route = find_route(request->method, request->uri, &is_known_path);

@@ -97,6 +97,7 @@ static struct outcome open_channel(struct connection *connection, uint16_t numbe
     channel->connection = connection;
     channel->number = number;
     channel->session = session_open(&connection->client, channel);
+    connection->server->broker->ever.channels++;
     channel->session->number = number;
     map_add(&connection->channels, &channel->node, bytes_at(&channel->number, sizeof number));
     return channel_reply(channel, AMQP_CHANNEL_OPEN_OK_METHOD,

@@ -137,6 +137,7 @@ void connection_destroy(struct connection *connection)
     allowance_leave(connection);
     free(connection->peer.certified_name);
     bytes_free(connection->user_name);
+    bytes_free(connection->client_properties);
     free(connection);
 }
 

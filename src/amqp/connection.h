@@ -8,6 +8,8 @@
 #include "broker/client.h"
 #include "broker/login.h"
 
+#define CLUSTER_NAME "pgque-amqp"
+
 /* What all connections share. */
 struct amqp_server {
     struct broker *broker;
@@ -15,6 +17,7 @@ struct amqp_server {
     amqp_pool_t pool; /* holds the method being handled */
     struct allowance allowance;
     size_t open_connections;
+    const struct node *node; /* for the management API */
 };
 
 void amqp_server_init(struct amqp_server *server, struct broker *broker,
@@ -39,7 +42,8 @@ enum connection_state {
 enum farewell { FAREWELL_NONE, FAREWELL_CLOSE_OK, FAREWELL_SHUTDOWN };
 
 struct peer {
-    char name[64]; /* address and port, for the log */
+    char name[64];     /* address and port, for the log */
+    char our_name[64]; /* those that it connected to */
     bool is_loopback;
     bool is_encrypted;
     char *certified_name; /* from its certificate, or NULL. The connection frees it. */
@@ -71,6 +75,8 @@ struct connection {
     size_t login_bytes;
     struct buffer early_input; /* that came before the verdict */
     struct bytes user_name;
+    struct bytes client_properties; /* a table, as it came */
+    int64_t opened_at;
     uint32_t frame_max;
     uint16_t channel_max;
     uint16_t heartbeat;

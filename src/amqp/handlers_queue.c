@@ -40,6 +40,7 @@ struct outcome on_queue_declare(struct channel *channel, const struct method *me
     };
     struct queue *queue;
     TRY(topology_declare_queue(channel->session, definition, declare->passive, &queue));
+    channel->session->broker->ever.queue_declarations++;
     bytes_free(channel->last_queue);
     channel->last_queue = bytes_copy(queue->target.name);
     return channel_reply_unless(declare->nowait, channel, AMQP_QUEUE_DECLARE_OK_METHOD,

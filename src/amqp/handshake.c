@@ -21,7 +21,7 @@ static void add_server_properties(const struct amqp_server *server, struct buffe
     for (size_t i = 0; i < COUNT_OF(capabilities); i++)
         table_add_boolean(table, capabilities[i], true);
     buffer_end_length(table, nested);
-    table_add_string(table, "cluster_name", BYTES("pgque-amqp"));
+    table_add_string(table, "cluster_name", BYTES(CLUSTER_NAME));
     table_add_string(table, "copyright", BYTES("The pgque-amqp maintainers"));
     table_add_string(table, "information",
                      BYTES("pgque-amqp " PGQUE_AMQP_VERSION ": AMQP 0-9-1 on PostgreSQL"));
@@ -139,6 +139,7 @@ static struct outcome on_start_ok(struct connection *connection, const struct me
         return refuse(REPLY_COMMAND_INVALID, "unknown authentication mechanism '%.*s'",
                       PRINT_BYTES(from_amqp(start_ok->mechanism)));
     connection->mechanism = mechanisms[index];
+    connection->client_properties = bytes_copy(method->table);
     connection->wants_cancel_notice = announces(method->table, "consumer_cancel_notify");
     connection->wants_block_notice = announces(method->table, "connection.blocked");
     connection->wants_login_notice = announces(method->table, "authentication_failure_close");
@@ -187,6 +188,8 @@ static struct outcome on_open(struct connection *connection, const amqp_connecti
         return refuse(REPLY_CONNECTION_FORCED, OUTAGE_REASON);
     client_open(&connection->client, &connection_events, vhost, user);
     server->open_connections++;
+    server->broker->ever.connections++;
+    connection->opened_at = server->broker->clock.now;
     connection_send(connection, 0, AMQP_CONNECTION_OPEN_OK_METHOD,
                     &(amqp_connection_open_ok_t){to_amqp(NO_BYTES)});
     connection_enter(connection, CONNECTION_OPEN);

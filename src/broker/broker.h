@@ -2,6 +2,7 @@
  * own: it is handed a store and the time. */
 #pragma once
 
+#include "base/histogram.h"
 #include "base/list.h"
 #include "base/map.h"
 #include "base/timer.h"
@@ -9,6 +10,8 @@
 #include "broker/meter.h"
 #include "broker/route.h"
 #include "broker/traffic.h"
+
+#define FIRST_COMMIT_SECONDS 0.00025 /* the bound of the first bucket */
 
 struct broker_limits {
     size_t memory;
@@ -49,8 +52,10 @@ struct broker {
         uint64_t channels;
         uint64_t queues;
         uint64_t queue_declarations;
-    } ever;               /* since the start, with what has gone since */
-    size_t staged_weight; /* of open AMQP transactions */
+        struct histogram commit_seconds;
+        struct histogram commit_messages; /* of the commits that have any */
+    } ever;                               /* since the start, with what has gone since */
+    size_t staged_weight;                 /* of open AMQP transactions */
     size_t waiting_dead_letters;
 
     size_t consumed_stored_queues; /* these share the memory for reading ahead */

@@ -79,6 +79,7 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
         .session = session,
         .queue = queue,
         .tag = definition->tag.size ? bytes_copy(definition->tag) : random_name("amq.ctag-"),
+        .arguments = bytes_copy(definition->arguments),
         .no_ack = definition->no_ack,
         .exclusive = exclusive,
         .priority = priority,
@@ -102,6 +103,7 @@ static void free_if_unused(struct consumer *consumer)
     if (consumer->queue || consumer->unacked)
         return;
     bytes_free(consumer->tag);
+    bytes_free(consumer->arguments);
     free(consumer);
 }
 

@@ -19,6 +19,7 @@ struct consumer {
     struct session *session;
     struct queue *queue; /* NULL once cancelled; it then lasts until its deliveries are settled */
     struct bytes tag;
+    struct bytes arguments;
     bool no_ack;
     bool exclusive;
     int64_t priority;

@@ -158,6 +158,7 @@ static void count_publish(struct session *session, struct exchange *exchange,
     traffic_add(&exchange->traffic, &session->broker->clock, TRAFFIC_PUBLISH, 1);
     exchange->traffic->totals[TRAFFIC_ROUTE] += route->count;
     session_count(session, TRAFFIC_PUBLISH, 1);
+    session->broker->ever.traffic[TRAFFIC_PUBLISH_TO_CONFIRM] += session->confirms.enabled;
     if (route_is_empty(route))
         session_count(session, mandatory ? TRAFFIC_RETURN_UNROUTABLE : TRAFFIC_DROP_UNROUTABLE, 1);
     else

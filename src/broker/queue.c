@@ -52,7 +52,7 @@ struct queue *queue_create(struct vhost *vhost, const struct queue_definition *d
     queue->broker = vhost->broker;
     queue->journal = vhost->journal;
     queue->broker->counts.queues++;
-    queue->broker->ever.queues++;
+    queue->broker->ever.queues += !is_reply_address(definition->name);
     queue->vhost = vhost;
     queue->references = 1;
     queue->durable = definition->durable;

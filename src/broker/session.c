@@ -13,7 +13,6 @@ struct session *session_open(struct client *client, void *owner)
     session->journal = client->vhost->journal;
     session->owner = owner;
     session->references = 1;
-    session->broker->ever.channels++;
     list_init(&session->consumer_turns);
     list_init(&session->confirms.link);
     list_init(&session->waiting);

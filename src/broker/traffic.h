@@ -11,6 +11,7 @@ enum { TRAFFIC_PERIOD_MS = 5000 };
 
 enum traffic_kind {
     TRAFFIC_PUBLISH,
+    TRAFFIC_PUBLISH_TO_CONFIRM,
     TRAFFIC_ROUTE, /* once for each queue that a publish reaches */
     TRAFFIC_CONFIRM,
     TRAFFIC_RETURN_UNROUTABLE,

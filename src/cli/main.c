@@ -76,6 +76,7 @@ static bool ports_are_available(const struct options *options, struct problem *p
     return (!options->listen.port || address_is_available(&options->listen, "--listen", problem)) &&
            (!options->tls_listen.port ||
             address_is_available(&options->tls_listen, "--tls-listen", problem)) &&
+           (!options->https.port || address_is_available(&options->https, "--https", problem)) &&
            (!options->http.port || address_is_available(&options->http, "--http", problem));
 }
 

@@ -53,10 +53,12 @@ static bool check_ports(const struct options *options, struct problem *problem)
                            "--listen is off; give --tls-listen, or clients cannot connect");
     if (options->tls_listen.port && (!tls->certificate_file || !tls->key_file))
         return problem_set(problem, "--tls-listen needs --tls-cert and --tls-key");
-    if (!options->tls_listen.port &&
+    if (options->https.port && (!tls->certificate_file || !tls->key_file))
+        return problem_set(problem, "--https needs --tls-cert and --tls-key");
+    if (!options->tls_listen.port && !options->https.port &&
         (tls->certificate_file || tls->key_file || tls->authority_file))
-        return problem_set(problem,
-                           "TLS files are given, but no port uses them; give --tls-listen");
+        return problem_set(
+            problem, "TLS files are given, but no port uses them; give --tls-listen or --https");
     if ((tls->requires_certificate || tls->names_by_common_name) && !tls->authority_file)
         return problem_set(problem, "clients' certificates cannot be checked; give --tls-ca");
     return true;

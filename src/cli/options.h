@@ -19,6 +19,8 @@ struct options {
     struct address listen; /* port 0 is off, in each of these */
     struct address tls_listen;
     struct address http;
+    struct address https;
+    size_t http_body_size;
     struct tls_settings tls;
     struct broker_limits limits;
     struct amqp_settings amqp;

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "admin/http.h"
+#include "admin/node.h"
 #include "base/worker.h"
 #include "broker/vhost.h"
 #include "cli/private_postgres.h"
@@ -30,6 +31,7 @@ struct server {
     struct amqp_server amqp;
     struct listener *listener;
     struct http_server *http;
+    struct node node;
     struct tls *tls;
 
     int64_t clock_offset; /* from the monotonic clock to the time of day at the start */
@@ -227,22 +229,39 @@ static bool open_amqp_port(struct server *server, const struct address *address,
     if (socket < 0)
         return false;
     listener_add_port(server->listener, socket, tls);
+    server->node.endpoints[server->node.endpoint_count++] =
+        (struct endpoint){tls ? "amqp/ssl" : "amqp", address, tls != NULL};
     log_info("pgque-amqp " PGQUE_AMQP_VERSION " is listening on %s:%u%s", address->host,
              address->port, tls ? " with TLS" : "");
+    return true;
+}
+
+static bool open_http_port(struct server *server, const struct address *address,
+                           const struct tls *tls, struct problem *problem)
+{
+    if (!address->port)
+        return true;
+    int socket = address_listen(address, tls ? "--https" : "--http", problem);
+    if (socket < 0)
+        return false;
+    http_server_add_port(server->http, socket, tls);
+    server->node.endpoints[server->node.endpoint_count++] =
+        (struct endpoint){tls ? "https" : "http", address, tls != NULL};
     return true;
 }
 
 static bool open_ports(struct server *server, struct problem *problem)
 {
     const struct options *options = server->options;
-    if (options->http.port) {
-        int socket = address_listen(&options->http, "--http", problem);
-        if (socket < 0)
-            return false;
-        server->http = http_server_start(server->base, socket, &server->amqp, is_healthy, server);
-        if (!server->http)
-            return problem_set(problem, "cannot start the HTTP server; try --http off");
-    }
+    server->node = (struct node){.tls = server->tls,
+                                 .started_at = server->broker->clock.now,
+                                 .is_healthy = is_healthy,
+                                 .context = server};
+    server->amqp.node = &server->node;
+    server->http = http_server_create(server->base, &server->amqp, options->http_body_size);
+    if (!open_http_port(server, &options->https, server->tls, problem) ||
+        !open_http_port(server, &options->http, NULL, problem))
+        return false;
     server->listener = listener_create(server->base, &server->amqp);
     return open_amqp_port(server, &options->tls_listen, server->tls, problem) &&
            open_amqp_port(server, &options->listen, NULL, problem);

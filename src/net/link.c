@@ -78,15 +78,23 @@ static void on_writable(evutil_socket_t socket, short events, void *context)
     wake(link);
 }
 
-static struct peer peer_at(const struct sockaddr *address, socklen_t size)
+static void name_address(char *name, size_t room, const struct sockaddr *address, socklen_t size)
 {
-    struct peer peer = {.is_loopback = address_is_loopback(address)};
     char host[INET6_ADDRSTRLEN] = "";
     char port[8] = "";
     getnameinfo(address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(peer.name, sizeof peer.name, address->sa_family == AF_INET ? "%s:%s" : "[%s]:%s", host,
-             port);
+    snprintf(name, room, address->sa_family == AF_INET ? "%s:%s" : "[%s]:%s", host, port);
+}
+
+static struct peer peer_at(int socket, const struct sockaddr *address, socklen_t size)
+{
+    struct peer peer = {.is_loopback = address_is_loopback(address)};
+    name_address(peer.name, sizeof peer.name, address, size);
+    struct sockaddr_storage ours = {0};
+    size = sizeof ours;
+    getsockname(socket, (struct sockaddr *)&ours, &size);
+    name_address(peer.our_name, sizeof peer.our_name, (struct sockaddr *)&ours, size);
     return peer;
 }
 
@@ -103,7 +111,7 @@ void link_open(struct links *links, int socket, const struct sockaddr *address, 
     list_append(&links->all, &link->in_all);
     list_init(&link->in_awake);
     clock_refresh(&links->server->broker->clock);
-    struct peer peer = peer_at(address, size);
+    struct peer peer = peer_at(socket, address, size);
     peer.is_encrypted = tls != NULL;
     link->connection = connection_create(links->server, &peer, wake, link);
 }

@@ -106,6 +106,15 @@ SSL *tls_accept(const struct tls *tls)
     return ssl;
 }
 
+int tls_days_left(const struct tls *tls)
+{
+    int days = 0;
+    int seconds = 0;
+    ASN1_TIME_diff(&days, &seconds, NULL,
+                   X509_get0_notAfter(SSL_CTX_get0_certificate(tls->context)));
+    return days - (seconds < 0);
+}
+
 static bool print_common_name(BIO *out, const X509_NAME *subject)
 {
     int place = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);

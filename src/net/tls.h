@@ -30,6 +30,9 @@ SSL *tls_accept(const struct tls *tls);
 /* The user name in the peer's verified certificate, for the caller to free, or NULL. */
 char *tls_peer_name(const struct tls *tls, const SSL *ssl);
 
+/* Whole days until the server's certificate expires; negative once it has. */
+int tls_days_left(const struct tls *tls);
+
 /* Why the last call to OpenSSL failed. Empties its queue of errors. */
 const char *tls_error_text(void);
 

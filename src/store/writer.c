@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "store/backlog.h"
 #include "store/intake.h"
@@ -103,6 +104,26 @@ static void await_count(struct postgres_store *store)
     store->writer.awaited_epoch = store->watcher.epoch;
 }
 
+static double seconds_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void measure_commit(const struct postgres_store *store)
+{
+    struct broker *broker = store->broker;
+    histogram_add(&broker->ever.commit_seconds, FIRST_COMMIT_SECONDS,
+                  seconds_now() - store->writer.sent_at);
+    unsigned messages = 0;
+    for (const struct change *change = store->writer.transaction.changes.first; change;
+         change = change->next)
+        messages += change->kind == CHANGE_APPEND || change->kind == CHANGE_DELAY;
+    if (messages)
+        histogram_add(&broker->ever.commit_messages, 1, messages);
+}
+
 static void on_committed(void *context, PGresult *const *results, const struct failure *failure)
 {
     struct postgres_store *store = context;
@@ -111,6 +132,7 @@ static void on_committed(void *context, PGresult *const *results, const struct f
         return; /* on_resumed settles it */
     writer->is_busy = false;
     if (!failure) {
+        measure_commit(store);
         int64_t txid = transaction_id(&writer->transaction, results);
         writer->durable_txid = txid ? txid : writer->durable_txid;
         if (!writer->transaction.hands_back) /* those events are found as if SQL had sent them */
@@ -251,6 +273,7 @@ void writer_flush(struct postgres_store *store)
         transaction->epoch = store->epoch;
         snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64, store->epoch,
                  ++writer->serial);
+        writer->sent_at = seconds_now();
         transaction_send(transaction, writer->pipeline);
         pipeline_commit(writer->pipeline, on_committed, store);
     } else if (store->is_stopping) {

@@ -1,0 +1,32 @@
+/* This server as its operator sees it: its name, its ports, and what it uses of the machine. */
+#pragma once
+
+#include "base/address.h"
+#include "net/tls.h"
+
+struct endpoint {
+    const char *protocol; /* as RabbitMQ names it */
+    const struct address *address;
+    bool is_encrypted;
+};
+
+struct node {
+    struct endpoint endpoints[4];
+    size_t endpoint_count;
+    const struct tls *tls; /* or NULL */
+    int64_t started_at;
+    bool (*is_healthy)(void *context); /* must not block */
+    void *context;
+};
+
+struct usage {
+    int64_t resident_bytes;
+    int64_t open_files;
+    int64_t most_files;
+};
+
+/* pgque-amqp@HOST, in ASCII. */
+const char *node_name(void);
+
+/* What the system does not tell is 0. */
+struct usage node_usage(void);
