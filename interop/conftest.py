@@ -1,6 +1,8 @@
 """Fixtures: a PostgreSQL server for the session, and a database and a server for each test."""
 
+import os
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -54,6 +56,15 @@ def shared_server(shared_database):
     """One server for a module whose tests never stop it."""
     with Server(shared_database.conninfo) as shared:
         yield shared.start()
+
+
+@pytest.fixture(scope="module")
+def broker(request):
+    """The shared server, or the RabbitMQ on which expected values are being checked."""
+    if other := os.environ.get("PGQUE_AMQP_TEST_ACCESS_ON"):
+        host, port, http_port = other.split(":")
+        return SimpleNamespace(host=host, port=int(port), http_port=int(http_port))
+    return request.getfixturevalue("shared_server")
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
 """Permissions and tags. Every expected value is RabbitMQ 4.2.5's: with
 PGQUE_AMQP_TEST_ACCESS_ON=HOST:AMQP_PORT:HTTP_PORT these tests run on that broker instead."""
 
-import os
 import uuid
-from types import SimpleNamespace
 
 import pytest
 
@@ -11,14 +9,6 @@ import harness
 from support import api
 from support.accounts import (PASSWORD, add_user, begin_login, change, logs_in, permit,
                               rabbitmq_hash, url_of)
-
-
-@pytest.fixture(scope="module")
-def broker(request):
-    if other := os.environ.get("PGQUE_AMQP_TEST_ACCESS_ON"):
-        host, port, http_port = other.split(":")
-        return SimpleNamespace(host=host, port=int(port), http_port=int(http_port))
-    return request.getfixturevalue("shared_server")
 
 
 class Tenant:

@@ -2,6 +2,7 @@
 #include "admin/members.h"
 #include "admin/resources.h"
 #include "admin/routes.h"
+#include "admin/statistics.h"
 
 static json_t *describe(struct exchange *exchange)
 {
@@ -10,6 +11,7 @@ static json_t *describe(struct exchange *exchange)
         "vhost", json_from_bytes(exchange->vhost->name), "type", exchange->type->name, "durable",
         exchange->durable, "auto_delete", exchange->auto_delete, "internal", exchange->internal,
         "arguments", json_from_table(exchange->arguments));
+    json_object_set_new(item, "message_stats", exchange_message_stats(exchange));
     if (exchange->policy)
         json_object_set_new(item, "policy", json_from_bytes(exchange->policy->name));
     return item;

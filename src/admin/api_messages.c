@@ -11,9 +11,6 @@
 /* A reply of messages ends once it has this share of the memory limit. */
 enum { REPLY_SHARE = 64, ITEM_WEIGHT = 2048, PROPERTIES_GROWTH = 16 };
 
-/* Properties reach a consumer in one frame, which is 128 KiB by default. */
-enum { MOST_PROPERTIES = 120 * 1024 };
-
 static struct outcome read_payload(const struct call *call, struct buffer *payload)
 {
     const json_t *text = json_object_get(call->body, "payload");
@@ -40,8 +37,6 @@ static struct outcome read_message(const struct call *call, struct buffer *prope
                                                           "payload_encoding", NULL}));
     TRY(member_short_string(call->body, "routing_key", &envelope.routing_key));
     TRY(properties_from_json(call->broker, json_object_get(call->body, "properties"), properties));
-    if (properties->size > MOST_PROPERTIES)
-        return BAD_REQUEST("properties are larger than %d bytes", MOST_PROPERTIES);
     TRY(read_payload(call, payload));
     envelope.properties = buffer_bytes(properties);
     *message = message_create(&call->broker->meter, &envelope, payload->size);

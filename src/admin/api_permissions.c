@@ -7,12 +7,12 @@ static const struct item_kind topics = {"topic_permissions", {"vhost", "user", "
 
 static void list_permissions(struct call *call)
 {
-    call_reply(call, HTTP_OK, items_select(call, &permissions));
+    call_reply_list(call, items_select(call, &permissions));
 }
 
 static void list_topics(struct call *call)
 {
-    call_reply(call, HTTP_OK, items_select(call, &topics));
+    call_reply_list(call, items_select(call, &topics));
 }
 
 static void list_for_user(struct call *call, const char *kind)

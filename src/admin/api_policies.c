@@ -11,7 +11,7 @@ static void list_policies(struct call *call)
         if (!call_may_see(call, json_bytes(json_array_get(selected, i), "vhost"),
                           TAG_ADMINISTRATOR))
             json_array_remove(selected, i);
-    call_reply(call, HTTP_OK, selected);
+    call_reply_list(call, selected);
 }
 
 static void get_policy(struct call *call)

@@ -2,6 +2,7 @@
 #include "admin/members.h"
 #include "admin/resources.h"
 #include "admin/routes.h"
+#include "admin/statistics.h"
 #include "broker/consumer.h"
 #include "broker/reply.h"
 
@@ -36,6 +37,7 @@ static json_t *describe(struct queue *queue)
                   queue->policy ? json_from_bytes(queue->policy->name) : NULL,
                   "effective_policy_definition", json_from_table(policy_settings(queue->policy)));
     add_counts(item, queue);
+    json_object_set_new(item, "message_stats", queue_message_stats(queue));
     return item;
 }
 

@@ -17,7 +17,7 @@ static void list_users(struct call *call)
     json_t *all = items_select(call, &users);
     for (size_t i = 0; i < json_array_size(all); i++)
         json_array_set_new(all, i, describe(json_array_get(all, i)));
-    call_reply(call, HTTP_OK, all);
+    call_reply_list(call, all);
 }
 
 static void get_user(struct call *call)

@@ -22,7 +22,7 @@ static void list_vhosts(struct call *call)
     for (size_t i = 0; i < json_array_size(all); i++)
         if (call_may_see(call, json_bytes(json_array_get(all, i), "name"), TAG_MONITORING))
             json_array_append_new(visible, describe(json_array_get(all, i)));
-    call_reply(call, HTTP_OK, visible);
+    call_reply_list(call, visible);
 }
 
 static void get_vhost(struct call *call)

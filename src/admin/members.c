@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+/* Headers reach a consumer in one frame, of 128 KiB by default, with the other properties. */
+enum { MOST_TABLE_KIB = 120 };
+
 struct outcome member_flag(const json_t *object, const char *key, bool *flag)
 {
     const json_t *value = json_object_get(object, key);
@@ -32,6 +35,8 @@ struct outcome member_table(const struct broker *broker, const json_t *object, c
         return BAD_REQUEST("%s must be an object", key);
     if (!table_add_json(table, value))
         return BAD_REQUEST("a name in %s is longer than 255 bytes", key);
+    if (table->size > (size_t)MOST_TABLE_KIB * 1024)
+        return BAD_REQUEST("%s are larger than %d KiB", key, MOST_TABLE_KIB);
     enum table_fault fault = table_check(buffer_bytes(table), broker->limits.table_depth);
     return fault ? BAD_REQUEST("%s: %s", key, table_fault_text(fault)) : DONE;
 }
