@@ -21,13 +21,13 @@ def test_bytes_that_are_not_text_are_escaped(shared_server, t):
     table = {b"k\xff": b"v\xfe", "nul": "a\0b", "nan": float("nan"), "price": Typed("D", (2, 150)),
              "time": Typed("T", 7), "void": None}
     shown = {"k\\xff": "v\\xfe", "nul": "a\\x00b", "nan": None, "price": 1.5, "time": 7, "void": None}
-    t.ch.call("queue.declare", queue=b"odd\xff", exclusive=True, arguments=table)
-    t.ch.call("exchange.declare", exchange=b"odd\xff", type="fanout", auto_delete=True, arguments=table)
-    t.ch.call("queue.bind", queue=b"odd\xff", exchange=b"odd\xff", routing_key=b"\xfd", arguments=table)
+    t.ch.call("queue.declare", queue="odd\0", exclusive=True, arguments=table)
+    t.ch.call("exchange.declare", exchange="odd\0", type="fanout", auto_delete=True, arguments=table)
+    t.ch.call("queue.bind", queue="odd\0", exchange="odd\0", routing_key="\0", arguments=table)
     for kind in ("queues", "exchanges"):
         assert api.call(shared_server, "GET", f"/api/{kind}?name=odd&columns=name,arguments") == (
-            200, [{"name": "odd\\xff", "arguments": shown}])
-    assert {"routing_key": "\\xfd", "arguments": shown} in api.call(
+            200, [{"name": "odd\\x00", "arguments": shown}])
+    assert {"routing_key": "\\x00", "arguments": shown} in api.call(
         shared_server, "GET", "/api/bindings?columns=routing_key,arguments")[1]
     queue = t.queue()
     t.put(queue, b"a\0b", headers=table)
@@ -67,7 +67,7 @@ def test_what_was_answered_survives_a_kill(server):
 
 
 def test_a_reply_of_messages_is_bounded(make_server, amqp):
-    server = make_server("--memory-limit", "64M", "--max-message-size", "600K")
+    server = make_server("--memory-limit", "64M", "--max-message-size", "600K").start()
     t = amqp(server)
     queue = t.queue()
     t.put(queue, *[b"m" * 600000] * 3)

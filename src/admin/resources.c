@@ -21,7 +21,7 @@ void reply_from_vhosts(struct call *call, void (*add)(json_t *items, struct vhos
     json_t *items = json_array();
     map_for_each (vhost, &call->broker->vhosts, struct vhost)
         if (call->values[0] ? bytes_are(vhost->name, call->values[0])
-                            : call_may_see(call, vhost->name, TAG_MONITORING))
+                            : call_may_see(call, vhost->name, TAG_ADMINISTRATOR))
             add(items, vhost);
     call_reply_list(call, items);
 }

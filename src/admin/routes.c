@@ -81,13 +81,10 @@ static const char *lack_of(enum user_tag tag, unsigned tags)
 static bool check_vhost(struct call *call, const struct api_route *route)
 {
     struct bytes name = bytes_of_text(call->values[0]);
-    bool only_reads = route->method == EVHTTP_REQ_GET;
     if (!configuration_vhost(call->broker, name))
         call_refuse(call, HTTP_NOTFOUND,
                     route->method == EVHTTP_REQ_PUT ? "vhost_not_found" : "Not Found");
-    else if (!call_may_see(call, name,
-                           only_reads && route->tag == TAG_MANAGEMENT ? TAG_MONITORING
-                                                                      : TAG_ADMINISTRATOR))
+    else if (!call_may_see(call, name, TAG_ADMINISTRATOR))
         call_refuse(call, HTTP_UNAUTHORIZED, "User not authorised to access virtual host");
     else
         return true;
