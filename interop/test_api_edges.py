@@ -35,6 +35,18 @@ def test_bytes_that_are_not_text_are_escaped(shared_server, t):
     assert (message["payload"], message["properties"]["headers"]) == ("a\0b", shown)
 
 
+def test_a_queue_shows_its_node_consumers_and_rates(shared_server, t):
+    queue = t.queue()
+    t.put(queue, "a", "b")
+    t.ch.consume(queue, prefetch=1)
+    t.ch.delivery()
+    shown = api.call(shared_server, "GET", f"/api/queues/%2f/{queue}")[1]
+    assert shown["node"] == api.call(shared_server, "GET", "/api/overview")[1]["node"]
+    assert (shown["messages"], shown["messages_ready"], shown["messages_unacknowledged"]) == (2, 1, 1)
+    assert [consumer["prefetch_count"] for consumer in shown["consumer_details"]] == [1]
+    assert shown["message_stats"]["publish"] == 2 and shown["message_stats"]["publish_details"]["rate"] >= 0
+
+
 def nested(depth):
     return {"a": nested(depth - 1)} if depth else {}
 

@@ -60,6 +60,12 @@ def test_a_queue_from_declare_to_delete(admin):
     assert listed("queues") == []
 
 
+@pytest.mark.parametrize("words", ["show overview", "list nodes", "list connections", "list channels", "list consumers"])
+def test_the_server_is_shown(admin, t, words):
+    t.ch.consume(t.queue())
+    assert len([line for line in admin(*words.split()).splitlines() if line.startswith("|")]) == 2
+
+
 def test_accounts_and_policies(admin):
     admin("declare", "vhost", "name=shop")
     admin("declare", "user", "name=clerk", "password=secret", "tags=management")

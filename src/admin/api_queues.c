@@ -1,5 +1,7 @@
+#include "admin/clients.h"
 #include "admin/errand.h"
 #include "admin/members.h"
+#include "admin/node.h"
 #include "admin/resources.h"
 #include "admin/routes.h"
 #include "admin/statistics.h"
@@ -36,6 +38,7 @@ static json_t *describe(struct queue *queue)
                   queue->owner != NULL, "arguments", json_from_table(queue->arguments), "policy",
                   queue->policy ? json_from_bytes(queue->policy->name) : NULL,
                   "effective_policy_definition", json_from_table(policy_settings(queue->policy)));
+    json_object_set_new(item, "node", json_string(node_name()));
     add_counts(item, queue);
     json_object_set_new(item, "message_stats", queue_message_stats(queue));
     return item;
@@ -53,10 +56,20 @@ static void list_queues(struct call *call)
     reply_from_vhosts(call, add_queues);
 }
 
+static json_t *describe_with_consumers(struct queue *queue)
+{
+    json_t *consumers = json_array();
+    list_for_each (consumer, &queue->consumers, struct consumer, in_queue)
+        json_array_append_new(consumers, describe_consumer(consumer));
+    json_t *item = describe(queue);
+    json_object_set_new(item, "consumer_details", consumers);
+    return item;
+}
+
 static void get_queue(struct call *call)
 {
     struct queue *queue = queue_of_path(call);
-    call_reply_found(call, queue ? describe(queue) : NULL);
+    call_reply_found(call, queue ? describe_with_consumers(queue) : NULL);
 }
 
 static struct outcome declare(struct errand *errand)
