@@ -60,7 +60,7 @@ def test_help_lists_flags_and_defaults(arguments):
     (["serve", "--database", "--http", "off"], "--database needs a value"),
     (["serve", "--database", "", "--data-dir", "data"], "exclude each other"),
     *[([command], f"{command} is not supported")
-      for command in ["check", "import", "export", "status", "dlq"]],
+      for command in ["status", "dlq"]],
     (["serve", "--listen", "off"], "give --tls-listen"),
     (["serve", "--tls-cert", "server.pem"], "no port uses them"),
 ])

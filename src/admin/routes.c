@@ -3,9 +3,9 @@
 #define VHOST "{vhost}"
 
 static const struct api_route *const subjects[] = {
-    absent_routes,  connection_routes, health_routes,  metric_routes, overview_routes,
-    binding_routes, exchange_routes,   message_routes, queue_routes,  permission_routes,
-    pgque_routes,   policy_routes,     user_routes,    vhost_routes};
+    absent_routes,     connection_routes, health_routes,   metric_routes,  overview_routes,
+    binding_routes,    definition_routes, exchange_routes, message_routes, queue_routes,
+    permission_routes, pgque_routes,      policy_routes,   user_routes,    vhost_routes};
 
 /* With `values`, decodes into it the segments that its variables stand for. */
 static bool path_matches(const char *route, const char *path, char **values)
@@ -60,7 +60,7 @@ bool routes_know(const char *uri)
 static bool read_body(struct call *call, struct bytes body, struct problem *problem)
 {
     json_error_t error;
-    body = body.size ? body : BYTES("{}");
+    body = body.size ? bytes_without_order_mark(body) : BYTES("{}");
     call->body = json_loadb((const char *)body.data, body.size, 0, &error);
     /* jansson's own text quotes the input, which may hold a password. */
     if (!call->body)

@@ -64,6 +64,14 @@ static inline struct exchange *target_exchange(struct target *target)
 const struct exchange_type *exchange_type_named(struct bytes name);
 struct outcome unknown_exchange_type(struct bytes name);
 
+/* The definition's type must exist. */
+struct outcome exchange_arguments_check(const struct subject *subject,
+                                        const struct exchange_definition *definition);
+
+struct outcome exchange_definition_check_same(const struct subject *subject,
+                                              const struct exchange_definition *received,
+                                              const struct exchange_definition *current);
+
 /* In memory only. The definition must be valid, and its name free. */
 struct exchange *exchange_create(struct vhost *vhost, const struct exchange_definition *definition);
 void exchange_destroy(struct exchange *exchange);

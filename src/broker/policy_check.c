@@ -56,6 +56,12 @@ static const struct key *key_named(const char *name)
     return NULL;
 }
 
+bool policy_key_is_idle(const char *name)
+{
+    const struct key *key = key_named(name);
+    return key && key->kind == KEY_IDLE;
+}
+
 unsigned policy_subjects_ruled_out(struct bytes definition)
 {
     unsigned subjects = 0;

@@ -1,6 +1,7 @@
 /* Checks a queue's declaration, in RabbitMQ's words. */
 #include <inttypes.h>
 
+#include "broker/policy_check.h"
 #include "broker/vhost.h"
 
 enum queue_types { CLASSIC = 1, QUORUM = 2, EITHER = CLASSIC | QUORUM, STREAM_ONLY = 0 };
@@ -49,6 +50,16 @@ static const struct rule rules[] = {
     {.name = "x-stream-filter-size-bytes", STREAM_ONLY},
     {.name = "x-initial-cluster-size", STREAM_ONLY},
 };
+
+bool queue_argument_has_effect(const char *name)
+{
+    if (policy_key_is_idle(name + strlen("x-")) || strcmp(name, "x-quorum-initial-group-size") == 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (strcmp(name, rules[i].name) == 0)
+            return true;
+    return strcmp(name, "x-queue-type") == 0 || strcmp(name, "x-consumer-timeout") == 0;
+}
 
 #define INVALID "invalid arg '%s' for " RESOURCE
 

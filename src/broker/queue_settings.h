@@ -53,6 +53,9 @@ struct outcome queue_definition_check(const struct subject *subject,
 struct outcome queue_arguments_check_same(const struct subject *subject, struct bytes received,
                                           struct bytes current);
 
+/* For the name of an argument that begins with "x-". */
+bool queue_argument_has_effect(const char *name);
+
 bool queue_type_is_quorum(struct bytes arguments);
 
 /* The arguments must have passed queue_definition_check. Where they and the policy both give a

@@ -197,12 +197,11 @@ static struct outcome check_same_exchange(const struct exchange *exchange,
                                           const struct exchange_definition *definition)
 {
     struct subject subject = {"exchange", exchange->target.name, exchange->vhost};
-    TRY(check_same_word(&subject, "type", definition->type, exchange->type->name));
-    TRY(check_same_flag(&subject, "durable", definition->durable, exchange->durable));
-    TRY(check_same_flag(&subject, "auto_delete", definition->auto_delete, exchange->auto_delete));
-    TRY(check_same_flag(&subject, "internal", definition->internal, exchange->internal));
-    return check_same_argument(&subject, "alternate-exchange", definition->arguments,
-                               exchange->arguments);
+    struct exchange_definition current = {
+        exchange->target.name, bytes_of_text(exchange->type->name),
+        exchange->durable,     exchange->auto_delete,
+        exchange->internal,    exchange->arguments};
+    return exchange_definition_check_same(&subject, definition, &current);
 }
 
 struct outcome topology_declare_exchange(struct session *session,
@@ -225,9 +224,7 @@ struct outcome topology_declare_exchange(struct session *session,
 
     TRY(check_not_reserved("exchange", definition.name));
     struct subject subject = {"exchange", definition.name, vhost};
-    TRY(check_string_argument(&subject, "alternate-exchange", definition.arguments));
-    if (type->check_arguments)
-        TRY(type->check_arguments(&subject, definition.arguments));
+    TRY(exchange_arguments_check(&subject, &definition));
     TRY(check_passing_on(session->client, true, definition.name, definition.arguments));
     if (declared_exchange_count(session->broker) >= session->broker->limits.exchanges)
         return refuse(REPLY_PRECONDITION_FAILED,

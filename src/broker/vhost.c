@@ -16,6 +16,14 @@ static const struct {
     {"amq.rabbitmq.trace", "topic", true},
 };
 
+const struct exchange_type *standard_exchange_type(struct bytes name)
+{
+    for (size_t i = 0; i < COUNT_OF(standard_exchanges); i++)
+        if (bytes_are(name, standard_exchanges[i].name))
+            return exchange_type_named(bytes_of_text(standard_exchanges[i].type));
+    return NULL;
+}
+
 struct vhost *vhost_create(struct journal *journal, struct bytes name)
 {
     struct broker *broker = journal->broker;

@@ -33,6 +33,9 @@ struct vhost {
 /* Comes with the default exchange and amq.*, which are not stored. */
 struct vhost *vhost_create(struct journal *journal, struct bytes name);
 
+/* The type of the exchange of that name that every vhost comes with, or NULL. */
+const struct exchange_type *standard_exchange_type(struct bytes name);
+
 /* Frees it and all in it, leaving the store as it is. It must have no clients. */
 void vhost_destroy(struct vhost *vhost);
 

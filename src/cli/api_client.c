@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403 };
+enum { STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403, PATIENCE_SECONDS = 60 };
 
 static void complete_server(struct url *server, bool is_secure)
 {
@@ -22,7 +22,7 @@ static void complete_server(struct url *server, bool is_secure)
 bool api_open(struct api_client *api, const char *url, const char *authority_file,
               struct problem *problem)
 {
-    *api = (struct api_client){.problem = problem};
+    *api = (struct api_client){.problem = problem, .patience_seconds = PATIENCE_SECONDS};
     bool is_url = url_parse(&api->server, url);
     bool is_secure = is_url && strcasecmp(api->server.scheme, "https") == 0;
     if (!is_url || (!is_secure && strcasecmp(api->server.scheme, "http") != 0))
@@ -68,7 +68,7 @@ static bool explain_refusal(const struct api_client *api, const char *path, cons
     else if (api->status == HTTP_NOTFOUND || !reason)
         remedy = "check the names and --url";
     else if (api->status == HTTP_BADREQUEST)
-        remedy = "correct the arguments";
+        remedy = "correct the input";
     return problem_set(api->problem, "%s answered %d for %.200s: %.600s; %s", api->server.authority,
                        api->status, path, reason ? reason : "no reason given", remedy);
 }
@@ -97,8 +97,9 @@ static json_t *call(struct api_client *api, enum evhttp_cmd_type method, const c
     json_t *answer = NULL;
     api->status = 0;
     if (encode_path(api, path, &encoded)) {
-        const struct http_request request = {&api->server, api->tls, method,
-                                             (const char *)encoded.data, body};
+        const struct http_request request = {&api->server, api->tls,
+                                             method,       (const char *)encoded.data,
+                                             body,         api->patience_seconds};
         if (http_client_send(&request, &response, api->problem)) {
             api->status = response.status;
             answer = interpret(api, request.path, buffer_bytes(&response.body));

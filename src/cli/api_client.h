@@ -9,6 +9,7 @@ struct api_client {
     struct url server;
     SSL_CTX *tls;
     struct problem *problem; /* describes each failure, and never holds a password */
+    int patience_seconds;    /* of silence, after which a call is given up */
     int status;              /* of the last answer, or 0 if none came */
 };
 

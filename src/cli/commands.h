@@ -8,3 +8,4 @@ extern const struct command vhost_commands[];
 extern const struct command permission_commands[];
 extern const struct command policy_commands[];
 extern const struct command bridge_commands[];
+extern const struct command definition_commands[];

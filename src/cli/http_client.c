@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "net/tls.h"
 
-enum { SILENCE_SECONDS = 60, MOST_HEADER_BYTES = 64 << 10, MOST_BODY_BYTES = 256 << 20 };
+enum { MOST_HEADER_BYTES = 64 << 10, MOST_BODY_BYTES = 256 << 20 };
 
 /* A try at one of the host's addresses. */
 struct attempt {
@@ -63,7 +63,7 @@ static const char *tls_failure_of(struct bufferevent *stream)
 static void on_error(enum evhttp_request_error error, void *context)
 {
     struct attempt *attempt = context;
-    attempt->interruption = error == EVREQ_HTTP_TIMEOUT          ? "was silent for a minute"
+    attempt->interruption = error == EVREQ_HTTP_TIMEOUT          ? "was silent for too long"
                             : error == EVREQ_HTTP_DATA_TOO_LONG  ? "sent more than 256 MiB"
                             : error == EVREQ_HTTP_INVALID_HEADER ? "did not answer in HTTP"
                                                                  : "closed the connection";
@@ -121,7 +121,7 @@ static void try_address(struct attempt *attempt, const struct http_request *requ
         return;
     struct evhttp_connection *connection = evhttp_connection_base_bufferevent_new(
         attempt->base, NULL, stream, host, (uint16_t)request->server->port);
-    evhttp_connection_set_timeout(connection, SILENCE_SECONDS);
+    evhttp_connection_set_timeout(connection, request->patience_seconds);
     evhttp_connection_set_max_headers_size(connection, MOST_HEADER_BYTES);
     evhttp_connection_set_max_body_size(connection, MOST_BODY_BYTES);
     struct evhttp_request *composed = compose(request, attempt);

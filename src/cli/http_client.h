@@ -14,6 +14,7 @@ struct http_request {
     enum evhttp_cmd_type method;
     const char *path;
     const char *body; /* or NULL */
+    int patience_seconds;
 };
 
 struct http_response {

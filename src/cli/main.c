@@ -9,8 +9,9 @@
 #include "cli/serve.h"
 #include "cli/serve_flags.h"
 
-static const struct command *const subjects[] = {user_commands, vhost_commands, permission_commands,
-                                                 policy_commands, bridge_commands};
+static const struct command *const subjects[] = {user_commands,       vhost_commands,
+                                                 permission_commands, policy_commands,
+                                                 definition_commands, bridge_commands};
 
 static int fail(int status, const struct problem *problem)
 {
@@ -100,7 +101,7 @@ static int run_serve(int count, char *const *arguments)
 
 static bool is_unsupported_command(const char *command)
 {
-    static const char *const names[] = {"check", "import", "export", "status", "dlq"};
+    static const char *const names[] = {"status", "dlq"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(command, names[i]) == 0)
             return true;

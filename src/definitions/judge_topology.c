@@ -1,0 +1,243 @@
+/* Judges exchanges, queues and bindings with the checks that a client's declaration meets. */
+#include "broker/vhost.h"
+#include "definitions/judge.h"
+
+/* An item as the broker's checks take it. */
+struct declaration {
+    struct vhost vhost; /* only its name, for the error texts */
+    struct subject subject;
+    struct buffer arguments;
+    struct exchange_definition exchange;
+    struct queue_definition queue;
+};
+
+static bool is_set(const json_t *item, const char *key)
+{
+    return json_is_true(json_object_get(item, key));
+}
+
+static json_t *argument(const json_t *item, const char *name)
+{
+    return json_object_get(json_object_get(item, "arguments"), name);
+}
+
+/* The caller frees `arguments`. */
+static void declare(struct declaration *made, enum kind kind, const json_t *item)
+{
+    struct bytes name = json_bytes(item, "name");
+    *made = (struct declaration){.vhost.name = json_bytes(item, "vhost"),
+                                 .subject = {kinds[kind].noun, name, &made->vhost}};
+    table_add_json(&made->arguments, json_object_get(item, "arguments"));
+    struct bytes arguments = buffer_bytes(&made->arguments);
+    bool durable = is_set(item, "durable");
+    bool auto_delete = is_set(item, "auto_delete");
+    made->exchange = (struct exchange_definition){name,        json_bytes(item, "type"), durable,
+                                                  auto_delete, is_set(item, "internal"), arguments};
+    made->queue = (struct queue_definition){name, durable, false, auto_delete, arguments};
+}
+
+static bool allows(struct hearing *hearing, const char *preface, struct outcome outcome)
+{
+    if (!outcome.code)
+        return true;
+    const char *after_code = strstr(outcome.text, " - ");
+    rule(hearing, VERDICT_BLOCKS, "%s%s", preface,
+         after_code ? after_code + strlen(" - ") : outcome.text);
+    free(outcome.text);
+    return false;
+}
+
+static bool require_flag(struct hearing *hearing, const char *key, bool otherwise)
+{
+    if (!json_object_get(hearing->item, key))
+        json_object_set_new(hearing->item, key, json_boolean(otherwise));
+    return json_is_boolean(json_object_get(hearing->item, key)) ||
+           rule(hearing, VERDICT_BLOCKS, "'%s' must be true or false, without quotes", key);
+}
+
+/* Erlang writes an empty table as an empty list. */
+static bool require_arguments(struct hearing *hearing)
+{
+    json_t *given = json_object_get(hearing->item, "arguments");
+    if (!given || json_is_null(given) || (json_is_array(given) && !json_array_size(given)))
+        return json_object_set_new(hearing->item, "arguments", json_object()) == 0;
+    struct buffer table = {0};
+    bool is_table = json_is_object(given) && table_add_json(&table, given);
+    buffer_free(&table);
+    return is_table || rule(hearing, VERDICT_BLOCKS,
+                            "'arguments' must be an object whose names have at most 255 bytes");
+}
+
+static bool require_declaration(struct hearing *hearing, bool may_be_nameless)
+{
+    if (!require_name(hearing, "name", may_be_nameless))
+        return false;
+    if (strpbrk(json_string_value(json_object_get(hearing->item, "name")), "\r\n"))
+        return rule(hearing, VERDICT_BLOCKS, "a name cannot hold a line break");
+    return require_flag(hearing, "durable", true) && require_flag(hearing, "auto_delete", false) &&
+           require_arguments(hearing);
+}
+
+static void leave_out(struct hearing *hearing, enum verdict verdict, const char *reason)
+{
+    hearing->is_left_out = true;
+    rule(hearing, verdict, "left out: %s", reason);
+}
+
+static struct outcome check_new(enum kind kind, const struct declaration *wanted)
+{
+    if (kind == KIND_QUEUE)
+        return queue_definition_check(&wanted->subject, &wanted->queue);
+    if (!exchange_type_named(wanted->exchange.type))
+        return unknown_exchange_type(wanted->exchange.type);
+    return exchange_arguments_check(&wanted->subject, &wanted->exchange);
+}
+
+static struct outcome check_same(enum kind kind, const struct declaration *wanted,
+                                 const struct declaration *current)
+{
+    const struct subject *subject = &wanted->subject;
+    if (kind == KIND_EXCHANGE)
+        return exchange_definition_check_same(subject, &wanted->exchange, &current->exchange);
+    TRY(check_same_flag(subject, "durable", wanted->queue.durable, current->queue.durable));
+    TRY(check_same_flag(subject, "auto_delete", wanted->queue.auto_delete,
+                        current->queue.auto_delete));
+    return queue_arguments_check_same(subject, wanted->queue.arguments, current->queue.arguments);
+}
+
+static bool can_be_declared(struct hearing *hearing, enum kind kind)
+{
+    const json_t *existing = index_find(hearing->existing, kind, hearing->item);
+    struct declaration wanted;
+    struct declaration current;
+    declare(&wanted, kind, hearing->item);
+    declare(&current, kind, existing);
+    bool can =
+        allows(hearing, "", check_new(kind, &wanted)) &&
+        (!existing ||
+         allows(hearing, "the server has it otherwise: ", check_same(kind, &wanted, &current)));
+    buffer_free(&wanted.arguments);
+    buffer_free(&current.arguments);
+    return can && (!is_set(existing, "exclusive") ||
+                   rule(hearing, VERDICT_BLOCKS, "a client has an exclusive queue of that name"));
+}
+
+static const struct exchange_type *matcher_of(const json_t *exchange)
+{
+    const struct exchange_type *type = exchange_type_named(json_bytes(exchange, "type"));
+    return type == &delayed_exchange
+               ? exchange_type_named(json_text(argument(exchange, "x-delayed-type")))
+               : type;
+}
+
+void judge_exchange(struct hearing *hearing)
+{
+    if (!require_declaration(hearing, true) || !require_name(hearing, "type", false) ||
+        !require_flag(hearing, "internal", false))
+        return;
+    struct bytes name = json_bytes(hearing->item, "name");
+    if (standard_exchange_type(name)) {
+        leave_out(hearing, VERDICT_WORKS, "every vhost has it");
+    } else if (name_is_reserved(name)) {
+        leave_out(hearing, VERDICT_DIFFERS, "RabbitMQ's own exchange does not exist here");
+    } else if (can_be_declared(hearing, KIND_EXCHANGE) &&
+               matcher_of(hearing->item) == &hash_exchange) {
+        rule(hearing, VERDICT_DIFFERS,
+             "a key stays with one queue, but not with the one it had on RabbitMQ");
+    }
+}
+
+/* `rabbitmqctl export_definitions` gives the type beside the arguments. Some versions write
+ * "undefined" for a queue that was declared without one. */
+static void settle_queue_type(struct hearing *hearing)
+{
+    json_t *queue = hearing->item;
+    json_t *arguments = json_object_get(queue, "arguments");
+    json_t *type = json_object_get(arguments, "x-queue-type");
+    if (type && !bytes_are(json_text(type), "undefined"))
+        return;
+    const json_t *vhost =
+        index_find_named(hearing->known, KIND_VHOST, NULL, json_object_get(queue, "vhost"));
+    json_t *given = json_object_get(queue, "type");
+    if (given)
+        json_object_set(arguments, "x-queue-type", given);
+    else if (!type && is_set(queue, "durable") && !is_set(queue, "auto_delete"))
+        json_object_set(arguments, "x-queue-type", json_object_get(vhost, "default_queue_type"));
+    else if (type)
+        json_object_set_new(arguments, "x-queue-type", json_string("classic"));
+}
+
+void judge_queue(struct hearing *hearing)
+{
+    if (!require_declaration(hearing, false))
+        return;
+    if (name_is_reserved(json_bytes(hearing->item, "name"))) {
+        leave_out(hearing, VERDICT_DIFFERS,
+                  "a client gets a new server-named queue when it connects");
+        return;
+    }
+    settle_queue_type(hearing);
+    if (!can_be_declared(hearing, KIND_QUEUE))
+        return;
+    json_t *arguments = json_object_get(hearing->item, "arguments");
+    if (bytes_are(json_bytes(arguments, "x-queue-type"), "quorum"))
+        rule(hearing, VERDICT_DIFFERS, "it has replicas only if PostgreSQL has");
+    for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at))
+        if (bytes_start_with(bytes_of_text(json_object_iter_key(at)), BYTES("x-")) &&
+            !queue_argument_has_effect(json_object_iter_key(at)))
+            rule(hearing, VERDICT_DIFFERS, "%s has no effect", json_object_iter_key(at));
+    note_missing_exchange(hearing, json_object_get(arguments, "x-dead-letter-exchange"));
+}
+
+static bool require_binding(struct hearing *hearing)
+{
+    if (!json_object_get(hearing->item, "routing_key"))
+        json_object_set_new(hearing->item, "routing_key", json_string(""));
+    struct bytes type = json_bytes(hearing->item, "destination_type");
+    if (!bytes_are(type, "queue") && !bytes_are(type, "exchange"))
+        return rule(hearing, VERDICT_BLOCKS, "'destination_type' must be queue or exchange");
+    return require_name(hearing, "source", true) && require_name(hearing, "destination", false) &&
+           require_name(hearing, "routing_key", true) && require_arguments(hearing);
+}
+
+static void check_with_source(struct hearing *hearing)
+{
+    const json_t *binding = hearing->item;
+    json_t *name = json_object_get(binding, "source");
+    const struct exchange_type *matcher = standard_exchange_type(json_text(name));
+    if (!matcher)
+        matcher = matcher_of(index_find_named(hearing->known, KIND_EXCHANGE,
+                                              json_object_get(binding, "vhost"), name));
+    if (!matcher || !matcher->check_binding)
+        return;
+    struct declaration wanted;
+    declare(&wanted, KIND_BINDING, binding);
+    allows(hearing, "",
+           matcher->check_binding(json_bytes(binding, "routing_key"), wanted.queue.arguments));
+    buffer_free(&wanted.arguments);
+}
+
+void judge_binding(struct hearing *hearing)
+{
+    if (!require_binding(hearing))
+        return;
+    enum kind kind = destination_kind(hearing->item);
+    struct bytes source = json_bytes(hearing->item, "source");
+    struct bytes destination = json_bytes(hearing->item, "destination");
+    if (kind == KIND_QUEUE && name_is_reserved(destination)) {
+        leave_out(hearing, VERDICT_DIFFERS, "so is its server-named queue");
+    } else if (!source.size) {
+        if (kind == KIND_QUEUE &&
+            bytes_equal(destination, json_bytes(hearing->item, "routing_key")))
+            leave_out(hearing, VERDICT_WORKS, "every queue has it");
+        else
+            rule(hearing, VERDICT_BLOCKS, "the default exchange takes no bindings");
+    } else if (name_is_reserved(source) && !standard_exchange_type(source)) {
+        rule(hearing, VERDICT_BLOCKS, "RabbitMQ's log and event exchanges do not exist here");
+    } else if (require_known(hearing, KIND_EXCHANGE, "source") &&
+               require_known(hearing, kind, "destination")) {
+        check_with_source(hearing);
+        if (bytes_are(source, "amq.rabbitmq.trace"))
+            rule(hearing, VERDICT_DIFFERS, "there is no tracing, so it receives nothing");
+    }
+}

@@ -1,0 +1,161 @@
+#include "definitions/portable.h"
+
+#include "broker/exchange.h"
+#include "broker/password.h"
+
+#define OWN_MEMBER "pgque_amqp"
+
+/* RabbitMQ refuses a policy without keys, and to drop the policy would let the next one apply. This
+ * key has RabbitMQ's default value. */
+#define FILLER_KEY "queue-leader-locator"
+#define FILLER_VALUE "client-local"
+
+static void move_member(json_t *from, json_t *to, const char *key)
+{
+    json_object_set(to, key, json_object_get(from, key));
+    json_object_del(from, key);
+}
+
+static void export_user(json_t *user)
+{
+    if (!bytes_are(json_bytes(user, "hashing_algorithm"), OWN_HASHING))
+        return;
+    json_t *own = json_object();
+    move_member(user, own, "password_hash");
+    move_member(user, own, "hashing_algorithm");
+    json_object_update_new(user,
+                           json_pack("{s:s, s:s, s:o}", "password_hash", "", "hashing_algorithm",
+                                     "rabbit_password_hashing_sha256", OWN_MEMBER, own));
+}
+
+void portable_restore_user(json_t *user)
+{
+    json_t *own = json_object_get(user, OWN_MEMBER);
+    if (!own || json_bytes(user, "password_hash").size || json_bytes(user, "password").size)
+        return;
+    move_member(own, user, "password_hash");
+    move_member(own, user, "hashing_algorithm");
+}
+
+static void export_policy(json_t *policy)
+{
+    json_t *all = json_object_get(policy, "definition");
+    json_t *common = json_object();
+    json_t *own = json_object();
+    for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
+        const char *key = json_object_iter_key(at);
+        json_object_set(bytes_start_with(bytes_of_text(key), BYTES("pgque-")) ? own : common, key,
+                        json_object_iter_value(at));
+    }
+    bool needs_filler = !json_object_size(common);
+    if (needs_filler)
+        json_object_set_new(common, FILLER_KEY, json_string(FILLER_VALUE));
+    if (json_object_size(own))
+        json_object_set_new(policy, OWN_MEMBER,
+                            json_pack("{s:O, s:b}", "definition", own, "has_filler", needs_filler));
+    json_decref(own);
+    json_object_set_new(policy, "definition", common);
+}
+
+void portable_restore_policy(json_t *policy)
+{
+    const json_t *own = json_object_get(policy, OWN_MEMBER);
+    json_t *definition = json_object_get(policy, "definition");
+    if (json_is_true(json_object_get(own, "has_filler")))
+        json_object_del(definition, FILLER_KEY);
+    json_object_update_missing(definition, json_object_get(own, "definition"));
+}
+
+static void export_vhost(json_t *vhost)
+{
+    json_t *metadata = json_copy(vhost);
+    json_object_del(metadata, "name");
+    json_object_set_new(vhost, "metadata", metadata);
+}
+
+static bool is_declarable(const json_t *item)
+{
+    struct bytes name = json_bytes(item, "name");
+    return name.size && !name_is_reserved(name) &&
+           !json_is_true(json_object_get(item, "exclusive"));
+}
+
+static bool is_exported(const json_t *index, enum kind kind, const json_t *item)
+{
+    if (kind == KIND_EXCHANGE || kind == KIND_QUEUE)
+        return is_declarable(item);
+    if (kind != KIND_BINDING)
+        return true;
+    return json_bytes(item, "source").size &&
+           (destination_kind(item) == KIND_EXCHANGE ||
+            is_declarable(index_find_named(index, KIND_QUEUE, json_object_get(item, "vhost"),
+                                           json_object_get(item, "destination"))));
+}
+
+static json_t *export_item(enum kind kind, json_t *item, bool names_vhost)
+{
+    json_t *copy = json_copy(item);
+    json_object_del(copy, "exclusive");
+    if (!names_vhost)
+        json_object_del(copy, "vhost");
+    if (kind == KIND_VHOST)
+        export_vhost(copy);
+    else if (kind == KIND_USER)
+        export_user(copy);
+    else if (kind == KIND_POLICY)
+        export_policy(copy);
+    return copy;
+}
+
+json_t *portable_export(const json_t *existing, const char *vhost)
+{
+    json_t *index = json_object();
+    index_add_all(index, existing);
+    json_t *export = json_pack("{s:s, s:s}", "product_name", "pgque-amqp", "product_version",
+                               PGQUE_AMQP_VERSION);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        if (vhost && !kinds[kind].is_in_vhost_export)
+            continue;
+        json_t *list = json_array();
+        const json_t *items = items_of(existing, kind);
+        for (size_t i = 0; i < json_array_size(items); i++) {
+            json_t *item = json_array_get(items, i);
+            if ((!vhost || bytes_are(json_bytes(item, "vhost"), vhost)) &&
+                is_exported(index, kind, item))
+                json_array_append_new(list, export_item(kind, item, !vhost));
+        }
+        json_object_set_new(export, kinds[kind].list, list);
+    }
+    json_decref(index);
+    return export;
+}
+
+static const char *caveat_for(enum kind kind, const json_t *item)
+{
+    struct bytes type = kind == KIND_EXCHANGE ? json_bytes(item, "type") : NO_BYTES;
+    if (bytes_are(type, delayed_exchange.name) || bytes_are(type, hash_exchange.name))
+        return "RabbitMQ accepts the file only with the plugin for this exchange's type";
+    if (!json_object_get(item, OWN_MEMBER))
+        return NULL;
+    return kind == KIND_USER
+               ? "RabbitMQ cannot read this password's hash, so an import there leaves the user "
+                 "without a password; set one afterwards with rabbitmqctl change_password"
+               : "its pgque- keys have no effect on RabbitMQ";
+}
+
+json_t *portable_caveats(const json_t *export)
+{
+    json_t *caveats = json_array();
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const json_t *items = items_of(export, kind);
+        for (size_t i = 0; i < json_array_size(items); i++) {
+            const json_t *item = json_array_get(items, i);
+            const char *caveat = caveat_for(kind, item);
+            if (caveat)
+                json_array_append_new(caveats,
+                                      json_sprintf("%s '%.*s': %s", kinds[kind].noun,
+                                                   PRINT_BYTES(json_bytes(item, "name")), caveat));
+        }
+    }
+    return caveats;
+}

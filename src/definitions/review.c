@@ -1,0 +1,215 @@
+#include "definitions/review.h"
+
+#include "base/memory.h"
+#include "definitions/judge.h"
+
+const char *const verdict_names[VERDICT_COUNT] = {"works", "differs", "blocks"};
+
+static void (*const judges[KIND_COUNT])(struct hearing *hearing) = {
+    [KIND_VHOST] = judge_vhost,
+    [KIND_USER] = judge_user,
+    [KIND_PERMISSION] = judge_permission,
+    [KIND_TOPIC_PERMISSION] = judge_topic_permission,
+    [KIND_GLOBAL_PARAMETER] = judge_global_parameter,
+    [KIND_PARAMETER] = judge_parameter,
+    [KIND_EXCHANGE] = judge_exchange,
+    [KIND_QUEUE] = judge_queue,
+    [KIND_BINDING] = judge_binding,
+    [KIND_POLICY] = judge_policy,
+};
+
+struct progress {
+    struct review review;
+    const char *vhost;
+    json_t *existing; /* indexes */
+    json_t *known;
+    json_t *seen;
+};
+
+static const char *text_at(const json_t *item, const char *key)
+{
+    const char *text = json_string_value(json_object_get(item, key));
+    return text ? text : "";
+}
+
+static char *name_of(enum kind kind, const json_t *item, size_t place)
+{
+    if (kind == KIND_BINDING && *text_at(item, "destination"))
+        return format_text("%s -> %s [%s]", text_at(item, "source"), text_at(item, "destination"),
+                           text_at(item, "routing_key"));
+    if (kind == KIND_TOPIC_PERMISSION && *text_at(item, "user"))
+        return format_text("%s on %s", text_at(item, "user"), text_at(item, "exchange"));
+    const char *name = text_at(item, kind == KIND_PERMISSION ? "user" : "name");
+    return *name ? format_text("%s", name) : format_text("(number %zu)", place + 1);
+}
+
+static void report(struct review *review, const char *noun, const char *name,
+                   const struct hearing *hearing)
+{
+    struct bytes note = bytes_of_text(hearing->note.text);
+    while (!bytes_are_utf8(note)) /* it may have been cut inside a character */
+        note.size--;
+    review->counts[hearing->verdict]++;
+    json_array_append_new(review->findings, json_pack("{s:s, s:s, s:s, s:s, s:s%}", "verdict",
+                                                      verdict_names[hearing->verdict], "kind", noun,
+                                                      "vhost", text_at(hearing->item, "vhost"),
+                                                      "name", name, "note", note.data, note.size));
+}
+
+static bool has_its_place(const struct progress *progress, enum kind kind, struct hearing *hearing)
+{
+    if (!json_is_object(hearing->item))
+        return rule(hearing, VERDICT_BLOCKS, "it must be a JSON object");
+    if (progress->vhost && !kinds[kind].is_in_vhost_export)
+        return rule(hearing, VERDICT_BLOCKS,
+                    "this is the export of a whole server; import it without naming a vhost");
+    if (strcmp(kinds[kind].keys[0], "vhost") != 0)
+        return true;
+    if (progress->vhost)
+        json_object_set_new(hearing->item, "vhost", json_string(progress->vhost));
+    if (!json_object_get(hearing->item, "vhost"))
+        return rule(hearing, VERDICT_BLOCKS,
+                    "it has no 'vhost'; to import the export of one vhost, name one with --vhost");
+    return require_name(hearing, "vhost", false) && require_known(hearing, KIND_VHOST, "vhost");
+}
+
+static bool is_unchanged(json_t *current, const json_t *item)
+{
+    for (void *at = json_object_iter(current); at; at = json_object_iter_next(current, at))
+        if (!json_equal(json_object_iter_value(at),
+                        json_object_get(item, json_object_iter_key(at))))
+            return false;
+    return !json_object_get(item, "password");
+}
+
+static void plan(struct progress *progress, enum kind kind, json_t *item)
+{
+    json_t *current = index_find(progress->existing, kind, item);
+    if (current && (!kinds[kind].is_configuration || is_unchanged(current, item)))
+        return;
+    json_array_append(items_of(progress->review.to_put, kind), item);
+    if (current)
+        json_array_append(items_of(progress->review.replaced, kind), current);
+}
+
+/* An item that blocks becomes known too, so that it is not blamed again on all that refer to it. */
+static void admit(struct progress *progress, enum kind kind, struct hearing *hearing)
+{
+    const json_t *twin = index_find(progress->seen, kind, hearing->item);
+    if (twin && hearing->verdict != VERDICT_BLOCKS && !json_equal(twin, hearing->item) &&
+        kind != KIND_BINDING)
+        rule(hearing, VERDICT_BLOCKS, "the file has it twice, with differences; remove one");
+    if (twin)
+        return;
+    index_add(progress->seen, kind, hearing->item);
+    index_add(progress->known, kind, hearing->item);
+    if (hearing->verdict != VERDICT_BLOCKS)
+        plan(progress, kind, hearing->item);
+}
+
+static void review_item(struct progress *progress, enum kind kind, json_t *item, size_t place)
+{
+    struct hearing hearing = {
+        .item = item, .existing = progress->existing, .known = progress->known};
+    if (has_its_place(progress, kind, &hearing)) {
+        judges[kind](&hearing);
+        if (!hearing.is_left_out)
+            admit(progress, kind, &hearing);
+    }
+    char *name = name_of(kind, item, place);
+    report(&progress->review, kinds[kind].noun, name, &hearing);
+    free(name);
+}
+
+static bool is_list_name(const char *name)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (strcmp(name, kinds[kind].list) == 0)
+            return true;
+    return false;
+}
+
+/* Strings beside the lists only say where the document came from. */
+static void judge_section(struct hearing *hearing, const char *name, const json_t *value)
+{
+    if (is_list_name(name)) {
+        if (!json_is_array(value) && !json_is_null(value))
+            rule(hearing, VERDICT_BLOCKS, "it must be a JSON list");
+    } else if (strcmp(name, "metadata") == 0) {
+        if (bytes_are(json_bytes(value, "default_queue_type"), "quorum"))
+            rule(hearing, VERDICT_DIFFERS,
+                 "left out: set default_queue_type on the vhost yourself");
+    } else if (json_array_size(value) || json_object_size(value)) {
+        rule(hearing, VERDICT_BLOCKS, "%s",
+             strcmp(name, "limits") == 0 ? "limits for one vhost are not supported"
+                                         : "definitions have no such section; check its spelling");
+    }
+}
+
+static void review_sections(struct review *review, json_t *document)
+{
+    bool has_list = false;
+    for (void *at = json_object_iter(document); at; at = json_object_iter_next(document, at)) {
+        struct hearing hearing = {0};
+        has_list |= is_list_name(json_object_iter_key(at));
+        judge_section(&hearing, json_object_iter_key(at), json_object_iter_value(at));
+        if (hearing.verdict != VERDICT_WORKS)
+            report(review, "section", json_object_iter_key(at), &hearing);
+    }
+    if (!has_list)
+        report(
+            review, "section", "queues",
+            &(struct hearing){.verdict = VERDICT_BLOCKS,
+                              .note = {"this is no definitions export: it has none of the lists"}});
+}
+
+struct review review_document(json_t *document, const json_t *existing, const char *vhost)
+{
+    struct progress progress = {.review = {.findings = json_array(),
+                                           .to_put = document_create(),
+                                           .replaced = document_create()},
+                                .vhost = vhost,
+                                .existing = json_object(),
+                                .seen = json_object()};
+    index_add_all(progress.existing, existing);
+    progress.known = json_copy(progress.existing);
+    review_sections(&progress.review, document);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const json_t *items = items_of(document, kind);
+        for (size_t i = 0; i < json_array_size(items); i++)
+            review_item(&progress, kind, json_array_get(items, i), i);
+    }
+    json_decref(progress.existing);
+    json_decref(progress.known);
+    json_decref(progress.seen);
+    return progress.review;
+}
+
+static bool is_of_one_vhost(const json_t *document)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const json_t *first = json_array_get(items_of(document, kind), 0);
+        if (first && !kinds[kind].is_in_vhost_export)
+            return false;
+        if (kind >= KIND_EXCHANGE && kind <= KIND_BINDING && json_object_get(first, "vhost"))
+            return false;
+    }
+    return true;
+}
+
+struct review review_for_new_server(json_t *document)
+{
+    json_t *existing = json_pack("{s:[{s:s, s:s}], s:[{s:s}]}", "vhosts", "name", "/",
+                                 "default_queue_type", "classic", "users", "name", "guest");
+    struct review review =
+        review_document(document, existing, is_of_one_vhost(document) ? "/" : NULL);
+    json_decref(existing);
+    return review;
+}
+
+void review_free(struct review *review)
+{
+    json_decref(review->findings);
+    json_decref(review->to_put);
+    json_decref(review->replaced);
+}
