@@ -155,7 +155,7 @@ def test_a_failure_midway_is_undone(make_server):
 
 
 def test_an_export_hides_our_own_settings_from_rabbitmq_and_restores_them(server, tmp_path):
-    policy = {"name": "sql", "pattern": "^none$", "definition": {"pgque-mode": "sql-only"}}
+    policy = {"name": "sql", "pattern": "^none$", "definition": {"pgque-mode": "sql-only", "ha-mode": "all"}}
     assert post(server, shop(users=[{"name": "local", "password": SECRET}], policies=[policy]))[0] == 204
     before, file = exported(server), tmp_path / "export.json"
     result = run("export", file, "--url", server.http_url)
@@ -163,7 +163,7 @@ def test_an_export_hides_our_own_settings_from_rabbitmq_and_restores_them(server
     assert stat.S_IMODE(file.stat().st_mode) == 0o600 and SECRET not in file.read_text()
     hashes = {user["name"]: user["password_hash"] for user in before["users"]}
     assert (hashes["local"], hashes["orders"]) == ("", shop()["users"][0]["password_hash"])
-    assert not [key for each in before["policies"] for key in each["definition"] if "pgque" in key]
+    assert {"queue-leader-locator": "client-local"} in [each["definition"] for each in before["policies"]]
 
     accounts.change(server, "DELETE", "vhosts", VHOST)
     accounts.change(server, "DELETE", "users", "local")

@@ -37,6 +37,12 @@ void portable_restore_user(json_t *user)
     move_member(own, user, "hashing_algorithm");
 }
 
+/* RabbitMQ 4 has no mirrored queues, and no longer knows their keys. */
+static bool is_refused_by_rabbitmq(struct bytes key)
+{
+    return bytes_start_with(key, BYTES("pgque-")) || bytes_start_with(key, BYTES("ha-"));
+}
+
 static void export_policy(json_t *policy)
 {
     json_t *all = json_object_get(policy, "definition");
@@ -44,7 +50,7 @@ static void export_policy(json_t *policy)
     json_t *own = json_object();
     for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
         const char *key = json_object_iter_key(at);
-        json_object_set(bytes_start_with(bytes_of_text(key), BYTES("pgque-")) ? own : common, key,
+        json_object_set(is_refused_by_rabbitmq(bytes_of_text(key)) ? own : common, key,
                         json_object_iter_value(at));
     }
     bool needs_filler = !json_object_size(common);
@@ -140,7 +146,7 @@ static const char *caveat_for(enum kind kind, const json_t *item)
     return kind == KIND_USER
                ? "RabbitMQ cannot read this password's hash, so an import there leaves the user "
                  "without a password; set one afterwards with rabbitmqctl change_password"
-               : "its pgque- keys have no effect on RabbitMQ";
+               : "an import into RabbitMQ leaves out its pgque- and ha- keys";
 }
 
 json_t *portable_caveats(const json_t *export)
