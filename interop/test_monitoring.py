@@ -116,7 +116,7 @@ def test_connection_channel_and_consumer(busy):
         assert [each["name"] for each in get(busy, path)] == [channel["name"]]
 
     [consumer] = get(busy, "consumers/%2f")
-    assert channel["consumer_details"] == [consumer]
+    assert channel["consumer_details"] == get(busy, "queues/%2f/q")["consumer_details"] == [consumer]
     assert consumer.items() >= {"queue": {"name": "q", "vhost": "/"}, "ack_required": True,
                                 "arguments": {"x-priority": 3}, "prefetch_count": 7, "active": True,
                                 "activity_status": "up", "exclusive": False}.items()

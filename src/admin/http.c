@@ -56,7 +56,10 @@ static void on_request(struct evhttp_request *request, void *context)
     struct http_server *server = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     clock_refresh(&server->amqp->broker->clock);
-    http_gate_note_request(server->gate, request);
+    if (!http_gate_note_request(server->gate, request)) {
+        evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
+        return;
+    }
     handler_fn *handle = path ? open_handler(request, path) : NULL;
     if (handle)
         serve_openly(request, server, handle);

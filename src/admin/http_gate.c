@@ -165,7 +165,7 @@ static void on_answered(struct evhttp_request *request, void *context)
     set_held(visitor, evbuffer_get_length(bufferevent_get_input(visitor->stream)));
 }
 
-void http_gate_note_request(struct http_gate *gate, struct evhttp_request *request)
+bool http_gate_note_request(struct http_gate *gate, struct evhttp_request *request)
 {
     const struct bufferevent *stream =
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
@@ -175,8 +175,9 @@ void http_gate_note_request(struct http_gate *gate, struct evhttp_request *reque
         visitor->is_served = true;
         list_move_to_end(&gate->visitors, &visitor->link);
         evhttp_request_set_on_complete_cb(request, on_answered, visitor);
-        return;
+        return true;
     }
+    return false;
 }
 
 /* The socket would stay readable, and the loop would spin. */

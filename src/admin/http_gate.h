@@ -14,8 +14,8 @@ void http_gate_add_port(struct http_gate *gate, struct evhttp *http,
                         struct evconnlistener *listener, const struct tls *tls);
 
 /* The request has arrived in full. Its connection is not closed for others' sake until the reply
- * is written. */
-void http_gate_note_request(struct http_gate *gate, struct evhttp_request *request);
+ * is written. False if the connection is being closed already, and so is not to be served. */
+bool http_gate_note_request(struct http_gate *gate, struct evhttp_request *request);
 
 /* After each port's evhttp is freed. */
 void http_gate_destroy(struct http_gate *gate);

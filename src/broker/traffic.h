@@ -35,7 +35,7 @@ struct traffic {
     uint32_t at_last_start[TRAFFIC_KIND_COUNT];
 };
 
-void traffic_begin_period(struct traffic **traffic, int64_t now);
+void traffic_begin_period(struct traffic **owned, int64_t now);
 
 static inline void traffic_add(struct traffic **traffic, const struct clock *clock,
                                enum traffic_kind kind, size_t count)
