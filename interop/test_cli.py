@@ -145,7 +145,7 @@ def test_health(web, path):
 
 
 @pytest.mark.parametrize("method, path, status", [
-    ("GET", "/", 404), ("GET", "/api/queues", 404), ("POST", "/health", 405),
+    ("GET", "/", 404), ("GET", "/api/nothing", 404), ("POST", "/health", 405),
     ("OPTIONS", "/health", 405)])
 def test_other_requests_get_json_errors(web, method, path, status):
     response, body = request(web, method, path)
