@@ -51,6 +51,7 @@ static void start_broker(void)
     struct broker *broker = broker_create(&limits, (struct clock){.read = read_clock});
     fake_store_attach(broker);
     configuration_apply(broker, BYTES(CONFIGURATION));
+    vhost_create(&broker->journal, BYTES("/"));
     amqp_server_init(&server, broker, &settings);
     list_init(&clients);
 }

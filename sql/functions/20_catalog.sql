@@ -66,7 +66,8 @@ language sql stable as $$
     left join pgque.queue q on q.queue_name = c.pgque_name
     left join pgque.subscription s on s.sub_queue = q.queue_id
          and s.sub_consumer = (select co_id from pgque.consumer where co_name = 'amqp')
-    where q.queue_id is null or c.mode <> 'sql-only' and s.sub_id is null
+    where (q.queue_id is null or c.mode <> 'sql-only' and s.sub_id is null)
+      and pgque_name in (select * from pgque_amqp._own_queues())
 $$;
 
 create function pgque_amqp._attach_again(in_queue text) returns void

@@ -1,9 +1,16 @@
 -- What operators set, as JSON in the shape of RabbitMQ's definitions.
 
--- Policies come in the order in which they are tried.
+-- It also has the nodes, and where each vhost is. Policies come in the order in which they are tried.
 create function pgque_amqp._configuration() returns jsonb
 language sql as $$
     select jsonb_build_object(
+        'version', (select version from pgque_amqp.server),
+        'nodes', (select coalesce(jsonb_agg(to_jsonb(n) order by id), '[]') from pgque_amqp.node n),
+        'placements', (
+            select coalesce(jsonb_agg(jsonb_build_object(
+                'name', pgque_amqp.to_text(name), 'owner', owner, 'term', term, 'database', database)
+                order by name), '[]')
+            from pgque_amqp.vhost),
         'vhosts', (
             select coalesce(jsonb_agg(jsonb_build_object(
                 'name', pgque_amqp.to_text(name), 'description', description, 'tags', tags,
@@ -46,6 +53,7 @@ declare
     put constant jsonb := in_edits -> 'put';
     gone constant jsonb := in_edits -> 'delete';
 begin
+    update pgque_amqp.server set version = version + 1;
     delete from pgque_amqp.policy p using pgque_amqp._items(gone, 'policies') i
     where p.vhost = i.vhost and p.name = item ->> 'name';
     delete from pgque_amqp.topic_permission p using pgque_amqp._items(gone, 'topic_permissions') i
@@ -58,9 +66,9 @@ begin
         where name = convert_to(item ->> 'name', 'UTF8') returning name)
     delete from pgque_amqp.delayed d using deleted where d.vhost = deleted.name;
 
-    insert into pgque_amqp.vhost (name, description, tags, default_queue_type)
+    insert into pgque_amqp.vhost (name, description, tags, default_queue_type, database)
     select convert_to(item ->> 'name', 'UTF8'), item ->> 'description', item -> 'tags',
-           item ->> 'default_queue_type'
+           item ->> 'default_queue_type', item ->> 'database'
     from pgque_amqp._items(put, 'vhosts')
     on conflict (name) do update
     set description = excluded.description, tags = excluded.tags,
@@ -97,6 +105,7 @@ begin
     set pattern = excluded.pattern, apply_to = excluded.apply_to, priority = excluded.priority,
         definition = excluded.definition;
 
+    perform pgque_amqp._assign();
     return pgque_amqp._configuration();
 end
 $$;

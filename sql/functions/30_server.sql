@@ -1,50 +1,69 @@
--- A server's start, and its return after a lost connection. It holds the advisory lock by then.
+-- What a server's writer does as it gains and loses vhosts, and after a lost connection.
 
-create function pgque_amqp._start() returns bigint
+-- Those of the vhosts that are this server's to load.
+create function pgque_amqp._adopt(in_vhosts bytea[]) returns setof bytea
 language plpgsql as $$
 declare
-    state pgque_amqp.server;
+    adopted pgque_amqp.vhost;
 begin
-    select * into strict state from pgque_amqp.server for update;
-    if state.running then
-        update pgque_amqp.cursor set suspect = pgque_amqp._finished(pg_current_snapshot())
-        where mode = 'own';
-        -- What the group has yet to hand out cannot have been delivered.
+    perform from pgque_amqp.server for update;
+    for adopted in
+        select * from pgque_amqp.vhost where name = any (in_vhosts) and owner = pgque_amqp._this_node()
+    loop
+        -- What the group of a shared queue has yet to hand out cannot have been delivered.
         update pgque_amqp.cursor c
         set suspect = pgque_amqp._finished(pg_current_snapshot()) - coalesce(
             (select pgque_amqp._between(queue_id, tick_id, null) from pgque_amqp._group(c.pgque_name)
-             where member is null), '{}')
-        where mode <> 'own';
-    end if;
-    delete from pgque_amqp.memory_route;
+             where member is null and c.mode <> 'own'), '{}')
+        from pgque_amqp.queue q
+        where adopted.running and q.vhost = adopted.name and q.pgque_name = c.pgque_name;
+        delete from pgque_amqp.memory_route where vhost = adopted.name;
+        update pgque_amqp.vhost set running = true where name = adopted.name;
+        return next adopted.name;
+    end loop;
     perform pgque_amqp._attach_again(name) from pgque_amqp._detached() as name;
-    update pgque_amqp.server
-    set running = true, epoch = epoch + 1, known_txid = pgque_amqp._own_txid();
-    return state.epoch + 1;
 end
 $$;
 
--- `verdict` is 'resumed', 'locked' or 'replaced'. `committed` tells the fate of the transaction
+-- Gives up vhosts whose queues are all saved.
+create function pgque_amqp._give_up(in_vhosts bytea[]) returns void
+language plpgsql as $$
+begin
+    update pgque_amqp.server set version = version + 1, known_txid = pgque_amqp._own_txid();
+    update pgque_amqp.vhost set running = false, owner = null
+    where name = any (in_vhosts) and owner = pgque_amqp._this_node();
+    perform pgque_amqp._assign();
+end
+$$;
+
+create function pgque_amqp._leave(in_vhosts bytea[]) returns void
+language plpgsql as $$
+begin
+    perform from pgque_amqp.server for update;
+    update pgque_amqp.node set is_leaving = true where id = pgque_amqp._this_node();
+    perform pgque_amqp._give_up(in_vhosts);
+    delete from pgque_amqp.node where id = pgque_amqp._this_node();
+    perform pgque_amqp._assign();
+end
+$$;
+
+-- `verdict` is 'resumed', 'locked' or 'rewound'. `committed` tells the fate of the transaction
 -- that was under way: it put `in_mark` on its first event, which went to `in_queue`, or on that
--- queue's cursor.
+-- queue's cursor. The old backend has ended once its lock is free.
 create function pgque_amqp._resume(
-    in_lock bigint, in_epoch bigint, in_old_pid integer, in_old_start timestamptz,
-    in_queue text, in_mark text, in_after_txid bigint,
+    in_old_pid integer, in_old_start timestamptz, in_queue text, in_mark text, in_after_txid bigint,
     out verdict text, out txid bigint, out committed boolean)
 language plpgsql as $$
 begin
     committed := false;
     perform pg_terminate_backend(pid) from pg_stat_activity
     where pid = in_old_pid and backend_start = in_old_start and pid <> pg_backend_pid();
-    if (select epoch from pgque_amqp.server) <> in_epoch then
-        verdict := 'replaced';
-    elsif not pg_try_advisory_lock(in_lock) then
+    if not pg_try_advisory_lock(pgque_amqp._lock('writer'), pgque_amqp._this_node()) then
         verdict := 'locked';
     else
         -- This commit also makes the earlier one as durable as any other.
-        update pgque_amqp.server set known_txid = pgque_amqp._own_txid() where epoch = in_epoch
-        returning known_txid into txid;
-        verdict := case when txid > in_after_txid then 'resumed' else 'replaced' end;
+        update pgque_amqp.server set known_txid = pgque_amqp._own_txid() returning known_txid into txid;
+        verdict := case when txid > in_after_txid then 'resumed' else 'rewound' end;
     end if;
     if verdict = 'resumed' and exists (select from pgque.queue where queue_name = in_queue) then
         execute format('select exists (select from %s where ev_extra4 = $2)',

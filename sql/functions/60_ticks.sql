@@ -1,4 +1,5 @@
--- Ticks, and moving the PgQue consumer `amqp` along them. One connection calls all of these.
+-- Ticks, and moving the PgQue consumer `amqp` along them. One connection of each server
+-- calls all of these.
 
 -- Two tickers take no lock against each other, and would repeat events to SQL subscribers.
 -- pgque.stop() lets the job's last second run on, and this is called at least once a second.
@@ -22,6 +23,17 @@ language sql stable as $$
     where t.tick_queue = in_queue_id order by t.tick_queue desc, t.tick_id desc limit 1
 $$;
 
+-- Passes over a queue that another server is ticking.
+create function pgque_amqp._tick_if_free(in_queue text) returns void
+language plpgsql as $$
+begin
+    if (select pg_try_advisory_xact_lock(pgque_amqp._lock('tick'), queue_id)
+        from pgque.queue where queue_name = in_queue) then
+        perform pgque.ticker(in_queue);
+    end if;
+end
+$$;
+
 -- ticker() counts new events by the sequence, so drawing ids makes it tick. force_tick() would set
 -- the sequence, which can hand out an id twice. pg_cron may be making a tick that we cannot see yet
 -- and that lacks our events, so for it at least one id is drawn. Returns the ids.
@@ -31,6 +43,8 @@ declare
     stands_down constant boolean := pgque_amqp._scheduler_ticks();
     drawn int8multirange;
 begin
+    perform pg_advisory_xact_lock(pgque_amqp._lock('tick'), queue_id)
+    from pgque.queue where queue_name = in_queue;
     select range_agg(int8range(id, id + 1)) into drawn from (
         select nextval(q.queue_event_seq) as id
         from pgque.queue q, pgque_amqp._last_tick(q.queue_id) t,
@@ -101,7 +115,7 @@ begin
     if pgque_amqp._scheduler_ticks() then
         return;
     end if;
-    perform pgque.ticker(q.queue_name) from pgque.queue q
+    perform pgque_amqp._tick_if_free(q.queue_name) from pgque.queue q
     where not q.queue_ticker_paused and not q.queue_external_ticker
       and (takes_over or not exists (select from pgque_amqp.queue where pgque_name = q.queue_name))
       and (not exists (select from pgque_amqp.created_queue where pgque_id = q.queue_id)
@@ -129,12 +143,13 @@ begin
             join pgque.queue q on q.queue_name = c.pgque_name
             left join pgque.consumer holder on holder.co_name = pgque_amqp._holder_name(c.mode)
             left join pgque.subscription s on s.sub_queue = q.queue_id and s.sub_consumer = holder.co_id
-            cross join pgque_amqp._last_tick(q.queue_id) t) as queue
+            cross join pgque_amqp._last_tick(q.queue_id) t
+            where c.pgque_name in (select * from pgque_amqp._own_queues())) as queue
         where is_idle or is_behind
     loop
         if state.is_idle and ticks_left > 0 then
             ticks_left := ticks_left - 1;
-            perform pgque.ticker(state.queue_name);
+            perform pgque_amqp._tick_if_free(state.queue_name);
         end if;
         if state.is_behind then
             return next state.queue_name;

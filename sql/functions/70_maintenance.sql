@@ -90,6 +90,9 @@ declare
     queue_ids constant integer[] :=
         array(select distinct ev_queue from pgque.retry_queue where ev_retry_after <= now());
 begin
+    if not pg_try_advisory_xact_lock(pgque_amqp._lock('retry'), 0) then
+        return;
+    end if;
     perform pgque_amqp._own_txid(); -- before a table is named, as pg_cron may rotate
     for round in 1 .. 500 loop
         exit when pgque.maint_retry_events() = 0;

@@ -114,9 +114,12 @@ begin
                      where name = 'alternate-exchange' order by place limit 1;
     end if;
     if not found then
-        return query select 'server', in_name from pgque_amqp.policy
-                     where vhost = in_vhost and apply_to in ('all', 'exchanges')
-                       and definition ? 'alternate-exchange';
+        -- A vhost's own database does not have its policies.
+        return query select 'server', in_name from pgque_amqp.server
+                     where tenant is not null or exists (
+                         select from pgque_amqp.policy
+                         where vhost = in_vhost and apply_to in ('all', 'exchanges')
+                           and definition ? 'alternate-exchange');
     end if;
 end
 $$;

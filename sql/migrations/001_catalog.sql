@@ -7,21 +7,41 @@ create table pgque_amqp.server (
     singleton boolean primary key default true check (singleton),
     schema_version integer not null,
     functions_digest bytea,
-    -- Raised at each start. A server that finds another value after a lost connection was replaced.
-    epoch bigint not null default 0,
-    -- Still true at a start if the last server did not stop cleanly.
-    running boolean not null default false,
+    -- Raised by each change to the configuration, the nodes or the owners of vhosts.
+    version bigint not null default 1,
+    -- Servers prove to each other that they know it.
+    secret bytea not null
+        default sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())),
+    last_node integer not null default 0,
+    -- Set if this is one vhost's own database: names the vhost and its main database.
+    tenant bytea,
     -- A transaction id of this cluster. One from the future betrays a restored dump.
     known_txid bigint not null default 0
 );
 
 insert into pgque_amqp.server (schema_version) values (0);
 
+-- The servers that use this database. A server that has no row here can do nothing in it.
+create table pgque_amqp.node (
+    id integer primary key,
+    name text not null,
+    host text not null,
+    port integer not null,
+    uses_tls boolean not null,
+    is_leaving boolean not null default false,
+    missed_at timestamptz -- when it was first seen without its lock
+);
+
 create table pgque_amqp.vhost (
     name bytea primary key,
     description text not null default '',
     tags jsonb not null default '[]',
-    default_queue_type text not null default 'classic'
+    default_queue_type text not null default 'classic',
+    database text, -- its own, as libpq's conninfo
+    owner integer references pgque_amqp.node on delete set null,
+    term bigint not null default 0, -- rises with each new owner
+    -- Still true at an adoption if the last owner did not stop cleanly.
+    running boolean not null default false
 );
 
 create table pgque_amqp.account (
@@ -135,6 +155,8 @@ create table pgque_amqp.delayed (
     body bytea not null,
     primary key (due_ms, id)
 );
+
+create index delayed_by_vhost on pgque_amqp.delayed (vhost, due_ms, id);
 
 -- For the rows of `delayed` that are due at 0: messages that SQL leaves to the server to route.
 create sequence pgque_amqp.hand_over_id;

@@ -1,4 +1,4 @@
--- Run once, on the blocking connection, before the server listens.
+-- Run on a blocking connection, as a server enters a database.
 
 -- name: inspect
 select current_setting('server_version_num')::integer,
@@ -20,7 +20,7 @@ from (select case
           then 'pgque_admin' else 'pgq_admin' end as role) as engine;
 
 -- name: take_lock
-select pg_try_advisory_lock($1);
+select pg_advisory_xact_lock(x'706771616d7170'::bigint); -- "pgqamqp" in ASCII
 
 -- name: engine_version
 select pgque.version();
@@ -41,21 +41,14 @@ select greatest((select known_txid from pgque_amqp.server),
                  where upper_inf(uncounted)))
        > pgque_amqp._own_txid();
 
--- name: start
-select pgque_amqp._start(), pgque_amqp._own_txid();
+-- name: join
+select pgque_amqp._join($1, $2, $3::bigint::integer, $4::bigint > 0);
 
--- name: load_configuration
-select pgque_amqp._configuration()::text;
+-- name: seize
+select pgque_amqp._seize($1, $2, $3, $4);
 
--- name: load_exchanges
-select vhost, name, type, auto_delete, internal, arguments from pgque_amqp.exchange;
+-- name: membership
+select pgque_amqp._this_node(), pgque_amqp._timeline(), known_txid, secret from pgque_amqp.server;
 
--- name: load_queues
-select q.vhost, q.name, q.auto_delete, q.arguments,
-       c.pgque_name, c.uncounted::text, c.suspect::text, c.backlogs::text, c.pending,
-       c.mode, c.claimed::text, c.mode = 'own' and isempty(c.claimed), c.seen_id
-from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name);
-
--- name: load_bindings
-select vhost, source, to_exchange, destination, routing_key, arguments
-from pgque_amqp.binding order by id;
+-- name: backend
+select pg_backend_pid();

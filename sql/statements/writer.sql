@@ -66,7 +66,27 @@ on conflict do nothing;
 select pgque_amqp._release($1, $2);
 
 -- name: resume
-select verdict, txid, committed from pgque_amqp._resume($1, $2, $3::bigint::integer, $4, $5, $6, $7);
+select verdict, txid, committed from pgque_amqp._resume($1::bigint::integer, $2, $3, $4, $5);
+
+-- name: give_up
+select pgque_amqp._give_up($1);
 
 -- name: stop
-update pgque_amqp.server set running = false, known_txid = pgque_amqp._own_txid();
+select pgque_amqp._leave($1);
+
+-- name: adopt
+select pgque_amqp._adopt($1);
+
+-- name: load_exchanges
+select vhost, name, type, auto_delete, internal, arguments from pgque_amqp.exchange
+where vhost = any ($1);
+
+-- name: load_queues
+select q.vhost, q.name, q.auto_delete, q.arguments,
+       c.pgque_name, c.uncounted::text, c.suspect::text, c.backlogs::text, c.pending,
+       c.mode, c.claimed::text, c.mode = 'own' and isempty(c.claimed), c.seen_id
+from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name) where q.vhost = any ($1);
+
+-- name: load_bindings
+select vhost, source, to_exchange, destination, routing_key, arguments
+from pgque_amqp.binding where vhost = any ($1) order by id;

@@ -1,5 +1,6 @@
 #include "admin/call.h"
 
+#include "admin/scope.h"
 #include "amqp/connection.h"
 #include "broker/access.h"
 #include "broker/vhost.h"
@@ -89,13 +90,13 @@ bool call_check_writable(struct call *call)
     return false;
 }
 
-static void on_edited(struct waiter *waiter, const char *failure)
+void call_conclude_edit(struct waiter *waiter, const char *failure)
 {
     struct call *call = CONTAINER_OF(waiter, struct call, waiter);
     if (failure)
         call_refuse(call, HTTP_SERVUNAVAIL, failure);
     else
-        call_reply(call, call->status, NULL);
+        call->server->forwarder->spread(call);
 }
 
 void call_edit(struct call *call, json_t *edits, int status)
@@ -105,6 +106,6 @@ void call_edit(struct call *call, json_t *edits, int status)
         return;
     }
     call->status = status;
-    call->waiter.done = on_edited;
+    call->waiter.done = call_conclude_edit;
     configuration_edit(call->broker, edits, &call->waiter);
 }

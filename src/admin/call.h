@@ -19,6 +19,7 @@ struct api_request {
     struct bytes user_name; /* of someone who has logged in */
     struct bytes body;
     const char *reason; /* for closing a connection, or NULL */
+    bool is_local;      /* it is not passed to other servers */
     bool is_trusted;    /* made by the server for an administrator: no permission is checked */
 };
 
@@ -81,6 +82,9 @@ bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags);
 
 /* False after answering that the database cannot be changed now. */
 bool call_check_writable(struct call *call);
+
+/* The `done` of a call's waiter for an edit: answers with its `status`, or the failure. */
+void call_conclude_edit(struct waiter *waiter, const char *failure);
 
 /* Answers with `status` once `edits`, which it takes over, are committed and applied. */
 void call_edit(struct call *call, json_t *edits, int status);

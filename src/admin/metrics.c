@@ -224,7 +224,8 @@ static void begin_scrape(struct call *call, bool is_per_object)
     routes_serve(call->server,
                  &(struct api_request){.method = EVHTTP_REQ_GET,
                                        .uri = "/api/pgque/queues",
-                                       .user_name = call->user_name},
+                                       .user_name = call->user_name,
+                                       .is_local = true},
                  on_tables, scrape);
 }
 

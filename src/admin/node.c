@@ -8,17 +8,23 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+static char name[96];
+
+void node_choose_name(uint16_t port)
+{
+    struct utsname system;
+    uname(&system);
+    for (char *at = system.nodename; *at; at++)
+        if (!isgraph((unsigned char)*at))
+            *at = '_';
+    if (port == 5672 || port == 5671)
+        snprintf(name, sizeof name, "pgque-amqp@%s", system.nodename);
+    else
+        snprintf(name, sizeof name, "pgque-amqp-%u@%s", port, system.nodename);
+}
+
 const char *node_name(void)
 {
-    static char name[96];
-    if (!*name) {
-        struct utsname system;
-        uname(&system);
-        for (char *at = system.nodename; *at; at++)
-            if (!isgraph((unsigned char)*at))
-                *at = '_';
-        snprintf(name, sizeof name, "pgque-amqp@%s", system.nodename);
-    }
     return name;
 }
 

@@ -25,7 +25,10 @@ struct usage {
     int64_t most_files;
 };
 
-/* pgque-amqp@HOST, in ASCII. */
+/* Makes the name pgque-amqp@HOST, or on a port that is not AMQP's own, pgque-amqp-PORT@HOST. */
+void node_choose_name(uint16_t port);
+
+/* In ASCII. */
 const char *node_name(void);
 
 /* What the system does not tell is 0. */

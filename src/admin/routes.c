@@ -1,5 +1,8 @@
 #include "admin/routes.h"
 
+#include "admin/scope.h"
+#include "amqp/connection.h"
+
 #define VHOST "{vhost}"
 
 static const struct api_route *const subjects[] = {
@@ -105,7 +108,9 @@ static void serve(struct call *call, const struct api_route *route,
     else if (route->method & (EVHTTP_REQ_PUT | EVHTTP_REQ_POST) &&
              !read_body(call, request->body, &problem))
         call_refuse(call, HTTP_BADREQUEST, problem.text);
-    else if (!strstr(route->path, VHOST) || check_vhost(call, route))
+    else if ((!strstr(route->path, VHOST) || check_vhost(call, route)) &&
+             (request->is_local ||
+              !call->server->forwarder->take(call, scope_of(route, call), request)))
         route->handle(call);
 }
 

@@ -53,6 +53,9 @@ void connection_enter(struct connection *connection, enum connection_state state
         [CONNECTION_CLOSED] = 0,
     };
     struct clock *clock = clock_of(connection);
+    if ((connection->state == CONNECTION_AWAITS_OWNER) != (state == CONNECTION_AWAITS_OWNER))
+        connection->server->seeks_owner(connection->server->cluster, connection,
+                                        state == CONNECTION_AWAITS_OWNER);
     connection->state = state;
     if (limits[state])
         timer_set(clock, &connection->state_timer, clock->now + limits[state]);
@@ -79,7 +82,13 @@ void connection_drop(struct connection *connection, const char *reason)
 static void on_state_timeout(struct timer *timer)
 {
     struct connection *connection = CONTAINER_OF(timer, struct connection, state_timer);
-    if (connection->state < CONNECTION_OPEN)
+    if (connection->state == CONNECTION_AWAITS_OWNER)
+        connection_fail(connection,
+                        refuse(REPLY_CONNECTION_FORCED,
+                               "no server that can be reached has vhost '%.*s' ready",
+                               PRINT_BYTES(connection->vhost_name)),
+                        0);
+    else if (connection->state < CONNECTION_OPEN)
         connection_drop(connection, "the handshake took too long");
     else if (connection->state == CONNECTION_FINISHING)
         connection_drop(connection, "it closed while blocked; its unconfirmed publishes are lost");
@@ -137,6 +146,7 @@ void connection_destroy(struct connection *connection)
     allowance_leave(connection);
     free(connection->peer.certified_name);
     bytes_free(connection->user_name);
+    bytes_free(connection->vhost_name);
     bytes_free(connection->client_properties);
     free(connection);
 }
@@ -144,7 +154,7 @@ void connection_destroy(struct connection *connection)
 bool connection_wants_input(struct connection *connection)
 {
     allowance_review(connection);
-    if (connection->state == CONNECTION_FINISHING)
+    if (connection->state == CONNECTION_FINISHING || connection->state == CONNECTION_AWAITS_OWNER)
         return false;
     return connection->state > CONNECTION_FINISHING ||
            (!connection->holding.is_held_back && connection->reply_bytes < UNREAD_REPLIES_MAX);

@@ -10,6 +10,8 @@
 
 #define CLUSTER_NAME "pgque-amqp"
 
+struct connection;
+
 /* What all connections share. */
 struct amqp_server {
     struct broker *broker;
@@ -17,7 +19,12 @@ struct amqp_server {
     amqp_pool_t pool; /* holds the method being handled */
     struct allowance allowance;
     size_t open_connections;
-    const struct node *node; /* for the management API */
+
+    /* Told of each connection that starts or ends AWAITS_OWNER. */
+    void (*seeks_owner)(void *cluster, struct connection *connection, bool seeks);
+    void *cluster;
+    const struct forwarder *forwarder; /* for the management API */
+    const struct node *node;           /* for the management API */
 };
 
 void amqp_server_init(struct amqp_server *server, struct broker *broker,
@@ -30,6 +37,7 @@ enum connection_state {
     CONNECTION_AWAITS_VERDICT, /* on its password */
     CONNECTION_AWAITS_TUNE_OK,
     CONNECTION_AWAITS_OPEN,
+    CONNECTION_AWAITS_OWNER, /* its vhost is on another server, or is not ready */
     CONNECTION_OPEN,
     CONNECTION_FINISHING, /* one side is done; the channels finish what has been read */
     CONNECTION_STOPPING,  /* we sent connection.close because we stop, and still take acks */
@@ -46,7 +54,8 @@ struct peer {
     char our_name[64]; /* those that it connected to */
     bool is_loopback;
     bool is_encrypted;
-    char *certified_name; /* from its certificate, or NULL. The connection frees it. */
+    int64_t relaying_node; /* 0 if it came directly */
+    char *certified_name;  /* from its certificate, or NULL. The connection frees it. */
 };
 
 struct connection {
@@ -73,7 +82,9 @@ struct connection {
     const char *mechanism;
     struct login login;
     size_t login_bytes;
-    struct buffer early_input; /* that came before the verdict */
+    struct buffer early_input; /* that came while it awaited a verdict or an owner */
+    struct bytes vhost_name;
+    void *search; /* the cluster's */
     struct bytes user_name;
     struct bytes client_properties; /* a table, as it came */
     int64_t opened_at;
@@ -97,6 +108,9 @@ void connection_destroy(struct connection *connection);
 
 /* Takes all of `input`. */
 void connection_receive(struct connection *connection, struct bytes input);
+
+/* Takes what came early. */
+void connection_resume_input(struct connection *connection);
 void connection_input_ended(struct connection *connection);
 
 /* Confirms what has been read, then closes with 320. Acks count until the client answers. */

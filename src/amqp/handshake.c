@@ -4,6 +4,7 @@
 #include "amqp/events.h"
 #include "base/log.h"
 #include "broker/access.h"
+#include "broker/configuration.h"
 #include "broker/vhost.h"
 
 enum { FRAME_MAX = 131072, FRAME_MIN = 4096, HEARTBEAT = 60 };
@@ -105,8 +106,7 @@ static void on_verdict(struct login *login, bool is_accepted)
 {
     struct connection *connection = CONTAINER_OF(login, struct connection, login);
     conclude_login(connection, is_accepted);
-    connection_receive(connection, buffer_bytes(&connection->early_input));
-    buffer_free(&connection->early_input);
+    connection_resume_input(connection);
 }
 
 static enum login_verdict judge(struct connection *connection, struct bytes response)
@@ -169,13 +169,13 @@ static struct outcome on_tune_ok(struct connection *connection,
     return DONE;
 }
 
-static struct outcome on_open(struct connection *connection, const amqp_connection_open_t *open)
+struct outcome handshake_open(struct connection *connection)
 {
-    struct bytes name = from_amqp(open->virtual_host);
+    struct bytes name = connection->vhost_name;
     struct amqp_server *server = connection->server;
-    struct vhost *vhost = MAP_FIND(&server->broker->vhosts, name, struct vhost);
+    struct vhost *vhost = vhost_find_ready(server->broker, name);
     struct user *user = user_find(server->broker, connection->user_name);
-    if (!vhost || vhost->is_being_deleted)
+    if (!configuration_vhost(server->broker, name) || (vhost && vhost->is_being_deleted))
         return refuse(REPLY_NOT_ALLOWED, "vhost %.*s not found", PRINT_BYTES(name));
     if (!user || !grant_find(user, name))
         return refuse(REPLY_NOT_ALLOWED, "access to vhost '%.*s' refused for user '%.*s'",
@@ -184,6 +184,10 @@ static struct outcome on_open(struct connection *connection, const amqp_connecti
         return refuse(REPLY_NOT_ALLOWED,
                       "connection refused: node connection limit (%zu) is reached",
                       server->settings.connections);
+    if (!vhost) {
+        connection_enter(connection, CONNECTION_AWAITS_OWNER);
+        return DONE;
+    }
     if (vhost->journal->is_out)
         return refuse(REPLY_CONNECTION_FORCED, OUTAGE_REASON);
     client_open(&connection->client, &connection_events, vhost, user);
@@ -203,7 +207,10 @@ struct outcome handshake_continue(struct connection *connection, const struct me
         return on_start_ok(connection, method);
     if (state == CONNECTION_AWAITS_TUNE_OK && method->id == AMQP_CONNECTION_TUNE_OK_METHOD)
         return on_tune_ok(connection, method->fields);
-    if (state == CONNECTION_AWAITS_OPEN && method->id == AMQP_CONNECTION_OPEN_METHOD)
-        return on_open(connection, method->fields);
+    if (state == CONNECTION_AWAITS_OPEN && method->id == AMQP_CONNECTION_OPEN_METHOD) {
+        connection->vhost_name =
+            bytes_copy(from_amqp(((const amqp_connection_open_t *)method->fields)->virtual_host));
+        return handshake_open(connection);
+    }
     return refuse(REPLY_CHANNEL_ERROR, "unexpected method in the handshake");
 }

@@ -5,3 +5,6 @@
 
 void handshake_begin(struct connection *connection, struct bytes protocol_header);
 struct outcome handshake_continue(struct connection *connection, const struct method *method);
+
+/* Opens the connection on its `vhost_name`, or leaves it in AWAITS_OWNER. */
+struct outcome handshake_open(struct connection *connection);

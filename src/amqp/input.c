@@ -175,8 +175,10 @@ void connection_receive(struct connection *connection, struct bytes input)
     connection->heard_at = clock_refresh(&connection->server->broker->clock);
     allowance_note_input(connection, input.size);
     while (input.size && is_listening(connection)) {
-        if (connection->state == CONNECTION_AWAITS_VERDICT) {
-            if (may_send_before_login(connection, input.size))
+        if (connection->state == CONNECTION_AWAITS_VERDICT ||
+            connection->state == CONNECTION_AWAITS_OWNER) {
+            if (connection->state == CONNECTION_AWAITS_OWNER ||
+                may_send_before_login(connection, input.size))
                 buffer_add(&connection->early_input, input);
             break;
         }
@@ -189,4 +191,12 @@ void connection_receive(struct connection *connection, struct bytes input)
     }
     allowance_review(connection);
     connection->wake(connection->owner);
+}
+
+void connection_resume_input(struct connection *connection)
+{
+    struct buffer early = connection->early_input;
+    connection->early_input = (struct buffer){0};
+    connection_receive(connection, buffer_bytes(&early));
+    buffer_free(&early);
 }

@@ -121,6 +121,46 @@ bool address_is_available(const struct address *address, const char *flag, struc
     return true;
 }
 
+bool address_resolve(struct address *address, const char *flag, struct problem *problem)
+{
+    struct addrinfo *found = NULL;
+    int error =
+        getaddrinfo(address->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (error)
+        return problem_set(problem, "cannot resolve %s: %s; check %s", address->host,
+                           gai_strerror(error), flag);
+    const struct addrinfo *chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
+    getnameinfo(chosen->ai_addr, chosen->ai_addrlen, address->host, sizeof address->host, NULL, 0,
+                NI_NUMERICHOST);
+    freeaddrinfo(found);
+    if (strcmp(address->host, "0.0.0.0") == 0 || strcmp(address->host, "::") == 0)
+        address->host[0] = '\0';
+    return true;
+}
+
+int address_dial(const char *host, uint16_t port)
+{
+    char *service = format_text("%u", port);
+    struct addrinfo *found = NULL;
+    int error = getaddrinfo(
+        host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST},
+        &found);
+    free(service);
+    if (error)
+        return -1;
+    int dialled = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (dialled >= 0 &&
+        (descriptor_is_reserved(dialled, KEPT_FROM_AMQP) ||
+         (connect(dialled, found->ai_addr, found->ai_addrlen) != 0 && errno != EINPROGRESS))) {
+        close(dialled);
+        dialled = -1;
+    }
+    freeaddrinfo(found);
+    return dialled;
+}
+
 bool address_is_loopback(const struct sockaddr *address)
 {
     if (address->sa_family == AF_INET)

@@ -22,6 +22,13 @@ int address_listen(const struct address *address, const char *flag, struct probl
 /* Whether address_listen would succeed now. No client can see the port open meanwhile. */
 bool address_is_available(const struct address *address, const char *flag, struct problem *problem);
 
+/* Makes the host numeric, as address_listen would choose it, or empty if it stands for every
+ * interface. Blocks while a name is resolved. */
+bool address_resolve(struct address *address, const char *flag, struct problem *problem);
+
+/* Returns a non-blocking socket that is connecting to a numeric host, or -1. */
+int address_dial(const char *host, uint16_t port);
+
 struct sockaddr;
 
 bool address_is_loopback(const struct sockaddr *address);

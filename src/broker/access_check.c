@@ -113,6 +113,9 @@ bool vhost_check(json_t *vhost, struct problem *problem)
         return problem_set(problem, "default_queue_type must be classic or quorum");
     if (!json_is_string(json_object_get(vhost, "description")))
         return problem_set(problem, "'description' must be a string");
+    const json_t *database = json_object_get(vhost, "database");
+    if (!is_absent(database) && !json_string_length(database))
+        return problem_set(problem, "'database' must be libpq's conninfo for a new database");
     if (json_is_true(json_object_get(vhost, "tracing")))
         return problem_set(problem,
                            "tracing is not supported; subscribe to a queue from SQL instead");

@@ -10,6 +10,7 @@ void client_open(struct client *client, const struct client_events *events, stru
 {
     *client = (struct client){.events = events, .vhost = vhost, .user = user};
     client->grant = user ? grant_find(user, vhost->name) : NULL;
+    vhost->client_count++;
     list_init(&client->sessions);
     list_init(&client->exclusive_queues);
     list_append(&vhost->broker->clients, &client->link);
@@ -19,6 +20,7 @@ void client_close(struct client *client)
 {
     list_for_each (queue, &client->exclusive_queues, struct queue, in_owner)
         queue_delete(queue, NULL);
+    client->vhost->client_count--;
     list_remove(&client->link);
     *client = (struct client){0};
 }

@@ -19,6 +19,45 @@ void configuration_edit(struct broker *broker, json_t *edits, struct waiter *wai
     json_decref(edits);
 }
 
+/* Of the first item whose `key` is not before `name`. The list is in the order of that key. */
+static size_t place_of(const json_t *items, const char *key, struct bytes name)
+{
+    size_t low = 0;
+    for (size_t high = json_array_size(items); low < high;) {
+        size_t middle = (low + high) / 2;
+        if (bytes_compare(json_bytes(json_array_get(items, middle), key), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static json_t *find_named(const json_t *items, struct bytes name)
+{
+    json_t *item = json_array_get(items, place_of(items, "name", name));
+    return item && bytes_equal(json_bytes(item, "name"), name) ? item : NULL;
+}
+
+json_t *configuration_vhost(const struct broker *broker, struct bytes name)
+{
+    return find_named(configuration_list(broker, "vhosts"), name);
+}
+
+json_t *configuration_placement(const struct broker *broker, struct bytes name)
+{
+    return find_named(configuration_list(broker, "placements"), name);
+}
+
+json_t *configuration_node(const struct broker *broker, int64_t id)
+{
+    const json_t *nodes = configuration_list(broker, "nodes");
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        if (json_number_at(json_array_get(nodes, i), "id") == id)
+            return json_array_get(nodes, i);
+    return NULL;
+}
+
 static void add_policy(struct vhost *vhost, const json_t *item)
 {
     struct buffer table = {0};
@@ -32,59 +71,45 @@ static void add_policy(struct vhost *vhost, const json_t *item)
     buffer_free(&table);
 }
 
-static void apply_policies(struct broker *broker, const json_t *items)
+void configuration_apply_to(struct vhost *vhost)
 {
-    for (size_t i = 0; i < json_array_size(items); i++) {
-        const json_t *item = json_array_get(items, i);
-        struct vhost *vhost = MAP_FIND(&broker->vhosts, json_bytes(item, "vhost"), struct vhost);
-        if (vhost)
-            add_policy(vhost, item);
-    }
-    map_for_each (vhost, &broker->vhosts, struct vhost)
-        policies_replace(vhost, &vhost->next_policies);
+    const json_t *items = configuration_list(vhost->broker, "policies");
+    for (size_t i = place_of(items, "vhost", vhost->name);
+         i < json_array_size(items) &&
+         bytes_equal(json_bytes(json_array_get(items, i), "vhost"), vhost->name);
+         i++)
+        add_policy(vhost, json_array_get(items, i));
+    policies_replace(vhost, &vhost->next_policies);
+    vhost->defaults_to_quorum =
+        bytes_are(json_bytes(configuration_vhost(vhost->broker, vhost->name), "default_queue_type"),
+                  "quorum");
 }
 
-json_t *configuration_vhost(const struct broker *broker, struct bytes name)
+int64_t configuration_version(const struct broker *broker)
 {
-    const json_t *items = configuration_list(broker, "vhosts");
-    size_t low = 0;
-    for (size_t high = json_array_size(items); low < high;) {
-        size_t middle = (low + high) / 2;
-        if (bytes_compare(json_bytes(json_array_get(items, middle), "name"), name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    json_t *item = json_array_get(items, low);
-    return item && bytes_equal(json_bytes(item, "name"), name) ? item : NULL;
-}
-
-static void apply_vhosts(struct broker *broker, const json_t *items)
-{
-    for (size_t i = 0; i < json_array_size(items); i++) {
-        struct bytes name = json_bytes(json_array_get(items, i), "name");
-        if (!map_find(&broker->vhosts, name))
-            vhost_create(&broker->journal, name);
-    }
-    map_for_each (vhost, &broker->vhosts, struct vhost) {
-        const json_t *item = configuration_vhost(broker, vhost->name);
-        if (item) {
-            vhost->defaults_to_quorum = bytes_are(json_bytes(item, "default_queue_type"), "quorum");
-        } else {
-            vhost_expel_clients(vhost, "the vhost is deleted");
-            vhost_destroy(vhost);
-        }
-    }
+    return json_integer_value(json_object_get(broker->configuration, "version"));
 }
 
 void configuration_apply(struct broker *broker, struct bytes document)
 {
     json_t *old = broker->configuration;
-    broker->configuration = json_loadb((const char *)document.data, document.size, 0, NULL);
+    json_t *new = json_loadb((const char *)document.data, document.size, 0, NULL);
+    if (old &&
+        json_integer_value(json_object_get(new, "version")) <= configuration_version(broker)) {
+        json_decref(new); /* another connection brought a later one first */
+        return;
+    }
+    broker->configuration = new;
     users_apply(broker);
-    apply_vhosts(broker, configuration_list(broker, "vhosts"));
-    json_t *policies = configuration_list(broker, "policies");
-    if (!json_equal(json_object_get(old, "policies"), policies))
-        apply_policies(broker, policies);
+    if (!json_equal(json_object_get(old, "policies"), json_object_get(new, "policies")) ||
+        !json_equal(json_object_get(old, "vhosts"), json_object_get(new, "vhosts")))
+        map_for_each (vhost, &broker->vhosts, struct vhost)
+            configuration_apply_to(vhost);
     json_decref(old);
+}
+
+void configuration_distrust(struct broker *broker)
+{
+    json_object_del(broker->configuration, "version");
+    json_object_del(broker->configuration, "nodes");
 }

@@ -7,15 +7,43 @@
 #include "broker/broker.h"
 #include "codec/json.h"
 
+struct vhost;
+
 /* Has the store apply `edits`, which it takes over: {"put": DOCUMENT, "delete": DOCUMENT}, of which
  * the second needs only the names. What is put must have been checked. */
 void configuration_edit(struct broker *broker, json_t *edits, struct waiter *waiter);
 
-/* For the store. */
+/* For the store. Creates and destroys no vhost. */
 void configuration_apply(struct broker *broker, struct bytes document);
+
+/* Gives a vhost its policies and defaults. */
+void configuration_apply_to(struct vhost *vhost);
+
+/* 0 while there is none that can be trusted. */
+int64_t configuration_version(const struct broker *broker);
+
+/* Keeps the users, and has the next document count whatever its version. */
+void configuration_distrust(struct broker *broker);
 
 /* The items of one kind, such as "policies". Borrowed until the next loop turn. */
 json_t *configuration_list(const struct broker *broker, const char *kind);
 
 /* Borrowed likewise, or NULL. The list of vhosts is in the order of their names' bytes. */
 json_t *configuration_vhost(const struct broker *broker, struct bytes name);
+
+/* A server that uses the main database, or NULL. */
+json_t *configuration_node(const struct broker *broker, int64_t id);
+
+/* A vhost's `owner`, `term` and own `database`. */
+json_t *configuration_placement(const struct broker *broker, struct bytes name);
+
+/* The conninfo of its own database, or NULL. */
+static inline const char *configuration_database(const struct broker *broker, struct bytes name)
+{
+    return json_string_value(json_object_get(configuration_placement(broker, name), "database"));
+}
+
+static inline int64_t json_number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}

@@ -67,7 +67,10 @@ bool delay_release(struct journal *journal, const struct delayed_message *delaye
 {
     struct broker *broker = journal->broker;
     struct vhost *vhost = MAP_FIND(&broker->vhosts, delayed->vhost, struct vhost);
-    struct exchange *exchange = vhost ? vhost_find_exchange(vhost, delayed->exchange) : NULL;
+    if (!vhost || vhost->journal != journal) /* it has gone to another server meanwhile */
+        return false;
+    struct exchange *exchange =
+        delayed->message ? vhost_find_exchange(vhost, delayed->exchange) : NULL;
     /* SQL's publisher has committed, so no length limit can refuse it any more. */
     struct dispatch dispatch = {
         .journal = journal, .vhost = vhost, .is_atomic = true, .is_admitted = delayed->is_from_sql};

@@ -17,9 +17,9 @@ struct change *delay_change(const struct vhost *vhost, struct bytes exchange_nam
 struct delayed_message {
     struct bytes vhost;
     struct bytes exchange;
-    struct bytes receipt; /* the store's name for it */
-    struct message *message;
-    bool is_from_sql; /* it has not waited: SQL published it, and could not route it */
+    struct bytes receipt;    /* the store's name for it */
+    struct message *message; /* NULL for a damaged one, which is only forgotten */
+    bool is_from_sql;        /* it has not waited: SQL published it, and could not route it */
 };
 
 /* For the store. Routes a message that is due, and in the same transaction has the store forget it.

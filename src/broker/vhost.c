@@ -58,6 +58,27 @@ void vhost_destroy(struct vhost *vhost)
     free(vhost);
 }
 
+struct vhost *vhost_find_ready(const struct broker *broker, struct bytes name)
+{
+    struct vhost *vhost = MAP_FIND(&broker->vhosts, name, struct vhost);
+    return vhost && !vhost->is_starting && !broker->stopping ? vhost : NULL;
+}
+
+bool vhost_is_at_rest(const struct vhost *vhost)
+{
+    if (vhost->client_count || vhost->is_starting || vhost->is_being_deleted ||
+        vhost->broker->waiting_dead_letters)
+        return false;
+    map_for_each (exchange, &vhost->exchanges, struct exchange)
+        if (!exchange->durable)
+            return false;
+    map_for_each (queue, &vhost->queues, struct queue)
+        if (!queue->stored || queue->unsaved ||
+            (queue->sharing.is_shared && (queue->ready.count || queue->sharing.awaits_count)))
+            return false;
+    return true;
+}
+
 void vhost_expel_clients(struct vhost *vhost, const char *reason)
 {
     vhost->is_expelling = true;

@@ -24,6 +24,7 @@ struct vhost {
     struct list policies;
     struct list next_policies; /* while a configuration is being applied */
     uint64_t topology_ticket;  /* of the latest change to its catalog */
+    size_t client_count;
     bool defaults_to_quorum;
     bool is_starting; /* events from before a crash are still being counted, and must go first */
     bool is_expelling;
@@ -38,6 +39,12 @@ const struct exchange_type *standard_exchange_type(struct bytes name);
 
 /* Frees it and all in it, leaving the store as it is. It must have no clients. */
 void vhost_destroy(struct vhost *vhost);
+
+/* NULL unless this server has it, and it is ready for clients. */
+struct vhost *vhost_find_ready(const struct broker *broker, struct bytes name);
+
+/* Whether it has no client, and nothing that is in memory only. */
+bool vhost_is_at_rest(const struct vhost *vhost);
 
 /* Closes its connections with 320. Their auto-delete queues stay, as they do over a restart. */
 void vhost_expel_clients(struct vhost *vhost, const char *reason);

@@ -18,6 +18,7 @@ struct options {
     int64_t database_timeout_ms;
     struct address listen; /* port 0 is off, in each of these */
     struct address tls_listen;
+    struct address advertise;
     struct address http;
     struct address https;
     size_t http_body_size;

@@ -9,10 +9,9 @@
 #include "admin/http.h"
 #include "admin/node.h"
 #include "base/worker.h"
-#include "broker/vhost.h"
 #include "cli/private_postgres.h"
+#include "cluster/cluster.h"
 #include "net/listener.h"
-#include "store/postgres_store.h"
 
 enum {
     CLIENTS_LEAVE_MS = 5000,
@@ -27,7 +26,8 @@ struct server {
     struct private_postgres *postgres;
     struct event_base *base;
     struct broker *broker;
-    struct postgres_store *store;
+    struct cluster *cluster;
+    struct address advertised;
     struct amqp_server amqp;
     struct listener *listener;
     struct http_server *http;
@@ -103,19 +103,19 @@ static void wait_for_events(struct server *server, int64_t until)
     event_base_loop(server->base, delay > 0 ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
 }
 
-/* Turns the loop until `is_done`, or the time is up, or the store cannot go on. */
+/* Turns the loop until `is_done`, or the time is up. */
 static bool run_until(struct server *server, bool (*is_done)(struct server *), int64_t deadline)
 {
     for (;;) {
         clock_refresh(&server->broker->clock);
         broker_run(server->broker);
-        postgres_store_flush(server->store);
-        if (server->listener)
+        cluster_flush(server->cluster);
+        if (cluster_lets_write(server->cluster))
             listener_flush(server->listener);
-        postgres_store_flush(server->store); /* closing a connection may have made work */
+        cluster_flush(server->cluster); /* closing a connection may have made work */
         if (is_done(server))
             return true;
-        if (postgres_store_failure(server->store) || server->broker->clock.now >= deadline)
+        if (server->broker->clock.now >= deadline)
             return false;
         wait_for_events(server, deadline);
     }
@@ -123,7 +123,8 @@ static bool run_until(struct server *server, bool (*is_done)(struct server *), i
 
 static bool is_ready(struct server *server)
 {
-    return server->is_told_to_stop || postgres_store_is_ready(server->store);
+    return server->is_told_to_stop || cluster_is_ready(server->cluster) ||
+           cluster_failure(server->cluster);
 }
 
 static bool is_told_to_stop(struct server *server)
@@ -133,7 +134,7 @@ static bool is_told_to_stop(struct server *server)
 
 static bool have_clients_left(struct server *server)
 {
-    return !listener_has_connections(server->listener);
+    return !listener_has_connections(server->listener) && !cluster_has_relays(server->cluster);
 }
 
 static bool are_dead_letters_sent(struct server *server)
@@ -141,15 +142,15 @@ static bool are_dead_letters_sent(struct server *server)
     return server->broker->waiting_dead_letters == 0;
 }
 
-static bool has_store_stopped(struct server *server)
+static bool has_left(struct server *server)
 {
-    return postgres_store_has_stopped(server->store);
+    return cluster_has_left(server->cluster);
 }
 
 static bool is_healthy(void *context)
 {
     const struct server *server = context;
-    return postgres_store_is_healthy(server->store) && !server->is_told_to_stop;
+    return cluster_is_healthy(server->cluster) && !server->is_told_to_stop;
 }
 
 /* A reload that comes while PostgreSQL is starting must wait, and not end the server. */
@@ -192,6 +193,7 @@ static void create_loop(struct server *server)
         broker_create(&options->limits, (struct clock){.read = read_clock, .context = server});
     server->broker->worker = worker_create(server->base);
     amqp_server_init(&server->amqp, server->broker, &options->amqp);
+    server->listener = listener_create(server->base, &server->amqp);
 }
 
 static void catch_signals(struct server *server)
@@ -215,9 +217,22 @@ static bool open_database(struct server *server, struct problem *problem)
         server->revive_timer.fire = on_revive_due;
         timer_set(&server->broker->clock, &server->revive_timer, 0);
     }
-    server->store = postgres_store_open(conninfo, server->options->database_timeout_ms,
-                                        server->base, server->broker, problem);
-    return server->store != NULL;
+    const struct options *options = server->options;
+    struct address *advertised = &server->advertised;
+    const struct address *listening =
+        options->tls_listen.port ? &options->tls_listen : &options->listen;
+    *advertised = options->advertise.port ? options->advertise : *listening;
+    node_choose_name(options->listen.port ? options->listen.port : options->tls_listen.port);
+    if (!address_resolve(advertised, options->advertise.port ? "--advertise" : "--listen", problem))
+        return false;
+    struct cluster_settings settings = {.conninfo = conninfo,
+                                        .patience_ms = options->database_timeout_ms,
+                                        .node_name = node_name(),
+                                        .host = advertised->host,
+                                        .port = advertised->port,
+                                        .uses_tls = options->tls_listen.port != 0};
+    server->cluster = cluster_join(&settings, listener_links(server->listener), problem);
+    return server->cluster != NULL;
 }
 
 static bool open_amqp_port(struct server *server, const struct address *address,
@@ -262,7 +277,6 @@ static bool open_ports(struct server *server, struct problem *problem)
     if (!open_http_port(server, &options->https, server->tls, problem) ||
         !open_http_port(server, &options->http, NULL, problem))
         return false;
-    server->listener = listener_create(server->base, &server->amqp);
     return open_amqp_port(server, &options->tls_listen, server->tls, problem) &&
            open_amqp_port(server, &options->listen, NULL, problem);
 }
@@ -271,28 +285,17 @@ static bool stop(struct server *server, struct problem *problem)
 {
     struct broker *broker = server->broker;
     broker->stopping = true;
-    if (server->listener) {
-        listener_shut_down(server->listener);
-        run_until(server, have_clients_left, broker->clock.now + CLIENTS_LEAVE_MS);
-        listener_destroy(server->listener);
-        server->listener = NULL;
-    }
-    map_for_each (vhost, &broker->vhosts, struct vhost)
-        vhost_expel_clients(vhost, "the server is stopping"); /* calls to the HTTP API */
+    cluster_announce_leaving(server->cluster);
+    listener_shut_down(server->listener);
+    run_until(server, have_clients_left, broker->clock.now + CLIENTS_LEAVE_MS);
+    links_abort(listener_links(server->listener));
     run_until(server, are_dead_letters_sent, broker->clock.now + DEAD_LETTERS_LEAVE_MS);
-    postgres_store_stop(server->store);
-    if (run_until(server, has_store_stopped, broker->clock.now + STORE_STOPS_MS))
+    cluster_leave(server->cluster);
+    if (run_until(server, has_left, broker->clock.now + STORE_STOPS_MS) &&
+        !cluster_failure(server->cluster))
         return true;
-    if (postgres_store_failure(server->store))
-        return problem_set(problem, "%s", postgres_store_failure(server->store)->text);
     return problem_set(problem, "PostgreSQL did not take the last save; nothing confirmed is lost, "
                                 "and the next start will redeliver as after a crash");
-}
-
-static void set_starting(struct server *server, bool is_starting)
-{
-    map_for_each (vhost, &server->broker->vhosts, struct vhost)
-        vhost->is_starting = is_starting;
 }
 
 static bool run(struct server *server, struct problem *problem)
@@ -303,10 +306,10 @@ static bool run(struct server *server, struct problem *problem)
     if (!open_database(server, problem))
         return false;
     catch_signals(server);
-    set_starting(server, true);
-    bool has_started = run_until(server, is_ready, NEVER) &&
-                       (server->is_told_to_stop || open_ports(server, problem));
-    set_starting(server, false);
+    run_until(server, is_ready, NEVER);
+    if (cluster_failure(server->cluster))
+        return problem_set(problem, "%s", cluster_failure(server->cluster)->text);
+    bool has_started = server->is_told_to_stop || open_ports(server, problem);
     if (has_started) {
         run_until(server, is_told_to_stop, NEVER);
         log_info("stopping");
@@ -317,8 +320,10 @@ static bool run(struct server *server, struct problem *problem)
 static void free_server(struct server *server)
 {
     server->broker->stopping = true;
+    links_abort(listener_links(server->listener));
     worker_destroy(server->broker->worker);
-    postgres_store_close(server->store);
+    cluster_destroy(server->cluster);
+    listener_destroy(server->listener);
     tls_free(server->tls);
     http_server_stop(server->http);
     timer_cancel(&server->broker->clock, &server->revive_timer);

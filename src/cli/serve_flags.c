@@ -21,6 +21,8 @@ const struct flag serve_flags[] = {
      "address for the HTTP API and the health check"},
     {"--https", &address_or_off_kind, FIELD(https), "off", "address for the same over TLS"},
     {"--tls-listen", &address_or_off_kind, FIELD(tls_listen), "off", "address for AMQP over TLS"},
+    {"--advertise", &address_or_off_kind, FIELD(advertise), "off",
+     "where other servers reach --tls-listen, or without that --listen, if not at that address"},
     {"--tls-cert", &file_kind, FIELD(tls.certificate_file), NULL,
      "the server's certificate and its chain, in PEM; SIGHUP reads the TLS files again"},
     {"--tls-key", &file_kind, FIELD(tls.key_file), NULL, "its private key, in PEM, not encrypted"},

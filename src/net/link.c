@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/address.h"
-#include "net/stream.h"
 
 enum { READ_SIZE = 256 << 10 };
 
@@ -18,7 +17,8 @@ struct link {
     struct event *readable;
     struct event *writable;
     bool is_reading;
-    bool is_full; /* the socket takes no more until `writable` fires */
+    bool is_detached; /* the stream is no longer its own */
+    bool is_full;     /* the socket takes no more until `writable` fires */
 };
 
 void links_init(struct links *links, struct event_base *base, struct amqp_server *server)
@@ -34,6 +34,34 @@ static void wake(void *owner)
     list_enlist(&link->links->awake, &link->in_awake);
 }
 
+struct stream link_detach(struct connection *connection, struct evbuffer *unsent)
+{
+    struct link *link = connection->owner;
+    struct stream stream = link->stream;
+    if (unsent)
+        evbuffer_add_buffer(unsent, output_seal(&connection->output));
+    event_del(link->readable);
+    event_del(link->writable);
+    link->is_detached = true;
+    link->stream = (struct stream){.socket = -1, .has_ended = true, .is_broken = true};
+    connection_enter(connection, CONNECTION_CLOSED);
+    return stream;
+}
+
+/* Whether the first input shows that this is no client. */
+static bool turn_away(struct link *link, struct bytes input)
+{
+    struct connection *connection = link->connection;
+    if (connection->state != CONNECTION_AWAITS_HEADER || connection->partial_frame.size)
+        return false;
+    if (bytes_start_with(input, SERVER_HEADER))
+        link->links->greet(link->links->server->cluster, link_detach(connection, NULL),
+                           bytes_after(input, SERVER_HEADER.size));
+    else if (link->stream.ssl && tls_is_for_servers(link->stream.ssl))
+        connection_drop(connection, "it came as a server, and did not speak as one");
+    return connection->state == CONNECTION_CLOSED;
+}
+
 /* Returns whether there may be more to read at once. */
 static bool read_once(struct link *link)
 {
@@ -42,6 +70,8 @@ static bool read_once(struct link *link)
     size_t size =
         stream_read(stream, link->links->scratch,
                     allowance_wants_small_reads(connection) ? STREAM_LEAST_READ : READ_SIZE);
+    if (size && turn_away(link, bytes_at(link->links->scratch, size)))
+        return false;
     if (size && link->tls) {
         connection->peer.certified_name = tls_peer_name(link->tls, stream->ssl);
         link->tls = NULL;
@@ -98,22 +128,29 @@ static struct peer peer_at(int socket, const struct sockaddr *address, socklen_t
     return peer;
 }
 
-void link_open(struct links *links, int socket, const struct sockaddr *address, socklen_t size,
-               const struct tls *tls)
+struct connection *link_adopt(struct links *links, struct stream stream, const struct peer *peer)
 {
     struct link *link = allocate_zeroed(sizeof *link);
     link->links = links;
-    link->tls = tls;
+    link->stream = stream;
     links->count++;
-    stream_open(&link->stream, socket, tls ? tls_accept(tls) : NULL);
-    link->readable = event_new(links->base, socket, EV_READ | EV_PERSIST, on_readable, link);
-    link->writable = event_new(links->base, socket, EV_WRITE, on_writable, link);
+    link->readable = event_new(links->base, stream.socket, EV_READ | EV_PERSIST, on_readable, link);
+    link->writable = event_new(links->base, stream.socket, EV_WRITE, on_writable, link);
     list_append(&links->all, &link->in_all);
     list_init(&link->in_awake);
     clock_refresh(&links->server->broker->clock);
+    return link->connection = connection_create(links->server, peer, wake, link);
+}
+
+void link_open(struct links *links, int socket, const struct sockaddr *address, socklen_t size,
+               const struct tls *tls)
+{
+    struct stream stream;
+    stream_open(&stream, socket, tls ? tls_accept(tls) : NULL);
     struct peer peer = peer_at(socket, address, size);
     peer.is_encrypted = tls != NULL;
-    link->connection = connection_create(links->server, &peer, wake, link);
+    struct link *link = link_adopt(links, stream, &peer)->owner;
+    link->tls = tls;
 }
 
 static void link_free(struct link *link)
@@ -124,7 +161,8 @@ static void link_free(struct link *link)
     connection_destroy(link->connection);
     event_free(link->readable);
     event_free(link->writable);
-    stream_close(&link->stream);
+    if (!link->is_detached)
+        stream_close(&link->stream);
     link->links->count--;
     list_remove(&link->in_all);
     list_remove(&link->in_awake);
@@ -171,12 +209,15 @@ void links_flush(struct links *links)
         flush(link);
 }
 
-void links_shut_down(struct links *links)
+void links_shut_down_some(struct links *links,
+                          bool (*is_chosen)(const struct connection *connection))
 {
     enum { LAST_READS = 32 };
     list_for_each (link, &links->all, struct link, in_all)
-        link->connection->client.congested = true;
+        link->connection->client.congested |= is_chosen(link->connection);
     list_for_each (link, &links->all, struct link, in_all) {
+        if (!is_chosen(link->connection))
+            continue;
         for (int i = 0;
              i < LAST_READS && link->is_reading && !link->stream.has_ended && read_once(link); i++)
             continue;
@@ -184,9 +225,25 @@ void links_shut_down(struct links *links)
     }
 }
 
-void links_free(struct links *links)
+static bool is_any(const struct connection *connection)
+{
+    (void)connection;
+    return true;
+}
+
+void links_shut_down(struct links *links)
+{
+    links_shut_down_some(links, is_any);
+}
+
+void links_abort(struct links *links)
 {
     list_for_each (link, &links->all, struct link, in_all)
         link_free(link);
+}
+
+void links_free(struct links *links)
+{
+    links_abort(links);
     free(links->scratch);
 }

@@ -109,6 +109,11 @@ void listener_shut_down(struct listener *listener)
     links_shut_down(&listener->links);
 }
 
+struct links *listener_links(struct listener *listener)
+{
+    return &listener->links;
+}
+
 bool listener_has_connections(const struct listener *listener)
 {
     return !list_is_empty(&listener->links.all);

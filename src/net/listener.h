@@ -19,5 +19,6 @@ void listener_flush(struct listener *listener);
 /* Stops accepting, reads what clients have already sent, and asks them all to close. */
 void listener_shut_down(struct listener *listener);
 
+struct links *listener_links(struct listener *listener);
 bool listener_has_connections(const struct listener *listener);
 void listener_destroy(struct listener *listener);

@@ -72,13 +72,16 @@ size_t stream_read(struct stream *stream, uint8_t *space, size_t size)
 
 static void write_tls(struct stream *stream, struct evbuffer *output)
 {
+    stream->write_waits_for_input = false;
     ERR_clear_error();
     for (size_t size, count; (size = evbuffer_get_length(output)); evbuffer_drain(output, count)) {
         uint8_t record[STREAM_LEAST_READ];
         size =
             (size_t)evbuffer_copyout(output, record, size < sizeof record ? size : sizeof record);
         if (!SSL_write_ex(stream->ssl, record, size, &count)) {
-            stream->is_broken = !tls_would_block(stream, SSL_get_error(stream->ssl, 0));
+            int error = SSL_get_error(stream->ssl, 0);
+            stream->write_waits_for_input = error == SSL_ERROR_WANT_READ;
+            stream->is_broken = !tls_would_block(stream, error);
             return;
         }
     }

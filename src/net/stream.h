@@ -10,10 +10,11 @@ enum { STREAM_LEAST_READ = 16 << 10 }; /* a TLS record, so that none is ever lef
 struct stream {
     int socket;
     SSL *ssl;
-    bool has_ended;           /* no more input will come */
-    bool is_broken;           /* nothing can be written */
-    bool read_waits_for_room; /* TLS has to write first: read again when the socket is writable */
-    const char *fault;        /* of TLS, if that is why it ended */
+    bool has_ended;             /* no more input will come */
+    bool is_broken;             /* nothing can be written */
+    bool read_waits_for_room;   /* TLS has to write first: read again when the socket is writable */
+    bool write_waits_for_input; /* the other way round */
+    const char *fault;          /* of TLS, if that is why it ended */
 };
 
 /* Takes over both. `ssl` may be NULL. */

@@ -6,6 +6,9 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 
+/* As ALPN spells a protocol. */
+static const uint8_t server_protocol[] = "\x0fpgque-amqp-node";
+
 struct tls {
     const struct tls_settings *settings;
     SSL_CTX *context;
@@ -34,6 +37,41 @@ int tls_give_no_passphrase(char *buffer, int size, int writing, void *context)
     (void)writing;
     (void)context;
     return -1;
+}
+
+/* Another server proves itself with the database's secret, so it needs no certificate. */
+static int on_hello(SSL *ssl, int *alert, void *context)
+{
+    (void)alert;
+    (void)context;
+    const uint8_t *list;
+    size_t size;
+    if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &list,
+                                  &size) &&
+        size > 2 && bytes_equal(bytes_at(list + 2, size - 2), BYTES(server_protocol))) {
+        SSL_set_verify(ssl, SSL_VERIFY_NONE, NULL);
+        SSL_set_app_data(ssl, (void *)server_protocol);
+    }
+    return SSL_CLIENT_HELLO_SUCCESS;
+}
+
+bool tls_is_for_servers(const SSL *ssl)
+{
+    return SSL_get_app_data(ssl) == server_protocol;
+}
+
+SSL *tls_connect_to_server(void)
+{
+    static SSL_CTX *context;
+    if (!context) {
+        context = SSL_CTX_new(TLS_client_method());
+        SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+        SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+        SSL_CTX_set_alpn_protos(context, server_protocol, sizeof server_protocol - 1);
+    }
+    SSL *ssl = SSL_new(context);
+    SSL_set_connect_state(ssl);
+    return ssl;
 }
 
 static bool read_files(SSL_CTX *context, const struct tls_settings *settings,
@@ -72,6 +110,7 @@ bool tls_reload(struct tls *tls, struct problem *problem)
                         SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_client_hello_cb(context, on_hello, NULL);
     SSL_CTX_set_default_passwd_cb(context, tls_give_no_passphrase);
     if (!read_files(context, tls->settings, problem)) {
         SSL_CTX_free(context);

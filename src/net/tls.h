@@ -27,6 +27,13 @@ void tls_free(struct tls *tls);
 /* The server's end of a new connection. The caller gives it a socket, and frees it. */
 SSL *tls_accept(const struct tls *tls);
 
+/* The dialling end of a link between servers. It checks no certificate: the greeting ties the
+ * database's secret to this very session. */
+SSL *tls_connect_to_server(void);
+
+/* Whether an accepted connection came from tls_connect_to_server, and so skipped the checks. */
+bool tls_is_for_servers(const SSL *ssl);
+
 /* The user name in the peer's verified certificate, for the caller to free, or NULL. */
 char *tls_peer_name(const struct tls *tls, const SSL *ssl);
 

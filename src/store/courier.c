@@ -38,10 +38,8 @@ static bool release(struct postgres_store *store, struct row row)
     delayed.exchange = row_bytes(&row);
     struct bytes envelope = row_bytes(&row);
     delayed.message = message_from_stored(&store->broker->meter, envelope, row_bytes(&row));
-    if (!delayed.message) {
+    if (!delayed.message)
         log_error("dropped a damaged row of pgque_amqp.delayed");
-        delayed.vhost = NO_BYTES;
-    }
     bool is_released = delay_release(store->journal, &delayed);
     message_release(delayed.message);
     return is_released;
@@ -51,7 +49,7 @@ static void on_fetched(void *context, PGresult *const *results, const struct fai
 {
     struct postgres_store *store = context;
     store->courier.is_fetching = false;
-    if (failure || store->broker->stopping) {
+    if (failure || store->broker->stopping || store->is_stopping) {
         if (failure)
             store_report(store, "read delayed messages", failure);
         look_by(store, store_now(store) + RETRY_MS);
@@ -62,10 +60,11 @@ static void on_fetched(void *context, PGresult *const *results, const struct fai
         released++;
     store->courier.awaited_ticket = store->journal->submitted_ticket;
     struct row row = row_of(results[1], 0);
-    if (PQntuples(results[0]))
-        look_by(store, store_now(store) + (released ? 0 : RETRY_MS));
-    else
-        look_by(store, row_integer(&row));
+    int64_t next_due = row_integer(&row);
+    if (released)
+        look_by(store, store_now(store));
+    else /* what is due may lack room, or belong to a vhost that is still to be loaded */
+        look_by(store, next_due > store->courier.asked_at ? next_due : store_now(store) + RETRY_MS);
 }
 
 void courier_flush(struct postgres_store *store)
@@ -73,12 +72,14 @@ void courier_flush(struct postgres_store *store)
     struct courier *courier = &store->courier;
     if (courier->next_due > store_now(store) || courier->is_fetching ||
         courier->awaited_ticket > store->journal->completed_ticket || store->broker->stopping ||
-        !store->is_in_step || !pipeline_is_up(store->reader.pipeline))
+        store->is_stopping || !store->is_in_step || !pipeline_is_up(store->reader.pipeline))
         return;
     courier->next_due = NEVER;
     courier->is_fetching = true;
+    courier->asked_at = store_now(store);
     struct parameters parameters = {0};
     parameter_integer(&parameters, store_now(store));
+    parameter_vhosts(&parameters, store);
     pipeline_send(store->reader.pipeline, "due_messages", &parameters);
     pipeline_send(store->reader.pipeline, "next_due", NULL);
     pipeline_commit(store->reader.pipeline, on_fetched, store);

@@ -11,6 +11,7 @@ struct postgres_store;
 struct courier {
     struct timer timer; /* only wakes the loop */
     int64_t next_due;
+    int64_t asked_at;
     bool is_fetching;
     uint64_t awaited_ticket; /* until that completes, the table still has what was fetched */
 };

@@ -27,7 +27,7 @@ static void on_answered(void *context, PGresult *const *results, const struct fa
 const char *inquirer_ask(struct store *interface, const char *question, const json_t *arguments,
                          store_answer_fn *done, void *context)
 {
-    struct pipeline *pipeline = CONTAINER_OF(interface, struct postgres_store, interface)->inquirer;
+    struct pipeline *pipeline = store_of(interface)->inquirer;
     if (!pipeline_is_up(pipeline))
         return OUTAGE_REASON;
     if (pipeline_requests(pipeline) >= MOST_WAITING_QUESTIONS)

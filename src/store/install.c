@@ -1,14 +1,14 @@
 #include <openssl/sha.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "base/memory.h"
+#include "store/pipeline.h"
 #include "store/startup.h"
-#include "store/state.h"
 #include "store/statements.h"
 
 #define ADAPTER_VERSION "0.2.0 (pgque-amqp adapter 1 over PgQ)"
 
-enum { OLDEST_POSTGRES = 140000, LOCK_ATTEMPTS = 30, LOCK_PAUSE_US = 100000 };
+enum { OLDEST_POSTGRES = 140000 };
 
 static bool succeeded(PGconn *connection, const PGresult *result, const char *doing,
                       struct problem *problem)
@@ -42,7 +42,7 @@ PGresult *startup_query(PGconn *connection, const char *statement, struct parame
     return NULL;
 }
 
-static bool run_script(PGconn *connection, const char *script, struct problem *problem)
+bool run_script(PGconn *connection, const char *script, struct problem *problem)
 {
     PGresult *result = PQexec(connection, script);
     bool done = succeeded(connection, result, "install into the database", problem);
@@ -124,20 +124,6 @@ static int ask(PGconn *connection, const char *statement, struct parameters *par
     int answer = result ? PQntuples(result) && row_boolean(&row) : -1;
     PQclear(result);
     return answer;
-}
-
-/* The backend of a server that was just killed may need a moment to notice. */
-static bool take_lock(PGconn *connection, struct problem *problem)
-{
-    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++, usleep(LOCK_PAUSE_US)) {
-        struct parameters parameters = {0};
-        parameter_integer(&parameters, SERVER_LOCK);
-        int taken = ask(connection, "take_lock", &parameters, problem);
-        if (taken)
-            return taken > 0;
-    }
-    return problem_set(problem, "another pgque-amqp server is already using this database; stop it "
-                                "first, or give this one a database of its own");
 }
 
 static bool install_engine(PGconn *connection, bool has_pgque, struct problem *problem)
@@ -222,9 +208,19 @@ bool install(PGconn *connection, struct problem *problem)
     /* What is installed may change while we wait for the lock, so look again under it. */
     return inspect(connection, &findings, problem) &&
            ask(connection, "configure", &no_lock_timeout, problem) >= 0 &&
-           take_lock(connection, problem) && inspect(connection, &findings, problem) &&
            run_script(connection, "begin", problem) &&
+           ask(connection, "take_lock", NULL, problem) >= 0 &&
+           inspect(connection, &findings, problem) &&
            install_engine(connection, findings.has_pgque, problem) &&
            install_schema(connection, findings.has_schema, problem) &&
-           check_txids(connection, problem) && run_script(connection, "commit", problem);
+           check_txids(connection, problem);
+}
+
+bool check_unused(PGconn *connection, struct problem *problem)
+{
+    struct findings findings;
+    return inspect(connection, &findings, problem) &&
+           (!findings.has_schema ||
+            problem_set(problem,
+                        "that database has a schema pgque_amqp already; give the vhost a new one"));
 }

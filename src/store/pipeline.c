@@ -4,7 +4,7 @@
 #include "base/ring.h"
 #include "store/statements.h"
 
-enum { RETRY_MS = 200, CONNECT_MS = 10000, PATIENCE_RESTORED_AFTER = 20, BINARY = 1 };
+enum { RETRY_MS = 100, CONNECT_MS = 10000, PATIENCE_RESTORED_AFTER = 20, BINARY = 1 };
 
 enum pipeline_state { PIPELINE_DOWN, PIPELINE_CONNECTING, PIPELINE_PREPARING, PIPELINE_UP };
 
@@ -45,16 +45,24 @@ static void on_notice(void *context, const PGresult *notice)
               "PostgreSQL says: %s", text ? text : "");
 }
 
-/* The user's conninfo overrides what comes before it. */
+/* The user's conninfo overrides what comes before it. Of several hosts, the primary is wanted. */
 static PGconn *open_with(PGconn *(*open)(const char *const *, const char *const *, int),
                          const char *conninfo, const char *role)
 {
     char *name = format_text("pgque-amqp %s", role);
-    const char *const keys[] = {
-        "connect_timeout",  "keepalives_idle",           "keepalives_interval",
-        "keepalives_count", "tcp_user_timeout",          "dbname",
-        "client_encoding",  "fallback_application_name", NULL};
-    const char *const values[] = {"10", "10", "5", "3", "30000", conninfo, "UTF8", name, NULL};
+    const char *const keys[] = {"connect_timeout",
+                                "keepalives_idle",
+                                "keepalives_interval",
+                                "keepalives_count",
+                                "tcp_user_timeout",
+                                "target_session_attrs",
+                                "dbname",
+                                "client_encoding",
+                                "fallback_application_name",
+                                NULL};
+    const char *const values[] = {
+        "10",     "10",   "5",  "3", "30000", strchr(conninfo, ',') ? "read-write" : NULL,
+        conninfo, "UTF8", name, NULL};
     PGconn *connection = open(keys, values, true);
     free(name);
     PQsetNoticeReceiver(connection, on_notice, NULL);
@@ -230,8 +238,8 @@ static void on_prepared(void *context, PGresult *const *results, const struct fa
     struct pipeline *pipeline = context;
     if (failure) {
         if (failure->kind != FAILURE_LOST) {
-            log_error("cannot prepare the %s connection: %s", pipeline->settings.role,
-                      failure->problem.text);
+            log_warning("cannot prepare the %s connection: %s", pipeline->settings.role,
+                        failure->problem.text);
             pipeline->is_broken = true;
         }
         return;
@@ -239,6 +247,11 @@ static void on_prepared(void *context, PGresult *const *results, const struct fa
     struct row row = row_of(results[0], 0);
     pipeline->backend.pid = row_integer(&row);
     pipeline->backend.start = row_integer(&row);
+    const char *verdict = PQgetvalue(results[pipeline->result_count - 1], 0, 0);
+    if (strcmp(verdict, "enlisted") != 0) {
+        pipeline->settings.refused(pipeline->settings.context, verdict);
+        return;
+    }
     if (pipeline->outage_reported)
         log_info("the %s connection to PostgreSQL is back", pipeline->settings.role);
     pipeline->outage_reported = false;
@@ -283,6 +296,11 @@ static void start_preparing(struct pipeline *pipeline)
     statements_visit(file_name, prepare, pipeline);
     statements_visit("common.sql", prepare, pipeline);
     free(file_name);
+    parameters = (struct parameters){0};
+    parameter_integer(&parameters, pipeline->settings.membership.node);
+    parameter_integer(&parameters, pipeline->settings.membership.timeline);
+    parameter_bytes(&parameters, bytes_of_text(pipeline->settings.role));
+    pipeline_send(pipeline, "enlist", &parameters);
     pipeline_commit(pipeline, on_prepared, pipeline);
 }
 

@@ -24,14 +24,22 @@ struct failure {
 typedef void request_done_fn(void *context, PGresult *const *results,
                              const struct failure *failure);
 
+/* Who a server is in one database. */
+struct membership {
+    int64_t node;
+    int64_t timeline;
+};
+
 struct pipeline_settings {
+    struct membership membership;
     const char *conninfo;
     const char *role;         /* names it in pg_stat_activity, and its file in sql/statements/ */
     const char *lock_timeout; /* as PostgreSQL spells it */
     int64_t patience_ms;      /* for a silent connection */
     struct event_base *base;
     struct clock *clock;
-    void (*changed)(void *context); /* it has come up or gone down */
+    void (*changed)(void *context);                      /* it has come up or gone down */
+    void (*refused)(void *context, const char *verdict); /* its node is no member any more */
     void *context;
 };
 

@@ -3,15 +3,9 @@
 #include "store/backlog.h"
 #include "store/inquirer.h"
 #include "store/intake.h"
-#include "store/startup.h"
 #include "store/state.h"
 
-enum { REPORT_AGAIN_MS = 10000 };
-
-static struct postgres_store *store_of(struct store *interface)
-{
-    return CONTAINER_OF(interface, struct postgres_store, interface);
-}
+enum { REPORT_AGAIN_MS = 10000, WARDEN_PATIENCE_MS = 2000 };
 
 static void submit(struct store *interface, struct change *change)
 {
@@ -57,49 +51,81 @@ void store_report(struct postgres_store *store, const char *work, const struct f
     log_error("cannot %s: %s", work, failure->problem.text);
 }
 
+void store_review_stall(struct postgres_store *store)
+{
+    journal_set_stalled(store->journal, store->writer.is_stalled || store->is_in_doubt);
+}
+
+void store_fail(struct postgres_store *store, const char *cause)
+{
+    if (!store->has_failed)
+        problem_set(&store->problem, "%s", cause);
+    store->has_failed = true;
+    store->is_in_step = false;
+}
+
 static void on_connection_changed(void *context)
 {
     struct postgres_store *store = context;
     if (store->writer.backend.pid || pipeline_is_up(store->writer.pipeline))
         writer_review_connection(store);
+    warden_hurry(store);
 }
 
-/* The first connection, which holds the server's lock, becomes the writer's. */
-static bool start_pipelines(struct postgres_store *store, struct pipeline_settings settings,
-                            PGconn *first, struct problem *problem)
+static void on_refused(void *context, const char *verdict)
+{
+    store_fail(context, strcmp(verdict, "promoted") == 0
+                            ? "PostgreSQL has failed over to a standby, which if it was "
+                              "asynchronous may lack the last confirmed messages"
+                            : "the database no longer lists this server, because another took over "
+                              "or it was put back to an earlier state");
+}
+
+static void start_pipelines(struct postgres_store *store, struct entrance *entrance,
+                            struct event_base *base, int64_t patience_ms)
 {
     const struct {
-        const char *role;
         const char *lock_timeout;
         struct pipeline **pipeline;
-    } roles[] = {
-        {"writer", "5s", &store->writer.pipeline},      {"reader", "1s", &store->reader.pipeline},
-        {"watcher", "500ms", &store->watcher.pipeline}, {"keeper", "500ms", &store->keeper},
-        {"janitor", "50ms", &store->janitor.pipeline},  {"inquirer", "2s", &store->inquirer},
+    } roles[ROLE_COUNT] = {
+        [ROLE_WRITER] = {"5s", &store->writer.pipeline},
+        [ROLE_READER] = {"1s", &store->reader.pipeline},
+        [ROLE_WATCHER] = {"500ms", &store->watcher.pipeline},
+        [ROLE_KEEPER] = {"500ms", &store->keeper},
+        [ROLE_JANITOR] = {"50ms", &store->janitor.pipeline},
+        [ROLE_INQUIRER] = {"2s", &store->inquirer},
+        [ROLE_WARDEN] = {"500ms", &store->warden.pipeline},
     };
-    for (size_t i = 0; i < COUNT_OF(roles); i++) {
-        settings.role = roles[i].role;
-        settings.lock_timeout = roles[i].lock_timeout;
-        PGconn *connection =
-            i ? database_connect(settings.conninfo, settings.role, problem) : first;
-        if (!connection)
-            return false;
-        *roles[i].pipeline = pipeline_create(&settings, connection);
+    for (size_t i = 0; i < ROLE_COUNT && entrance->connections[i]; i++) {
+        struct pipeline_settings settings = {
+            .membership = entrance->membership,
+            .conninfo = entrance->conninfo,
+            .role = role_names[i],
+            .lock_timeout = roles[i].lock_timeout,
+            .patience_ms = i == ROLE_WARDEN ? WARDEN_PATIENCE_MS : patience_ms,
+            .base = base,
+            .clock = &store->broker->clock,
+            .changed = on_connection_changed,
+            .refused = on_refused,
+            .context = store,
+        };
+        *roles[i].pipeline = pipeline_create(&settings, entrance->connections[i]);
+        entrance->connections[i] = NULL;
     }
-    return true;
 }
 
-struct postgres_store *postgres_store_open(const char *conninfo, int64_t patience_ms,
-                                           struct event_base *base, struct broker *broker,
-                                           struct problem *problem)
+struct postgres_store *postgres_store_open(struct entrance *entrance, int64_t patience_ms,
+                                           struct event_base *base, struct journal *journal)
 {
     struct postgres_store *store = allocate_zeroed(sizeof *store);
     store->interface =
         (struct store){submit, feed, forget_backlog, review, save_soon, inquirer_ask};
     list_init(&store->intakes);
-    store->broker = broker;
+    store->broker = journal->broker;
+    store->membership = entrance->membership;
+    store->writer.durable_txid = entrance->txid;
     store->is_in_step = true;
-    store->journal = &broker->journal;
+    store->journal = journal;
     store->journal->store = &store->interface;
     writer_init(store);
     reader_init(store);
@@ -107,20 +133,10 @@ struct postgres_store *postgres_store_open(const char *conninfo, int64_t patienc
     ticker_init(store);
     janitor_init(store);
     courier_init(store);
-
-    struct pipeline_settings settings = {.conninfo = conninfo,
-                                         .patience_ms = patience_ms,
-                                         .base = base,
-                                         .clock = &broker->clock,
-                                         .changed = on_connection_changed,
-                                         .context = store};
-    PGconn *first = database_connect(conninfo, "writer", problem);
-    if (!first || !install(first, problem) || !load(first, store, problem))
-        PQfinish(first);
-    else if (start_pipelines(store, settings, first, problem))
-        return store;
-    postgres_store_close(store);
-    return NULL;
+    warden_init(store);
+    start_pipelines(store, entrance, base, patience_ms);
+    store_review_stall(store);
+    return store;
 }
 
 void postgres_store_flush(struct postgres_store *store)
@@ -128,6 +144,7 @@ void postgres_store_flush(struct postgres_store *store)
     writer_flush(store);
     reader_flush(store);
     courier_flush(store);
+    tenancy_flush(store);
 }
 
 bool postgres_store_is_healthy(const struct postgres_store *store)
@@ -137,11 +154,20 @@ bool postgres_store_is_healthy(const struct postgres_store *store)
            pipeline_is_up(store->watcher.pipeline) && pipeline_is_up(store->keeper);
 }
 
-bool postgres_store_is_ready(const struct postgres_store *store)
+int64_t postgres_store_lease(const struct postgres_store *store)
 {
-    return postgres_store_is_healthy(store) && store->watcher.finished.count &&
-           !store->watcher.requests && !store->watcher.looks_again &&
-           list_is_empty(&store->reader.to_count) && store->reader.counts_under_way == 0;
+    return store->warden.lease_until;
+}
+
+void postgres_store_set_doubt(struct postgres_store *store, bool is_in_doubt)
+{
+    store->is_in_doubt = is_in_doubt;
+    store_review_stall(store);
+}
+
+void postgres_store_refresh(struct postgres_store *store)
+{
+    warden_hurry(store);
 }
 
 const struct problem *postgres_store_failure(const struct postgres_store *store)
@@ -164,6 +190,8 @@ void postgres_store_close(struct postgres_store *store)
     if (!store)
         return;
     store->is_in_step = false;
+    journal_set_stalled(store->journal, true);
+    warden_free(store);
     pipeline_destroy(store->inquirer);
     store->inquirer = NULL;
     reader_free(store);

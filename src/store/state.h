@@ -3,14 +3,14 @@
 #pragma once
 
 #include "store/courier.h"
+#include "store/entrance.h"
 #include "store/janitor.h"
 #include "store/reader.h"
+#include "store/tenancy.h"
 #include "store/ticker.h"
+#include "store/warden.h"
 #include "store/watcher.h"
 #include "store/writer.h"
-
-/* The advisory lock that keeps a second server off the database: "pgqamqp" in ASCII. */
-#define SERVER_LOCK INT64_C(0x706771616d7170)
 
 struct postgres_store {
     struct store interface;
@@ -18,14 +18,15 @@ struct postgres_store {
     struct journal *journal;
     struct map queues;   /* struct stored_queue, by PgQue name */
     struct list intakes; /* those of them whose mode is not plainly `own` */
-    int64_t epoch;
+    struct membership membership;
 
     /* False from the loss of the writer's connection until what happened meanwhile is known. No
      * result counts that was asked for in an earlier generation. */
     bool is_in_step;
     uint64_t generation;
     bool is_stopping;
-    bool has_failed; /* for good */
+    bool is_in_doubt; /* another server may have taken over */
+    bool has_failed;  /* for good */
     struct problem problem;
     struct problem reported;
     int64_t reported_at;
@@ -38,7 +39,14 @@ struct postgres_store {
     struct ticker ticker;
     struct janitor janitor;
     struct courier courier;
+    struct tenancy tenancy;
+    struct warden warden;
 };
+
+static inline struct postgres_store *store_of(struct store *interface)
+{
+    return CONTAINER_OF(interface, struct postgres_store, interface);
+}
 
 static inline int64_t store_now(const struct postgres_store *store)
 {
@@ -60,6 +68,12 @@ static inline bool store_may_survey(const struct postgres_store *store, int64_t 
     *done_at = store_now(store);
     return true;
 }
+
+/* Tells the journal whether it is stalled. */
+void store_review_stall(struct postgres_store *store);
+
+/* Ends all work, since the database is no longer as this store knows it. */
+void store_fail(struct postgres_store *store, const char *cause);
 
 /* Logs a failure of background work, but not the same one again and again. */
 void store_report(struct postgres_store *store, const char *work, const struct failure *failure);

@@ -137,6 +137,7 @@ static void accept_glimpse(struct postgres_store *store)
     range_set_assign(&watcher->finished, &watcher->glimpse);
     range_set_remove_all(&watcher->own, &watcher->finished);
     watcher->next_txid = watcher->glimpse_next_txid;
+    watcher->snapshots_seen = watcher->snapshots_asked;
     watcher->has_glimpse = false;
     if (others.count) {
         watcher->epoch++;
@@ -174,6 +175,7 @@ static void on_poll_due(struct timer *timer)
     watcher->looked_at = store_now(store);
     if (store->is_in_step && pipeline_is_up(store->watcher.pipeline)) {
         watcher->generation = store->generation;
+        watcher->snapshots_asked++;
         watcher->requests++;
         pipeline_send(store->watcher.pipeline, "snapshot", NULL);
         pipeline_commit(store->watcher.pipeline, on_snapshot, store);

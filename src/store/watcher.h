@@ -24,6 +24,8 @@ struct watcher {
     struct timer timer;
     size_t requests;
     uint64_t generation;
+    uint64_t snapshots_asked;
+    uint64_t snapshots_seen;
     int64_t looked_at;
     bool looks_again; /* the last look at the sequences failed */
 };

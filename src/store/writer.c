@@ -34,7 +34,8 @@ static void on_stall(struct timer *timer)
 {
     struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, writer.stall_timer);
     log_warning("PostgreSQL has not committed for %d ms; publishers are blocked", STALL_MS);
-    journal_set_stalled(store->journal, true);
+    store->writer.is_stalled = true;
+    store_review_stall(store);
 }
 
 void writer_init(struct postgres_store *store)
@@ -76,9 +77,10 @@ void writer_save_soon(struct stored_queue *stored)
 static void note_progress(struct postgres_store *store)
 {
     timer_cancel(&store->broker->clock, &store->writer.stall_timer);
-    if (store->journal->is_stalled)
+    if (store->writer.is_stalled)
         log_info("PostgreSQL commits again");
-    journal_set_stalled(store->journal, false);
+    store->writer.is_stalled = false;
+    store_review_stall(store);
 }
 
 /* Halves the transaction until the unit at fault stands alone, and fails only that. */
@@ -244,8 +246,6 @@ static void send_resume(struct postgres_store *store)
     struct writer *writer = &store->writer;
     const struct stored_queue *marked = transaction_marked_queue(&writer->transaction);
     struct parameters parameters = {0};
-    parameter_integer(&parameters, SERVER_LOCK);
-    parameter_integer(&parameters, store->epoch);
     parameter_integer(&parameters, writer->backend.pid);
     parameter_integer(&parameters, writer->backend.start);
     parameter_bytes(&parameters, marked ? marked->name : NO_BYTES);
@@ -270,20 +270,22 @@ void writer_flush(struct postgres_store *store)
     choose_work(store);
     if (transaction->changes.first || transaction->parcel_count) {
         transaction->time = store_now(store);
-        transaction->epoch = store->epoch;
-        snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64, store->epoch,
-                 ++writer->serial);
+        transaction->epoch = store->membership.node;
+        snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64,
+                 store->membership.node, ++writer->serial);
         writer->sent_at = seconds_now();
         transaction_send(transaction, writer->pipeline);
         pipeline_commit(writer->pipeline, on_committed, store);
     } else if (store->is_stopping) {
-        pipeline_send(writer->pipeline, "stop", NULL);
+        struct parameters parameters = {0};
+        parameter_vhosts(&parameters, store);
+        pipeline_send(writer->pipeline, "stop", &parameters);
         pipeline_commit(writer->pipeline, on_stopped, store);
     } else {
         return;
     }
     writer->is_busy = true;
-    if (!store->journal->is_stalled)
+    if (!writer->is_stalled)
         timer_set_by(&store->broker->clock, &writer->stall_timer, store_now(store) + STALL_MS);
 }
 
@@ -314,11 +316,8 @@ static void on_resumed(void *context, PGresult *const *results, const struct fai
     writer->is_resuming = false;
     struct row row = row_of(failure ? NULL : results[0], 0);
     const char *verdict = failure ? "" : row_text(&row);
-    if (strcmp(verdict, "replaced") == 0) {
-        store->has_failed = true;
-        problem_set(&store->problem,
-                    "while the connection was lost, another server used the database or it was put "
-                    "back to an earlier state; start this server again");
+    if (strcmp(verdict, "rewound") == 0) {
+        store_fail(store, "the database was put back to an earlier state");
         return;
     }
     if (strcmp(verdict, "resumed") != 0) {
@@ -350,6 +349,7 @@ void writer_review_connection(struct postgres_store *store)
         store->is_in_step = false;
         shortcuts_forget(&writer->shortcuts);
         store->generation++;
-        journal_set_stalled(store->journal, true);
+        writer->is_stalled = true;
+        store_review_stall(store);
     }
 }

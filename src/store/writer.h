@@ -16,8 +16,9 @@ struct writer {
     size_t most_units;    /* lowered to find the unit that makes transactions fail */
     int64_t durable_txid; /* of our last commit; no crash can have an earlier id used again */
 
-    struct backend backend; /* that holds the server's lock */
+    struct backend backend; /* that holds the writer's lock */
     bool is_resuming;
+    bool is_stalled;
     /* Not 0 while `transaction` is known to have committed, and its events are still to be counted:
      * a count from this epoch of the watcher on includes them. */
     uint64_t awaited_epoch;

@@ -1,0 +1,178 @@
+-- Which servers there are, and which owns each vhost; docs/clustering.md gives the scheme. Whatever
+-- changes either locks the row of `server` first.
+
+-- The first key of an advisory lock. The second is a node's id, or for 'tick' a queue's.
+-- 'alive' is held by a node's warden, and 'work' is shared by all its other connections.
+create function pgque_amqp._lock(purpose text) returns integer
+language sql immutable as $$
+    select x'70676100'::integer + array_position('{alive,work,writer,tick,retry}'::text[], purpose)
+$$;
+
+create function pgque_amqp._this_node() returns integer
+language sql stable as $$
+    select nullif(current_setting('pgque_amqp.node', true), '')::integer
+$$;
+
+-- It rises when a standby is promoted.
+create function pgque_amqp._timeline() returns bigint
+language sql as $$
+    select ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint
+$$;
+
+create function pgque_amqp._is_alive(in_node integer) returns boolean
+language sql as $$
+    select case when in_node = pgque_amqp._this_node() then true
+                when pg_try_advisory_lock_shared(pgque_amqp._lock('alive'), in_node)
+                then not pg_advisory_unlock_shared(pgque_amqp._lock('alive'), in_node)
+                else true end
+$$;
+
+-- Every connection starts with this, and may be used only if it gives 'enlisted'.
+create function pgque_amqp._enlist(in_node integer, in_timeline bigint, in_role text) returns text
+language plpgsql as $$
+begin
+    perform set_config('pgque_amqp.node', in_node::text, false);
+    if pgque_amqp._timeline() <> in_timeline then
+        return 'promoted';
+    elsif in_role = 'warden' then
+        perform set_config('idle_session_timeout', '2500ms', false),
+                set_config('idle_in_transaction_session_timeout', '2500ms', false),
+                pg_advisory_lock(pgque_amqp._lock('alive'), in_node);
+    else
+        perform pg_advisory_lock_shared(pgque_amqp._lock('work'), in_node);
+        perform pg_try_advisory_lock(pgque_amqp._lock('writer'), in_node) where in_role = 'writer';
+    end if;
+    return case when exists (select from pgque_amqp.node where id = in_node) then 'enlisted'
+                else 'evicted' end;
+end
+$$;
+
+-- Ends the node's backends and removes it. While this holds its 'work' lock, it has no transaction
+-- under way, and afterwards it cannot enlist.
+create function pgque_amqp._evict(in_node integer) returns boolean
+language plpgsql set lock_timeout = '200ms' as $$
+begin
+    perform pg_terminate_backend(pid) from pg_locks
+    where locktype = 'advisory' and classid = pgque_amqp._lock('work') and objid = in_node
+      and objsubid = 2 and mode = 'ShareLock' and pid <> pg_backend_pid()
+      and database = (select oid from pg_database where datname = current_database());
+    perform from pgque_amqp.server for update;
+    perform pg_advisory_xact_lock(pgque_amqp._lock('work'), in_node);
+    delete from pgque_amqp.node where id = in_node;
+    update pgque_amqp.server set version = version + 1 where found;
+    return true;
+exception when lock_not_available then
+    return false;
+end
+$$;
+
+-- Gives each vhost without an owner to the node that has the fewest.
+create function pgque_amqp._assign() returns void
+language plpgsql as $$
+declare
+    orphan bytea;
+    chosen integer;
+begin
+    for orphan in select name from pgque_amqp.vhost where owner is null order by name loop
+        select id into chosen from pgque_amqp.node n where not is_leaving and pgque_amqp._is_alive(id)
+        order by (select count(*) from pgque_amqp.vhost where owner = n.id), id limit 1;
+        exit when not found;
+        -- A clock, since a failover can take a counter back.
+        update pgque_amqp.vhost
+        set owner = chosen, term = greatest(term + 1, extract(epoch from clock_timestamp()) * 1e6)
+        where name = orphan;
+    end loop;
+    update pgque_amqp.server set version = version + 1 where chosen is not null;
+end
+$$;
+
+create function pgque_amqp._add_node(in_name text, in_host text, in_port integer, in_tls boolean)
+returns integer
+language sql as $$
+    with counted as (
+        update pgque_amqp.server
+        set last_node = last_node + 1, version = version + 1, known_txid = pgque_amqp._own_txid()
+        returning last_node)
+    insert into pgque_amqp.node (id, name, host, port, uses_tls)
+    select last_node, in_name, in_host, in_port, in_tls from counted
+    returning set_config('pgque_amqp.node', id::text, false)::integer
+$$;
+
+-- On the warden's connection. A dead node at the same address was this server's last run. An empty
+-- `in_host` stands for the address that PostgreSQL sees. Gives 'joined', 'taken' or 'tenant'.
+create function pgque_amqp._join(in_name text, in_host text, in_port integer, in_tls boolean)
+returns text
+language plpgsql as $$
+declare
+    own_host constant text := coalesce(nullif(in_host, ''), host(inet_client_addr()), '127.0.0.1');
+    former constant integer :=
+        (select min(id) from pgque_amqp.node where host = own_host and port = in_port);
+begin
+    if exists (select from pgque_amqp.server where tenant is not null) then
+        return 'tenant';
+    elsif former is not null and (pgque_amqp._is_alive(former) or not pgque_amqp._evict(former)) then
+        return 'taken';
+    end if;
+    perform pg_advisory_lock(pgque_amqp._lock('alive'),
+                             pgque_amqp._add_node(in_name, own_host, in_port, in_tls));
+    perform pgque_amqp._assign();
+    return 'joined';
+end
+$$;
+
+-- Takes a vhost's own database from whoever had it in an earlier term. Gives 'joined', 'taken' or
+-- 'foreign'.
+create function pgque_amqp._seize(in_name text, in_tenant bytea, in_vhost bytea, in_term bigint)
+returns text
+language plpgsql as $$
+begin
+    if exists (select from pgque_amqp.server where last_node > 0 and tenant is distinct from in_tenant) then
+        return 'foreign';
+    elsif exists (select from pgque_amqp.vhost where term > in_term)
+          or exists (select from pgque_amqp.node where not pgque_amqp._evict(id)) then
+        return 'taken';
+    end if;
+    update pgque_amqp.server set tenant = in_tenant;
+    delete from pgque_amqp.vhost where name <> in_vhost;
+    insert into pgque_amqp.vhost (name, owner, term)
+    values (in_vhost, pgque_amqp._add_node(in_name, '', 0, false), in_term)
+    on conflict (name) do update set owner = excluded.owner, term = excluded.term;
+    return 'joined';
+end
+$$;
+
+-- Four times a second from each warden. It writes nothing while all is well. A node has a second
+-- to come back for its lock, as all must after PostgreSQL restarts. Gives the configuration unless
+-- that is still `in_version`.
+create function pgque_amqp._beat(in_version bigint, in_leaving boolean) returns jsonb
+language plpgsql as $$
+declare
+    other record;
+begin
+    for other in select *, pgque_amqp._is_alive(id) as is_alive from pgque_amqp.node loop
+        if other.is_alive = (other.missed_at is not null) then
+            update pgque_amqp.node set missed_at = case when not other.is_alive then now() end
+            where id = (select id from pgque_amqp.node where id = other.id for no key update skip locked);
+        elsif not other.is_alive and other.missed_at < now() - interval '1 second' then
+            perform pgque_amqp._evict(other.id);
+        end if;
+    end loop;
+    if exists (select from pgque_amqp.node where id = pgque_amqp._this_node() and is_leaving <> in_leaving)
+       or not in_leaving and exists (select from pgque_amqp.vhost where owner is null) then
+        update pgque_amqp.server set version = version + 1
+        where singleton = (select singleton from pgque_amqp.server for update skip locked);
+        if found then
+            update pgque_amqp.node set is_leaving = in_leaving where id = pgque_amqp._this_node();
+            perform pgque_amqp._assign();
+        end if;
+    end if;
+    return (select pgque_amqp._configuration() from pgque_amqp.server where version <> in_version);
+end
+$$;
+
+-- The PgQue names of this server's queues.
+create function pgque_amqp._own_queues() returns setof text
+language sql stable as $$
+    select q.pgque_name from pgque_amqp.queue q join pgque_amqp.vhost v on v.name = q.vhost
+    where v.owner = pgque_amqp._this_node()
+$$;

@@ -1,0 +1,217 @@
+#include "cluster/cluster.h"
+
+#include "broker/vhost.h"
+#include "cluster/forward.h"
+#include "cluster/placement.h"
+#include "cluster/relay.h"
+#include "cluster/search.h"
+
+enum { REVIEW_MS = 250, FROZEN_MS = 400, SILENCE_MS = 1000 };
+
+json_t *remote_owner(const struct cluster *cluster, struct bytes vhost)
+{
+    int64_t owner = json_number_at(configuration_placement(cluster->broker, vhost), "owner");
+    return owner == this_node(cluster) ? NULL : configuration_node(cluster->broker, owner);
+}
+
+void cluster_take_request(struct cluster *cluster, struct greeting *greeting, json_t *request)
+{
+    if (json_number_at(request, "version") > configuration_version(cluster->broker)) {
+        if (cluster->main->store)
+            postgres_store_refresh(cluster->main->store);
+        greeting_reply(greeting, json_object());
+    } else if (bytes_are(json_bytes(request, "kind"), "client"))
+        search_answer(cluster, greeting, request);
+    else
+        forward_answer(cluster, greeting, request);
+}
+
+static void review_lease(struct cluster *cluster)
+{
+    struct clock *clock = &cluster->broker->clock;
+    int64_t lease = postgres_store_lease(cluster->main->store);
+    bool is_in_doubt = clock->now >= lease;
+    if (is_in_doubt == cluster->is_in_doubt)
+        return;
+    cluster->is_in_doubt = is_in_doubt;
+    cluster->silent_until = clock->now > lease + FROZEN_MS ? clock->now + SILENCE_MS : 0;
+    timer_set(clock, &cluster->lease_timer, is_in_doubt ? cluster->silent_until : lease);
+    postgres_store_set_doubt(cluster->main->store, is_in_doubt);
+    map_for_each (home, &cluster->own_homes, struct home)
+        if (home->store)
+            postgres_store_set_doubt(home->store, is_in_doubt);
+}
+
+/* It has only to wake the loop. */
+static void on_lease_due(struct timer *timer)
+{
+    struct cluster *cluster = CONTAINER_OF(timer, struct cluster, lease_timer);
+    if (cluster->main->store &&
+        postgres_store_lease(cluster->main->store) > cluster->broker->clock.now)
+        timer_set(&cluster->broker->clock, timer, postgres_store_lease(cluster->main->store));
+}
+
+bool cluster_lets_write(const struct cluster *cluster)
+{
+    return cluster->broker->clock.now >= cluster->silent_until;
+}
+
+static void start_over(struct cluster *cluster, const struct problem *failure)
+{
+    cluster->failure = *failure;
+    cluster->has_failed = true;
+    if (!cluster->broker->stopping)
+        log_warning("%s; carrying on from what the database has", cluster->failure.text);
+    map_for_each (home, &cluster->own_homes, struct home)
+        home_close(home, cluster->failure.text);
+    home_close(cluster->main, cluster->failure.text);
+    if (!cluster_lets_write(cluster))
+        links_abort(cluster->links);
+    cluster->silent_until = 0;
+    configuration_distrust(cluster->broker);
+    home_enter_soon(cluster->main);
+}
+
+static bool comes_through_leaver(const struct connection *connection)
+{
+    const json_t *node =
+        configuration_node(connection->server->broker, connection->peer.relaying_node);
+    return connection->state == CONNECTION_OPEN &&
+           json_is_true(json_object_get(node, "is_leaving"));
+}
+
+static void note_configuration(struct cluster *cluster)
+{
+    cluster->seen_version = configuration_version(cluster->broker);
+    cluster->is_settling = true;
+    greetings_review(cluster);
+    relays_review(cluster);
+    links_shut_down_some(cluster->links, comes_through_leaver);
+}
+
+static void on_review_due(struct timer *timer)
+{
+    struct cluster *cluster = CONTAINER_OF(timer, struct cluster, review_timer);
+    home_enter_soon(cluster->main);
+    placement_review(cluster);
+    placement_rebalance(cluster);
+    cluster_set_timer(cluster, timer, REVIEW_MS);
+}
+
+void cluster_flush(struct cluster *cluster)
+{
+    struct home *main = cluster->main;
+    clock_refresh(&cluster->broker->clock);
+    if (main->store && postgres_store_failure(main->store))
+        start_over(cluster, postgres_store_failure(main->store));
+    if (cluster->seen_version != configuration_version(cluster->broker))
+        note_configuration(cluster);
+    bool has_own_store = false;
+    map_for_each (home, &cluster->own_homes, struct home) {
+        if (!home->store)
+            continue;
+        postgres_store_flush(home->store);
+        cluster->is_settling |= postgres_store_failure(home->store) != NULL;
+        has_own_store |= !postgres_store_has_stopped(home->store);
+    }
+    if (main->store) {
+        review_lease(cluster);
+        if (cluster->is_leaving &&
+            !has_own_store) /* or their next owner would cut their saves short */
+            postgres_store_stop(main->store);
+        postgres_store_flush(main->store);
+    }
+    if (cluster->is_settling)
+        placement_review(cluster);
+}
+
+struct cluster *cluster_join(const struct cluster_settings *settings, struct links *links,
+                             struct problem *problem)
+{
+    struct amqp_server *server = links->server;
+    struct cluster *cluster = allocate(sizeof *cluster);
+    *cluster = (struct cluster){.settings = *settings,
+                                .links = links,
+                                .broker = server->broker,
+                                .worker = worker_create(links->base),
+                                .lease_timer.fire = on_lease_due,
+                                .review_timer.fire = on_review_due};
+    list_init(&cluster->greetings);
+    list_init(&cluster->relays);
+    list_init(&cluster->forwards);
+    cluster->main = home_create_main(cluster);
+    if (!home_enter_now(cluster->main)) {
+        *problem = cluster->main->entrance.problem;
+        cluster_destroy(cluster);
+        return NULL;
+    }
+    server->cluster = cluster;
+    server->seeks_owner = search_set;
+    server->forwarder = &cluster_forwarder;
+    links->greet = greeting_accept;
+    cluster_set_timer(cluster, &cluster->lease_timer, 0);
+    cluster_set_timer(cluster, &cluster->review_timer, REVIEW_MS);
+    return cluster;
+}
+
+bool cluster_is_healthy(const struct cluster *cluster)
+{
+    return cluster->main->store && postgres_store_is_healthy(cluster->main->store) &&
+           configuration_version(cluster->broker);
+}
+
+bool cluster_is_ready(const struct cluster *cluster)
+{
+    return cluster_is_healthy(cluster) && !cluster->is_settling;
+}
+
+const struct problem *cluster_failure(const struct cluster *cluster)
+{
+    return cluster->has_failed ? &cluster->failure : NULL;
+}
+
+void cluster_announce_leaving(struct cluster *cluster)
+{
+    if (cluster->main->store)
+        postgres_store_refresh(cluster->main->store);
+}
+
+bool cluster_has_relays(const struct cluster *cluster)
+{
+    return !list_is_empty(&cluster->relays);
+}
+
+void cluster_leave(struct cluster *cluster)
+{
+    cluster->is_leaving = true;
+    cluster->has_failed = false;
+    map_for_each (home, &cluster->own_homes, struct home)
+        if (home->store)
+            postgres_store_stop(home->store);
+}
+
+bool cluster_has_left(const struct cluster *cluster)
+{
+    return !cluster->main->store || postgres_store_has_stopped(cluster->main->store);
+}
+
+void cluster_destroy(struct cluster *cluster)
+{
+    if (!cluster)
+        return;
+    const char *reason = "the server is stopping";
+    cluster->broker->stopping = true;
+    worker_destroy(cluster->worker);
+    map_for_each (home, &cluster->own_homes, struct home) {
+        home_close(home, reason);
+        home_destroy(home);
+    }
+    home_close(cluster->main, reason);
+    forwards_free(cluster);
+    relays_free(cluster);
+    greetings_free(cluster);
+    home_destroy(cluster->main);
+    timer_cancel(&cluster->broker->clock, &cluster->lease_timer);
+    timer_cancel(&cluster->broker->clock, &cluster->review_timer);
+    free(cluster);
+}

@@ -1,0 +1,147 @@
+#include "cluster/placement.h"
+
+#include "broker/vhost.h"
+
+#define MOVED "the vhost is deleted, or has moved to another server"
+
+enum { HAND_OVER_MS = 2000 };
+
+static bool is_mine(const struct cluster *cluster, const json_t *placement)
+{
+    return placement && this_node(cluster) &&
+           json_number_at(placement, "owner") == this_node(cluster);
+}
+
+static bool has_own_database(const json_t *placement)
+{
+    return json_is_string(json_object_get(placement, "database"));
+}
+
+static void adopt(struct home *home, json_t *names)
+{
+    if (json_array_size(names) && postgres_store_can_adopt(home->store))
+        postgres_store_adopt(home->store, names);
+    json_decref(names);
+}
+
+static void end_own_home(struct home *home, bool is_wanted)
+{
+    struct cluster *cluster = home->cluster;
+    const struct problem *failure = postgres_store_failure(home->store);
+    if (failure)
+        log_warning("vhost '%.*s': %s; carrying on from what its database has",
+                    PRINT_BYTES(home->entrance.vhost), failure->text);
+    if (!failure && is_wanted && !cluster->is_leaving) {
+        postgres_store_give_up(cluster->main->store, home->entrance.vhost);
+        home->enter_at = cluster->broker->clock.now + HAND_OVER_MS;
+    }
+    home_close(home, failure ? failure->text : MOVED);
+}
+
+static void review_own_home(struct cluster *cluster, struct home *home)
+{
+    struct bytes name = home->entrance.vhost;
+    const json_t *placement = configuration_placement(cluster->broker, name);
+    bool is_wanted =
+        is_mine(cluster, placement) && json_number_at(placement, "term") == home->entrance.term;
+    if (home->store && (!is_wanted || postgres_store_failure(home->store) ||
+                        postgres_store_has_stopped(home->store)))
+        end_own_home(home, is_wanted);
+    if (!is_wanted) {
+        if (!home->is_entering)
+            home_destroy(home);
+        return;
+    }
+    home_enter_soon(home);
+    const struct vhost *vhost = MAP_FIND(&cluster->broker->vhosts, name, struct vhost);
+    if (home->store && !vhost)
+        adopt(home, json_pack("[s%]", name.data, name.size));
+    cluster->is_settling |=
+        home->store ? !vhost || vhost->is_starting || home->is_stopping : !home->has_tried;
+}
+
+void placement_review(struct cluster *cluster)
+{
+    struct broker *broker = cluster->broker;
+    cluster->is_settling = false;
+    map_for_each (vhost, &broker->vhosts, struct vhost) {
+        const json_t *placement = configuration_placement(broker, vhost->name);
+        if (vhost->journal != &broker->journal)
+            continue;
+        if (is_mine(cluster, placement) && !has_own_database(placement)) {
+            cluster->is_settling |= vhost->is_starting;
+        } else if (configuration_version(broker) && !cluster->is_leaving) {
+            vhost_expel_clients(vhost, MOVED);
+            postgres_store_unload(vhost);
+        }
+    }
+    json_t *missing = json_array();
+    const json_t *placements = configuration_list(broker, "placements");
+    for (size_t i = 0;
+         configuration_version(broker) && !broker->stopping && i < json_array_size(placements);
+         i++) {
+        const json_t *placement = json_array_get(placements, i);
+        struct bytes name = json_bytes(placement, "name");
+        if (!is_mine(cluster, placement) || map_find(&broker->vhosts, name) ||
+            map_find(&cluster->own_homes, name))
+            continue;
+        if (has_own_database(placement))
+            home_create_own(cluster, placement);
+        else
+            json_array_append(missing, json_object_get(placement, "name"));
+    }
+    cluster->is_settling |= json_array_size(missing) > 0;
+    adopt(cluster->main, missing);
+    map_for_each (home, &cluster->own_homes, struct home)
+        review_own_home(cluster, home);
+}
+
+static size_t count_owned(const struct broker *broker, int64_t node)
+{
+    const json_t *placements = configuration_list(broker, "placements");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(placements); i++)
+        count += json_number_at(json_array_get(placements, i), "owner") == node;
+    return count;
+}
+
+static bool has_too_many(const struct cluster *cluster)
+{
+    const json_t *nodes = configuration_list(cluster->broker, "nodes");
+    size_t own = map_count(&cluster->broker->vhosts);
+    for (size_t i = 0; own > 1 && i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        if (!json_is_true(json_object_get(node, "is_leaving")) &&
+            json_is_null(json_object_get(node, "missed_at")) &&
+            count_owned(cluster->broker, json_number_at(node, "id")) + 1 < own)
+            return true;
+    }
+    return false;
+}
+
+static bool hand_on(struct cluster *cluster, struct vhost *vhost)
+{
+    struct home *home = MAP_FIND(&cluster->own_homes, vhost->name, struct home);
+    if (!vhost_is_at_rest(vhost) ||
+        !postgres_store_is_at_rest((home ? home : cluster->main)->store))
+        return false;
+    log_info("handing vhost '%.*s' to a server that has fewer", PRINT_BYTES(vhost->name));
+    if (home) {
+        vhost->is_starting = home->is_stopping = true; /* so that no client comes */
+        postgres_store_stop(home->store);
+    } else {
+        postgres_store_give_up(cluster->main->store, vhost->name);
+        postgres_store_unload(vhost);
+    }
+    return true;
+}
+
+void placement_rebalance(struct cluster *cluster)
+{
+    if (cluster->is_settling || cluster->broker->stopping || !this_node(cluster) ||
+        !has_too_many(cluster))
+        return;
+    map_for_each (vhost, &cluster->broker->vhosts, struct vhost)
+        if ((cluster->is_settling = hand_on(cluster, vhost)))
+            return;
+}
