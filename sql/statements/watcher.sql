@@ -1,6 +1,6 @@
 -- name: snapshot
-select pgque_amqp._finished(snapshot)::text, pgque_amqp._next_txid(snapshot)
-from pg_current_snapshot() as snapshot;
+select pgque_amqp._finished(snapshot)::text, pgque_amqp._next_txid(snapshot), snapshot::text
+from pgque_amqp._await_snapshot($1, $2) as snapshot;
 
 -- name: last_ids
 select array_agg(coalesce(pg_sequence_last_value(sequence::oid), 0)), array_agg(coalesce(sequence, 0))

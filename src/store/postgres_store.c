@@ -122,6 +122,7 @@ struct postgres_store *postgres_store_open(struct entrance *entrance, int64_t pa
         (struct store){submit, feed, forget_backlog, review, save_soon, inquirer_ask};
     list_init(&store->intakes);
     store->broker = journal->broker;
+    store->patience_ms = patience_ms;
     store->membership = entrance->membership;
     store->writer.durable_txid = entrance->txid;
     store->is_in_step = true;
@@ -145,6 +146,7 @@ void postgres_store_flush(struct postgres_store *store)
     reader_flush(store);
     courier_flush(store);
     tenancy_flush(store);
+    ticker_flush(store);
 }
 
 bool postgres_store_is_healthy(const struct postgres_store *store)

@@ -19,6 +19,7 @@ struct postgres_store {
     struct map queues;   /* struct stored_queue, by PgQue name */
     struct list intakes; /* those of them whose mode is not plainly `own` */
     struct membership membership;
+    int64_t patience_ms;
 
     /* False from the loss of the writer's connection until what happened meanwhile is known. No
      * result counts that was asked for in an earlier generation. */

@@ -83,6 +83,16 @@ static void apply(struct pass *pass, PGresult *const *results)
         watcher_note_own(pass->store, row_integer(&row));
 }
 
+static void rest(struct postgres_store *store, int64_t pause)
+{
+    struct ticker *ticker = &store->ticker;
+    int64_t next_round = ticker->round_at + ROUND_MS;
+    ticker->is_passing = false;
+    ticker->rests_until = store_now(store) + pause;
+    timer_set(&store->broker->clock, &ticker->timer,
+              next_round > ticker->rests_until ? next_round : ticker->rests_until);
+}
+
 static void on_passed(void *context, PGresult *const *results, const struct failure *failure)
 {
     struct pass *pass = context;
@@ -106,7 +116,7 @@ static void on_passed(void *context, PGresult *const *results, const struct fail
         stored_queue_release(stored);
     }
     free(pass);
-    store_set_timer(store, &store->ticker.timer, was_full && !failure ? 1 : PASS_MS);
+    rest(store, was_full && !failure ? 1 : PASS_MS);
 }
 
 static void take_batch(struct batch *batch, struct list *list, size_t link_offset)
@@ -149,12 +159,22 @@ static void on_pass_due(struct timer *timer)
     if (store->is_in_step && pipeline_is_up(store->keeper))
         send_pass(pass);
     if (pass->statements) {
+        store->ticker.is_passing = true;
         send_plain(pass, "own_txid");
         pipeline_commit(store->keeper, on_passed, pass);
     } else {
         free(pass);
-        store_set_timer(store, timer, PASS_MS);
+        rest(store, PASS_MS);
     }
+}
+
+void ticker_flush(struct postgres_store *store)
+{
+    struct ticker *ticker = &store->ticker;
+    if (!ticker->is_passing &&
+        (!list_is_empty(&ticker->to_tick) || !list_is_empty(&ticker->to_advance) ||
+         store_now(store) - store->watcher.others_active_at < OTHERS_STAY_ACTIVE_MS))
+        timer_set_by(&store->broker->clock, &ticker->timer, ticker->rests_until);
 }
 
 void ticker_init(struct postgres_store *store)

@@ -11,6 +11,8 @@ struct ticker {
     struct list to_tick;
     struct list to_advance;
     struct timer timer;
+    bool is_passing;
+    int64_t rests_until;
     int64_t round_at;
     int64_t swept_at;
     int64_t others_ticked_at;
@@ -18,3 +20,6 @@ struct ticker {
 
 void ticker_init(struct postgres_store *store);
 void ticker_free(struct postgres_store *store);
+
+/* Has the next pass come soon if there is work for it. */
+void ticker_flush(struct postgres_store *store);

@@ -7,6 +7,8 @@ enum {
     POLL_MS = 5,
     POLL_WHEN_QUIET_MS = 10,
     QUIET_AFTER_MS = 1000,
+    STILL_AFTER_MS = 50,
+    LONGEST_WAIT_MS = 1000,
     POLL_WITHOUT_CONSUMERS_MS = 20,
     SEQUENCES_AT_ONCE = 1000, /* each takes one of PostgreSQL's locks */
     /* Whoever drew an id has a transaction id this much later. */
@@ -163,9 +165,28 @@ static void on_snapshot(void *context, PGresult *const *results, const struct fa
     row_set(&row, &watcher->glimpse);
     watcher->glimpse_next_txid = row_integer(&row);
     watcher->has_glimpse = true;
+    struct bytes snapshot = row_bytes(&row);
+    if (watcher->has_waited)
+        watcher->looked_at = store_now(store);
+    if (!bytes_equal(snapshot, watcher->snapshot)) {
+        bytes_free(watcher->snapshot);
+        watcher->snapshot = bytes_copy(snapshot);
+        watcher->changed_at = store_now(store);
+    }
     /* The snapshot may show the writer's transaction before we have heard of its commit. */
     if (!store->writer.is_busy)
         accept_glimpse(store);
+}
+
+/* How long PostgreSQL may take to answer, if nothing commits. */
+static int64_t wait_ms(const struct postgres_store *store)
+{
+    const struct watcher *watcher = &store->watcher;
+    if (store_now(store) - watcher->changed_at < STILL_AFTER_MS || !watcher->finished.count ||
+        watcher->looks_again || store->tenancy.is_adopting || store->tenancy.awaited_snapshot ||
+        !list_is_empty(&store->intakes))
+        return 0;
+    return store->patience_ms / 4 < LONGEST_WAIT_MS ? store->patience_ms / 4 : LONGEST_WAIT_MS;
 }
 
 static void on_poll_due(struct timer *timer)
@@ -177,7 +198,11 @@ static void on_poll_due(struct timer *timer)
         watcher->generation = store->generation;
         watcher->snapshots_asked++;
         watcher->requests++;
-        pipeline_send(store->watcher.pipeline, "snapshot", NULL);
+        watcher->has_waited = wait_ms(store) > 0;
+        struct parameters parameters = {0};
+        parameter_bytes(&parameters, bytes_at(watcher->snapshot.data, watcher->snapshot.size));
+        parameter_integer(&parameters, wait_ms(store));
+        pipeline_send(store->watcher.pipeline, "snapshot", &parameters);
         pipeline_commit(store->watcher.pipeline, on_snapshot, store);
     }
     poll_later(store);
@@ -199,6 +224,7 @@ void watcher_free(struct postgres_store *store)
     range_set_free(&watcher->finished);
     range_set_free(&watcher->own);
     range_set_free(&watcher->glimpse);
+    bytes_free(watcher->snapshot);
 }
 
 void watcher_note_own(struct postgres_store *store, int64_t txid)

@@ -24,6 +24,9 @@ struct watcher {
     struct timer timer;
     size_t requests;
     uint64_t generation;
+    struct bytes snapshot; /* the last, as text */
+    int64_t changed_at;
+    bool has_waited; /* in PostgreSQL, for the last snapshot */
     uint64_t snapshots_asked;
     uint64_t snapshots_seen;
     int64_t looked_at;
