@@ -46,6 +46,7 @@ embed(embedded_adapter compat/*.sql)
 embed(embedded_migrations sql/migrations/*.sql)
 embed(embedded_functions sql/functions/*.sql)
 embed(embedded_statements sql/statements/*.sql)
+embed(embedded_page src/admin/page/*.*)
 
 add_executable(pgque-amqp src/cli/main.c)
 target_link_libraries(pgque-amqp server)

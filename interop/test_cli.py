@@ -59,8 +59,6 @@ def test_help_lists_flags_and_defaults(arguments):
     (["serve", "--listen"], "--listen needs a value"),
     (["serve", "--database", "--http", "off"], "--database needs a value"),
     (["serve", "--database", "", "--data-dir", "data"], "exclude each other"),
-    *[([command], f"{command} is not supported")
-      for command in ["status", "dlq"]],
     (["serve", "--listen", "off"], "give --tls-listen"),
     (["serve", "--tls-cert", "server.pem"], "no port uses them"),
 ])
@@ -145,7 +143,7 @@ def test_health(web, path):
 
 
 @pytest.mark.parametrize("method, path, status", [
-    ("GET", "/", 404), ("GET", "/api/nothing", 404), ("POST", "/health", 405),
+    ("GET", "/page/none.js", 404), ("GET", "/api/nothing", 404), ("POST", "/health", 405),
     ("OPTIONS", "/health", 405)])
 def test_other_requests_get_json_errors(web, method, path, status):
     response, body = request(web, method, path)

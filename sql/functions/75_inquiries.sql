@@ -53,7 +53,8 @@ begin
 end
 $$;
 
-create function pgque_amqp._report_queues(in_vhost text) returns json
+-- With a null name, all of the vhost's.
+create function pgque_amqp._report_queues(in_vhost text, in_name text) returns json
 language sql stable as $$
     select coalesce(json_agg(json_build_object(
         'vhost', in_vhost, 'name', pgque_amqp.to_text(ours.name), 'pgque_name', ours.pgque_name,
@@ -74,4 +75,5 @@ language sql stable as $$
         select sum(case when pg_relation_size(inhrelid) > 0 then pg_total_relation_size(inhrelid) end)
         from pg_inherits where inhparent = to_regclass(q.queue_data_pfx)) size (bytes)
     where ours.vhost = convert_to(in_vhost, 'UTF8')
+      and (in_name is null or ours.name = convert_to(in_name, 'UTF8'))
 $$;

@@ -1,4 +1,14 @@
 -- Each takes a JSON object as text, and returns JSON.
 
 -- name: queues
-select pgque_amqp._report_queues($1::text::jsonb ->> 'vhost');
+select pgque_amqp._report_queues(vhost, name)
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text);
+
+-- name: list_dead_letters
+select pgque_amqp._list_dead_letters(vhost, name, after, count)
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, after bigint, count bigint);
+
+-- name: clear_dead_letters
+select pgque_amqp._clear_dead_letters(vhost, name, replays, ids, after, last)
+from jsonb_to_record($1::text::jsonb)
+     as given (vhost text, name text, replays boolean, ids jsonb, after bigint, last bigint);

@@ -16,7 +16,7 @@ static void end_survey(struct survey *survey, const char *failure)
     if (failure)
         call_refuse(survey->call, HTTP_SERVUNAVAIL, failure);
     else
-        call_reply(survey->call, HTTP_OK, json_incref(survey->queues));
+        call_reply_list(survey->call, json_incref(survey->queues));
     json_decref(survey->queues);
     json_decref(survey->vhosts);
     free(survey);
@@ -51,8 +51,24 @@ static void list_queues(struct call *call)
     continue_survey(survey, NULL, NULL);
 }
 
+static void on_queue_reported(void *context, json_t *queues, const char *failure)
+{
+    if (failure)
+        call_refuse(context, HTTP_SERVUNAVAIL, failure);
+    else
+        call_reply_found(context, json_incref(json_array_get(queues, 0)));
+}
+
+static void get_queue(struct call *call)
+{
+    json_t *arguments = json_pack("{s:s, s:s}", "vhost", call->values[0], "name", call->values[1]);
+    inquire(call->broker, "queues", arguments, on_queue_reported, call);
+    json_decref(arguments);
+}
+
 const struct api_route pgque_routes[] = {
     {EVHTTP_REQ_GET, "/api/pgque/queues", TAG_MANAGEMENT, list_queues},
     {EVHTTP_REQ_GET, "/api/pgque/queues/{vhost}", TAG_MANAGEMENT, list_queues},
+    {EVHTTP_REQ_GET, "/api/pgque/queues/{vhost}/*", TAG_MANAGEMENT, get_queue},
     {0},
 };

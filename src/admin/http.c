@@ -7,6 +7,7 @@
 #include "admin/http_api.h"
 #include "admin/http_gate.h"
 #include "admin/metrics.h"
+#include "admin/page.h"
 #include "amqp/connection.h"
 
 enum {
@@ -63,7 +64,7 @@ static void on_request(struct evhttp_request *request, void *context)
     handler_fn *handle = path ? open_handler(request, path) : NULL;
     if (handle)
         serve_openly(request, server, handle);
-    else
+    else if (!path || !page_serve(request, path))
         http_api_serve(server->amqp, request);
 }
 

@@ -6,9 +6,10 @@
 #define VHOST "{vhost}"
 
 static const struct api_route *const subjects[] = {
-    absent_routes,     connection_routes, health_routes,   metric_routes,  overview_routes,
-    binding_routes,    definition_routes, exchange_routes, message_routes, queue_routes,
-    permission_routes, pgque_routes,      policy_routes,   user_routes,    vhost_routes};
+    absent_routes,      connection_routes, health_routes,     metric_routes,
+    overview_routes,    binding_routes,    definition_routes, exchange_routes,
+    message_routes,     queue_routes,      permission_routes, pgque_routes,
+    dead_letter_routes, policy_routes,     user_routes,       vhost_routes};
 
 /* With `values`, decodes into it the segments that its variables stand for. */
 static bool path_matches(const char *route, const char *path, char **values)

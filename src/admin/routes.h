@@ -14,6 +14,7 @@ struct api_route {
 
 extern const struct api_route binding_routes[];
 extern const struct api_route definition_routes[];
+extern const struct api_route dead_letter_routes[];
 extern const struct api_route exchange_routes[];
 extern const struct api_route message_routes[];
 extern const struct api_route queue_routes[];

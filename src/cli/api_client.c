@@ -43,7 +43,8 @@ void api_close(struct api_client *api)
 }
 
 /* An empty segment would turn the path of one thing into that of all its kind. */
-static bool encode_path(const struct api_client *api, const char *const *path, struct buffer *out)
+static bool encode_path(const struct api_client *api, const char *const *path, const char *query,
+                        struct buffer *out)
 {
     buffer_add(out, bytes_of_text(api->server.path));
     buffer_add(out, BYTES("/api"));
@@ -55,6 +56,7 @@ static bool encode_path(const struct api_client *api, const char *const *path, s
         buffer_add(out, bytes_of_text(segment));
         free(segment);
     }
+    buffer_add(out, bytes_of_text(query));
     buffer_add_u8(out, '\0');
     return true;
 }
@@ -90,13 +92,13 @@ static json_t *interpret(const struct api_client *api, const char *path, struct 
 }
 
 static json_t *call(struct api_client *api, enum evhttp_cmd_type method, const char *const *path,
-                    const char *body)
+                    const char *query, const char *body)
 {
     struct buffer encoded = {0};
     struct http_response response = {0};
     json_t *answer = NULL;
     api->status = 0;
-    if (encode_path(api, path, &encoded)) {
+    if (encode_path(api, path, query, &encoded)) {
         const struct http_request request = {&api->server, api->tls,
                                              method,       (const char *)encoded.data,
                                              body,         api->patience_seconds};
@@ -130,14 +132,19 @@ static json_t *send_body(struct api_client *api, enum evhttp_cmd_type method,
     }
     char *text = json_dumps(body, JSON_COMPACT);
     json_decref(body);
-    json_t *answer = call(api, method, path, text);
+    json_t *answer = call(api, method, path, "", text);
     free(text);
     return answer;
 }
 
 json_t *api_get(struct api_client *api, const char *const *path)
 {
-    return call(api, EVHTTP_REQ_GET, path, NULL);
+    return api_query(api, path, "");
+}
+
+json_t *api_query(struct api_client *api, const char *const *path, const char *query)
+{
+    return call(api, EVHTTP_REQ_GET, path, query, NULL);
 }
 
 bool api_post(struct api_client *api, const char *const *path, json_t *body, json_t **answer)
@@ -152,5 +159,5 @@ bool api_put(struct api_client *api, const char *const *path, json_t *body)
 
 bool api_delete(struct api_client *api, const char *const *path)
 {
-    return hand_over(call(api, EVHTTP_REQ_DELETE, path, NULL), NULL);
+    return hand_over(call(api, EVHTTP_REQ_DELETE, path, "", NULL), NULL);
 }

@@ -24,6 +24,9 @@ void api_close(struct api_client *api);
 /* Returns the answer, which the caller releases, or NULL. */
 json_t *api_get(struct api_client *api, const char *const *path);
 
+/* The same with a `query`, which starts with `?` and is encoded already. */
+json_t *api_query(struct api_client *api, const char *const *path, const char *query);
+
 /* Takes `body`. A NULL one, as json_pack makes of malformed text, is refused. `answer` may be NULL;
  * on success it gets a value that the caller releases, JSON's null for an empty answer. */
 bool api_post(struct api_client *api, const char *const *path, json_t *body, json_t **answer);

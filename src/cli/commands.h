@@ -3,6 +3,8 @@
 
 #include "cli/command.h"
 
+extern const struct command status_commands[];
+extern const struct command dlq_commands[];
 extern const struct command user_commands[];
 extern const struct command vhost_commands[];
 extern const struct command permission_commands[];

@@ -9,9 +9,9 @@
 #include "cli/serve.h"
 #include "cli/serve_flags.h"
 
-static const struct command *const subjects[] = {user_commands,       vhost_commands,
-                                                 permission_commands, policy_commands,
-                                                 definition_commands, bridge_commands};
+static const struct command *const subjects[] = {
+    status_commands,     dlq_commands,    user_commands,       vhost_commands,
+    permission_commands, policy_commands, definition_commands, bridge_commands};
 
 static int fail(int status, const struct problem *problem)
 {
@@ -99,15 +99,6 @@ static int run_serve(int count, char *const *arguments)
     return status;
 }
 
-static bool is_unsupported_command(const char *command)
-{
-    static const char *const names[] = {"status", "dlq"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(command, names[i]) == 0)
-            return true;
-    return false;
-}
-
 static int refuse_command(const char *command, bool is_subject)
 {
     struct problem problem;
@@ -115,9 +106,6 @@ static int refuse_command(const char *command, bool is_subject)
         problem_set(&problem, "no command given; run pgque-amqp serve, or see pgque-amqp --help");
     else if (is_subject)
         problem_set(&problem, "%s needs one of its actions next; see pgque-amqp %s --help", command,
-                    command);
-    else if (is_unsupported_command(command))
-        problem_set(&problem, "%s is not supported in this version; see pgque-amqp --help",
                     command);
     else
         problem_set(&problem, "unknown command %.*s; see pgque-amqp --help",
