@@ -51,6 +51,6 @@ export const subscriberTable = subscribers => table([
   ["Vhost", ({report}) => report.vhost, "faint"],
   ["State", subscriberState],
   ["Lag", subscriber => duration(subscriber.lag_seconds), "number"],
-  ["Pending, at most", subscriber => count(subscriber.pending_events), "number"],
+  ["Pending, about", subscriber => count(subscriber.pending_events), "number"],
   ["Last active", subscriber => `${duration(subscriber.idle_seconds)} ago`, "number"],
 ], subscribers, "No SQL subscribers. pgque.subscribe(queue, name) adds one.");
