@@ -34,7 +34,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", default=["comparison"], help="default: comparison")
     parser.add_argument("--brokers", help="some of adapter,pgque,rabbitmq; default: all, with "
                         "pgque only if PGQUE_AMQP_TEST_TEMPLATE is set")
-    parser.add_argument("--rounds", type=int, help="default: 3, and 1 for scale")
+    parser.add_argument("--rounds", type=int,
+                        help="default: 3, and 1 for scale; idle workloads always run once")
     parser.add_argument("--size", type=float, default=1, help="a factor on durations and counts")
     parser.add_argument("--postgres", action="append", default=[], metavar="NAME=VALUE",
                         help="a setting for the adapter's cluster")
@@ -73,7 +74,7 @@ def start_broker(name: str, settings: list[str], stack: ExitStack) -> Broker:
         return Ours(Template(TEMPLATE))
     if reason := rabbitmq.why_unavailable():
         sys.exit(reason)
-    return Reference(stack.enter_context(rabbitmq.RabbitMQ()))
+    return Reference(stack.enter_context(ExitStack()))
 
 
 @contextmanager
@@ -90,7 +91,7 @@ def record(results: Results, broker: str, sample: Round) -> None:
     for case, figures in sample.items():
         results["samples"].setdefault(case, {}).setdefault(broker, []).append(figures)
         shown = " ".join(f"{name}={number(figures[name])}" for name in SHOWN if name in figures)
-        print(f"{time.strftime('%T')} {case:20} {broker:9} {shown}", file=sys.stderr)
+        print(f"{time.strftime('%T')} {case:18} {broker:9} {shown}", file=sys.stderr)
 
 
 def take_turns(workload: Workload, brokers: dict[str, Broker], rounds: int, size: float,
@@ -123,7 +124,7 @@ def main() -> int:
         results: Results = {"machine": machine(), "sizes": {}, "samples": {}, "failures": {},
                             "brokers": {name: each.describe() for name, each in brokers.items()}}
         for workload in workloads:
-            take_turns(workload, brokers, arguments.rounds or workload.rounds, arguments.size,
+            take_turns(workload, brokers, workload.count_rounds(arguments.rounds), arguments.size,
                        results)
             arguments.output.write_text(json.dumps(results, indent=1) + "\n")
     print(markdown(results))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from psycopg2.extensions import make_dsn, parse_dsn
 
+import compare_layouts as layouts
 import compare_load as load
 import compare_usage as usage
 from support import rabbitmq
@@ -26,26 +27,26 @@ Figures = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Distance:
-    """What is added to PostgreSQL's answers."""
-    round_trip_us: int = 0
-    commit_us: int = 0
+class Setup:
+    """What a workload asks of the broker, beside queues and bindings."""
+    is_fresh: bool = False  # just started, with no data and no client before
+    round_trip_us: int = 0  # added to PostgreSQL's answers
+    commit_us: int = 0  # added to its commits
+    layout: layouts.Layout = layouts.Layout()
 
 
 class Broker(ABC):
-    @property
-    @abstractmethod
-    def ports(self) -> list[int]: ...
+    targets: list[load.Target]  # each gets a load generator
 
     @property
     @abstractmethod
-    def pid(self) -> int: ...
+    def pids(self) -> list[int]: ...
 
     @abstractmethod
     def describe(self) -> str: ...
 
     @abstractmethod
-    def prepared(self, flags: load.Flags, distance: Distance) -> AbstractContextManager[None]:
+    def prepared(self, flags: load.Flags, setup: Setup) -> AbstractContextManager[None]:
         """Inside, the broker runs and has just the queues and bindings of `flags`."""
 
     @abstractmethod
@@ -54,37 +55,49 @@ class Broker(ABC):
 
     def counters(self) -> Figures:
         """Totals that only grow."""
-        return {"server_cpu_s": usage.cpu_seconds(self.pid)}
+        return {"server_cpu_s": sum(map(usage.cpu_seconds, self.pids))}
 
     def memory(self) -> Figures:
-        return {"server_mib": usage.resident_mib(self.pid), "peak_mib": usage.peak_mib(self.pid)}
+        return {"server_mib": sum(map(usage.resident_mib, self.pids)),
+                "peak_mib": sum(map(usage.peak_mib, self.pids))}
+
+    def change_queues(self, action: str, flags: load.Flags) -> None:
+        if flags.get("queues") != 0:
+            for target in self.targets:
+                load.run(action, target, flags)
 
 
 class Reference(Broker):
-    def __init__(self, node: rabbitmq.RabbitMQ) -> None:
-        self.node = node
+    """One node serves every workload, until one needs a fresh node. `nodes` ends the last."""
+
+    def __init__(self, nodes: ExitStack) -> None:
+        self.nodes = nodes
+        self.replace_node()
+
+    def replace_node(self) -> None:
+        self.nodes.close()
+        self.node = self.nodes.enter_context(rabbitmq.RabbitMQ())
+        self.targets = [load.Target(self.node.port)]
+        self.has_had_clients = False
 
     @property
-    def ports(self) -> list[int]:
-        return [self.node.port]
-
-    @property
-    def pid(self) -> int:
-        return self.node.process.pid
+    def pids(self) -> list[int]:
+        return [self.node.process.pid]
 
     def describe(self) -> str:
         return f"RabbitMQ {rabbitmq.VERSION}, default settings, no management plugin"
 
     @contextmanager
-    def prepared(self, flags: load.Flags, distance: Distance) -> Iterator[None]:
-        assert distance == Distance(), "RabbitMQ has no database to delay"
+    def prepared(self, flags: load.Flags, setup: Setup) -> Iterator[None]:
+        assert setup == Setup(setup.is_fresh), "RabbitMQ runs as one node, with no database"
+        if setup.is_fresh and self.has_had_clients:
+            self.replace_node()
+        self.has_had_clients |= flags.get("queues") != 0 or "connections" in flags
         try:
-            if flags.get("queues") != 0:
-                load.run("declare", self.ports, flags)
+            self.change_queues("declare", flags)
             yield
         finally:
-            if flags.get("queues") != 0:
-                load.run("delete", self.ports, flags)
+            self.change_queues("delete", flags)
 
     def restart(self) -> float:
         self.node.stop()
@@ -94,9 +107,9 @@ class Reference(Broker):
 
 
 class Ours(Broker):
-    """Each workload gets a new database and a new server."""
+    """Each workload gets new databases and new servers."""
 
-    server: Server
+    servers: list[Server]
     database: Database
 
     def __init__(self, template: Template) -> None:
@@ -117,37 +130,41 @@ class Ours(Broker):
                 else database.value("select 'PgQue ' || pgque.version()"))
 
     @property
-    def ports(self) -> list[int]:
-        return [self.server.port]
-
-    @property
-    def pid(self) -> int:
-        return self.server.process.pid
+    def pids(self) -> list[int]:
+        return [server.process.pid for server in self.servers]
 
     def describe(self) -> str:
         settings = ", ".join(f"`{name}` {value}" for name, value in self.settings.items())
         return f"pgque-amqp on {self.engine}; PostgreSQL with {settings}"
 
     @contextmanager
-    def prepared(self, flags: load.Flags, distance: Distance) -> Iterator[None]:
+    def prepared(self, flags: load.Flags, setup: Setup) -> Iterator[None]:
         with ExitStack() as stack:
             self.database = stack.enter_context(self.template.clone())
             conninfo = self.database.conninfo
-            if distance.commit_us:
-                for setting in (f"commit_delay = {distance.commit_us}", "commit_siblings = 0"):
+            if setup.commit_us:
+                for setting in (f"commit_delay = {setup.commit_us}", "commit_siblings = 0"):
                     self.database.execute(f"alter database {self.database.name} set {setting}")
-            if distance.round_trip_us:
-                relay = load.delayed(self.postgres_port, distance.round_trip_us)
+            if setup.round_trip_us:
+                relay = load.delayed(self.postgres_port, setup.round_trip_us)
                 conninfo = make_dsn(conninfo, port=stack.enter_context(relay))
-            self.server = stack.enter_context(Server(conninfo)).start()
-            if flags.get("queues") != 0:
-                load.run("declare", self.ports, flags)
-            yield
+            own_databases = stack.enter_context(ExitStack())  # dropped after the servers stop
+            self.servers = [stack.enter_context(Server(conninfo)).start()
+                            for _ in range(setup.layout.servers)]
+            placed = layouts.arrange(setup.layout, self.servers, own_databases, self.template)
+            self.targets = layouts.targets(setup.layout, self.servers, placed)
+            self.change_queues("declare", flags)
+            try:
+                yield
+            except GeneratorExit:  # how a trial ends
+                assert layouts.owners(self.servers) == placed, "a vhost moved to another server"
+                raise
 
     def restart(self) -> float:
-        self.server.stop()
+        (server,) = self.servers
+        server.stop()
         start = time.monotonic()
-        self.server.start()
+        server.start()
         return time.monotonic() - start
 
     def counters(self) -> Figures:

@@ -21,7 +21,7 @@ class Goal:
     """`base` is RabbitMQ, another case on the same broker, or None for a bound on the figure."""
     title: str
     case: str
-    bound: float
+    bound: float | None  # None for a ratio that is only reported
     figure: str = "rate"
     base: str | None = REFERENCE
 
@@ -46,6 +46,9 @@ GOALS = [
     Goal("memory with 10,000 idle connections", "idle-connections", 0.25, "server_mib"),
     Goal("1 ms to PostgreSQL, against none", "far-database", 0.5, base="wide-window"),
     Goal("2 ms more a commit, against none", "slow-commit", 0.5, base="wide-window"),
+    Goal("through a relaying server, against direct", "relayed/relayed", 0.6, base="relayed/direct"),
+    Goal("2 vhosts on 2 servers and databases, against 1", "two-databases/two", None,
+         base="two-databases/one"),
     Goal("share of a core for 1,000 idle queues", "idle-queues", 2, "core_percent", None),
     *(Goal(f"CPU a message, {title}", case, FLAT, "cpu_us", base) for title, case, base in [
         ("filling 10 million against 1 million", "messages-10m/fill", "messages-1m/fill"),
@@ -74,6 +77,8 @@ class Standing:
 
     @property
     def met(self) -> bool:
+        if self.goal.bound is None:
+            return True
         score = median(self.scores)
         return score >= self.goal.bound if self.goal.more_is_better else score <= self.goal.bound
 

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from support.ports import free_port
 from support.server import BINARY
@@ -13,17 +14,23 @@ DELAYRELAY = BINARY.with_name("delayrelay")
 Flags = dict[str, int | str]
 
 
+@dataclass(frozen=True)
+class Target:
+    port: int
+    vhost: str = "/"
+
+
 class LoadError(Exception):
     pass
 
 
-def command(action: str, ports: list[int], flags: Flags) -> list[str]:
-    return [str(AMQPLOAD), action, *(f"--port={port}" for port in ports),
+def command(action: str, target: Target, flags: Flags) -> list[str]:
+    return [str(AMQPLOAD), action, f"--port={target.port}", f"--vhost={target.vhost}",
             *(f"--{name}={value}" for name, value in flags.items())]
 
 
-def run(action: str, ports: list[int], flags: Flags) -> None:
-    done = subprocess.run(command(action, ports, flags), stdin=subprocess.DEVNULL,
+def run(action: str, target: Target, flags: Flags) -> None:
+    done = subprocess.run(command(action, target, flags), stdin=subprocess.DEVNULL,
                           capture_output=True, text=True)
     if done.returncode:
         raise LoadError(done.stderr.strip() or f"amqpload ended with status {done.returncode}")

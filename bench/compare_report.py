@@ -17,20 +17,22 @@ BEGIN, END = "<!-- results: begin -->", "<!-- results: end -->"
 
 
 def merged(paths: list[Path]) -> Results:
-    """A later file's run of a workload on a broker replaces an earlier one's."""
+    """A later file's run of a workload on a broker replaces an earlier one's, and one at another
+    size replaces them on every broker."""
     results: Results = {"machine": {}, "brokers": {}, "sizes": {}, "samples": {}, "failures": {}}
     for path in paths:
         try:
             part = json.loads(path.read_bytes())
-            for key in ("machine", "brokers", "sizes"):
-                results[key] |= part[key]
             for key in ("samples", "failures"):
                 for case, brokers in results[key].items():
-                    if case.partition("/")[0] in part["sizes"]:
-                        for broker in part["brokers"]:
+                    if (name := case.partition("/")[0]) in part["sizes"]:
+                        is_resized = part["sizes"][name] != results["sizes"][name]
+                        for broker in list(brokers if is_resized else part["brokers"]):
                             brokers.pop(broker, None)
                 for case, brokers in part[key].items():
                     results[key].setdefault(case, {}).update(brokers)
+            for key in ("machine", "brokers", "sizes"):
+                results[key] |= part[key]
         except (OSError, ValueError, KeyError, TypeError) as error:
             sys.exit(f"{path} is not a result of bench/compare.py: {error!r}")
     return results

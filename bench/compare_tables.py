@@ -29,6 +29,8 @@ def table(heads: list[str], rows: list[list[str]]) -> str:
 def verdict(standing: Standing) -> str:
     if not standing.scores:
         return "not compared"
+    if standing.goal.bound is None:
+        return "no goal"
     if standing.met:
         return "met"
     return "**missed, and worse than RabbitMQ**" if standing.loses else "**missed**"
@@ -41,7 +43,8 @@ def goal_row(standing: Standing) -> list[str]:
     if standing.base:
         compared = [number(median(standing.base)) + unit, spread(standing.scores, "x")]
     own = number(median(standing.own)) + unit if standing.base else spread(standing.own, unit)
-    return [goal.title, standing.broker, own, *compared, bound, verdict(standing)]
+    return [goal.title, standing.broker, own, *compared, "" if goal.bound is None else bound,
+            verdict(standing)]
 
 
 def for_each_message(name: str, factor: float) -> Callable[[Sample], float]:
@@ -76,7 +79,7 @@ def markdown(results: Results) -> str:
         "Against RabbitMQ": (
             ["workload", "engine", "ours", "RabbitMQ", "ratio", "goal", "result"],
             [goal_row(each) for each in found if each.goal.base == REFERENCE]),
-        "Distance, idleness and scale": (
+        "Distance, several servers, idleness and scale": (
             ["workload", "engine", "figure", "base", "ratio", "goal", "result"],
             [goal_row(each) for each in found if each.goal.base != REFERENCE]),
         "Cost for each message, and memory": (["case", "broker", "rounds", *COSTS], [

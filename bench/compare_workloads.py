@@ -5,11 +5,14 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing
+from copy import copy
+from dataclasses import dataclass, field, replace
 
 import compare_load as load
 import compare_usage as usage
-from compare_brokers import Broker, Distance, Figures
+from compare_brokers import Broker, Figures, Setup
+from compare_layouts import Layout
 
 RUN_SECONDS = 1.75
 IDLE_SECONDS = 2.0
@@ -27,8 +30,12 @@ class Workload:
     flags: load.Flags = field(default_factory=dict)
     scaled: load.Flags = field(default_factory=dict)  # flags that the size factor multiplies
     reference: str | None = "classic"  # RabbitMQ's queue type, if it takes part
-    distance: Distance = Distance()
+    setup: Setup = Setup()
+    cases: dict[str, Layout] = field(default_factory=dict)  # layouts that take turns, by name
     rounds: int = 3
+
+    def count_rounds(self, asked: int | None) -> int:
+        return 1 if self.play is idle else asked or self.rounds
 
 
 @dataclass
@@ -45,25 +52,48 @@ class Trial:
                 **self.workload.flags, **scaled}
 
     def rounds(self) -> Iterator[Round]:
-        """Endless; closing it clears the broker."""
-        with self.broker.prepared(self.flags, self.workload.distance):
-            yield from self.workload.play(self)
+        """Closing it clears the broker."""
+        if self.workload.cases:
+            yield from self.rounds_of_cases()
+        else:
+            with self.broker.prepared(self.flags, self.workload.setup):
+                yield from self.workload.play(self)
 
-    def start(self, action: str, **flags: int) -> load.Program:
-        return load.Program(load.command(action, self.broker.ports, self.flags | flags))
+    def rounds_of_cases(self) -> Iterator[Round]:
+        """Each case keeps servers of its own, so that the runs of a round are seconds apart."""
+        with ExitStack() as stack:
+            plays = []
+            for case, layout in self.workload.cases.items():
+                workload = replace(self.workload, name=f"{self.workload.name}/{case}", cases={},
+                                   setup=replace(self.workload.setup, layout=layout))
+                trial = Trial(workload, copy(self.broker), self.size)
+                plays.append(stack.enter_context(closing(trial.rounds())))
+            while True:
+                yield {case: figures for play in plays for case, figures in next(play).items()}
+                plays.reverse()
+
+    def start(self, action: str, target: load.Target, **flags: int) -> load.Program:
+        return load.Program(load.command(action, target, self.flags | flags))
 
     def spent_since(self, before: Figures) -> Figures:
         spent = {name: value - before[name] for name, value in self.broker.counters().items()}
         return spent | {"cpu_s": spent["server_cpu_s"] + spent.get("postgres_cpu_s", 0)}
 
     def timed(self, action: str, messages: int) -> Figures:
-        with self.start(action, messages=messages) as program:
-            usage.reset_peak(self.broker.pid)
+        with ExitStack() as stack:
+            programs = [stack.enter_context(self.start(action, target, messages=messages))
+                        for target in self.broker.targets]
+            for pid in self.broker.pids:
+                usage.reset_peak(pid)
             before = self.broker.counters()
-            program.go()
-            figures = json.loads(program.read_line()) | self.spent_since(before)
-            figures |= self.broker.memory()
-            program.finish()
+            for program in programs:
+                program.go()
+            reports = [json.loads(program.read_line()) for program in programs]
+            figures = max(reports, key=lambda report: report["seconds"]) | {
+                "messages": sum(report["messages"] for report in reports)}
+            figures |= self.spent_since(before) | self.broker.memory()
+            for program in programs:
+                program.finish()
         return figures | {"rate": figures["messages"] / figures["seconds"],
                           "cpu_us": figures["cpu_s"] * 1e6 / figures["messages"]}
 
@@ -133,23 +163,18 @@ def steady_then_restart(trial: Trial) -> Iterator[Round]:
 
 
 def idle(trial: Trial) -> Iterator[Round]:
-    with trial.start("idle") as program:
+    """One round."""
+    with trial.start("idle", *trial.broker.targets) as program:
         trial.watched()  # lets the set-up's work end
-        try:
-            while True:
-                yield {trial.workload.name: trial.watched()}
-        except GeneratorExit:
-            program.go()
-            program.finish()
-
-
-def idle_after_restart(trial: Trial) -> Iterator[Round]:
-    """So that earlier workloads leave nothing in memory."""
-    trial.broker.restart()
-    yield from idle(trial)
+        figures = trial.watched()
+        program.go()
+        program.finish()
+    yield {trial.workload.name: figures}
 
 
 NO_QUEUES = {"queues": 0, "consumers": 0}
+FRESH = Setup(is_fresh=True)
+TWO_VHOSTS = ("first", "second")
 COMPARISON = [
     Workload("one-to-one", steady),
     Workload("four-to-four", steady, {"publishers": 4, "consumers": 4, "queues": 4}),
@@ -163,11 +188,16 @@ COMPARISON = [
     Workload("latency", paced, {"rate": 1000}, {"messages": 2000}, reference="quorum"),
     Workload("rpc", calls, {"publishers": 4}),
     Workload("wide-window", steady, WIDE, reference=None),
-    Workload("far-database", steady, WIDE, reference=None, distance=Distance(round_trip_us=1000)),
-    Workload("slow-commit", steady, WIDE, reference=None, distance=Distance(commit_us=2000)),
+    Workload("far-database", steady, WIDE, reference=None, setup=Setup(round_trip_us=1000)),
+    Workload("slow-commit", steady, WIDE, reference=None, setup=Setup(commit_us=2000)),
+    Workload("relayed", steady, reference=None, cases={
+        "direct": Layout(), "relayed": Layout(servers=2, is_relayed=True)}),
+    Workload("two-databases", steady, reference=None, cases={
+        "one": Layout(vhosts=TWO_VHOSTS),
+        "two": Layout(servers=2, vhosts=TWO_VHOSTS, has_own_databases=True)}),
     Workload("idle-queues", idle, scaled={"queues": 1000}, reference=None),
-    Workload("idle", idle_after_restart, NO_QUEUES),
-    Workload("idle-connections", idle, NO_QUEUES, {"connections": 10_000}),
+    Workload("idle", idle, NO_QUEUES, setup=FRESH),
+    Workload("idle-connections", idle, NO_QUEUES, {"connections": 10_000}, setup=FRESH),
 ]
 SCALE = [
     Workload(name, play, flags, scaled, reference=None, rounds=1) for name, play, flags, scaled in [

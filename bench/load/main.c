@@ -8,9 +8,12 @@
 #include "worker.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { OPENING_THREADS = 32 };
 
 /* Lets the caller read its meters between the set-up and the work. */
 static void wait_for_go(void)
@@ -73,12 +76,25 @@ static void measure(void (*open_sender)(struct worker *, long), bool consume)
     free(workers);
 }
 
+static void *open_idle_connections(void *argument)
+{
+    static atomic_long taken;
+    struct pollfd *sockets = argument;
+    for (long i; (i = taken++) < options.connections;)
+        sockets[i] = (struct pollfd){.fd = session_detach(session_open()), .events = POLLIN};
+    return NULL;
+}
+
 static void idle(void)
 {
     struct pollfd *sockets = allocate(options.connections, sizeof *sockets);
     struct worker *consumers = allocate(options.consumers, sizeof *consumers);
-    for (long i = 0; i < options.connections; i++)
-        sockets[i] = (struct pollfd){.fd = session_detach(session_open()), .events = POLLIN};
+    pthread_t openers[OPENING_THREADS];
+    for (int i = 0; i < OPENING_THREADS; i++)
+        if (pthread_create(&openers[i], NULL, open_idle_connections, sockets))
+            die("cannot start a thread");
+    for (int i = 0; i < OPENING_THREADS; i++)
+        pthread_join(openers[i], NULL);
     for (long i = 0; i < options.consumers; i++)
         consumer_open(&consumers[i], i, false);
     wait_for_go();

@@ -5,6 +5,7 @@
 
 #include <amqp_tcp_socket.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -27,7 +28,7 @@ void session_check(amqp_connection_state_t session, const char *what)
 
 amqp_connection_state_t session_open(void)
 {
-    static long opened;
+    static atomic_long opened;
     long port = options.ports[opened++ % options.port_count];
     amqp_connection_state_t session = amqp_new_connection();
     int status = amqp_socket_open(amqp_tcp_socket_new(session), "127.0.0.1", port);
