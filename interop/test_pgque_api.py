@@ -1,6 +1,7 @@
 """/api/pgque, and the commands `status` and `dlq` that use it."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -178,3 +179,17 @@ def test_a_question_that_waits_delays_no_message_and_fails_with_its_connection(t
             assert asked.result()[0] == 503
             wait_until(ask, "a question on the new connection")
             server.stop()
+
+
+def test_a_report_keeps_no_lock_on_any_queue(t, database):
+    queue = t.queue()
+    Subscriber(database, queue)
+    t.put(queue, "one")
+    with closing(database.connect()) as connection, connection.cursor() as cursor:
+        cursor.execute("begin; select pgque_amqp._report_queues('/', null)")
+        assert any(each["table_bytes"] for each in cursor.fetchone()[0])
+        cursor.execute("select relation::regclass::text from pg_locks "
+                       "where pid = pg_backend_pid() and relation is not null")
+        locked = [name for name, in cursor.fetchall()]
+    assert "pgque.dead_letter" in locked
+    assert [name for name in locked if re.search(r"\d", name) and "." in name] == []

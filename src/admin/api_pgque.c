@@ -45,7 +45,7 @@ static void list_queues(struct call *call)
     *survey = (struct survey){.call = call, .vhosts = json_array(), .queues = json_array()};
     map_for_each (vhost, &call->broker->vhosts, struct vhost)
         if (call->values[0] ? bytes_equal(vhost->name, bytes_of_text(call->values[0]))
-                            : call_may_see(call, vhost->name, TAG_MONITORING))
+                            : call_may_see(call, vhost->name, TAG_ADMINISTRATOR))
             json_array_append_new(survey->vhosts,
                                   json_stringn((const char *)vhost->name.data, vhost->name.size));
     continue_survey(survey, NULL, NULL);
