@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from compare_load import Target
+from compare_load import LoadError, Target
 from support import api
 from support.database import Template
 from support.server import Server
@@ -19,7 +19,10 @@ class Layout:
 
 
 def ask(server: Server, method: str, path: str, body: dict[str, str] | None = None) -> list[dict]:
-    status, reply = api.call(server, method, path, body)
+    try:
+        status, reply = api.call(server, method, path, body)
+    except OSError as error:
+        raise LoadError(f"{method} {path}: {error}") from error
     assert status < 300, f"{method} {path} answered {status}: {reply}"
     return reply
 
