@@ -15,7 +15,7 @@ from faults.stage import Stage
 from faults.topology import Queue, Stream, body, identify
 from support.database import connect
 from support.subscriber import ALL
-from wire import Channel, Connection, Failure, Method
+from wire import Channel, Connection, Disconnected, Failure, Method
 
 PAUSE = 0.2  # the longest between a sender's bursts, in seconds
 BURST = 5
@@ -46,14 +46,16 @@ class Client(threading.Thread):
 
     @contextmanager
     def channel(self) -> Iterator[Channel]:
-        """On any server. Only the end of that server excuses a lost connection."""
+        """On any server. A lone server may drop a client only by ending; one of several may also
+        do so, or close it with 320, because the vhost has moved."""
         server = self.chance.choice(self.stage.nodes).server
         process = server.process
         connection = Connection(server.url)
         try:
             yield connection.open().channel()
         except Failure as failure:
-            if process and process is server.process:
+            is_dropped = isinstance(failure, Disconnected) or "CONNECTION_FORCED" in str(failure)
+            if process and process is server.process and not (is_dropped and len(self.stage.nodes) > 1):
                 raise
             raise ConnectionError from failure
         finally:

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Strikes a server and its PostgreSQL with random faults under traffic, and checks every message."""
+"""Strikes servers and their PostgreSQL with random faults under traffic, and checks every message."""
 
 import argparse
 import signal
@@ -15,26 +15,31 @@ INTEROP = Path(__file__).resolve().parents[1]
 sys.path[:1] = [str(INTEROP), str(INTEROP / "conformance")]
 
 import wire
-from faults import checker
+from faults import checker, kinds, takeovers
 from faults.history import Outcome
-from faults.kinds import FAULTS
 from faults.runner import Run
-from faults.stage import Stage, staged
+from faults.stage import SEVERAL, Stage, staged, staged_several
 from support.waiting import PATIENCE
 
 SHOWN = 30  # violations
+FAULTS = {1: kinds.FAULTS, SEVERAL: takeovers.FAULTS}  # by the number of servers
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: 1")
     parser.add_argument("--faults", type=int, default=100, metavar="N", help="default: 100")
-    parser.add_argument("--only", action="append", choices=FAULTS, metavar="KIND",
-                        help=f"may be repeated: {', '.join(FAULTS)}")
+    parser.add_argument("--servers", type=int, choices=FAULTS, default=1, help="default: 1")
+    parser.add_argument("--only", action="append", metavar="KIND",
+                        help=f"may be repeated: {', '.join(kinds.FAULTS | takeovers.FAULTS)}")
     parser.add_argument("--cluster", type=Path, metavar="DIR",
                         help="a stopped data directory to run on a copy of (default: a new one with PgQ)")
     parser.add_argument("--template", metavar="NAME", help="the database in --cluster that has PgQue")
     options = parser.parse_args()
+    for name in options.only or ():
+        if name not in FAULTS[options.servers]:
+            parser.error(f"--servers {options.servers} has no fault {name}, "
+                         f"only {', '.join(FAULTS[options.servers])}")
     if bool(options.cluster) != bool(options.template):
         parser.error("--cluster and --template go together")
     if options.cluster and not (options.cluster / "PG_VERSION").exists():
@@ -45,10 +50,15 @@ def parse_options() -> argparse.Namespace:
 
 
 def report(run: Run, seconds: float) -> None:
-    print(f"{'fault':20} count  seconds to resume: median  worst")
+    print(f"{'fault':23} count  seconds to resume: median  worst")
     for name, count in sorted(Counter(run.struck).items()):
         times = run.recoveries[name]
-        print(f"{name:20} {count:5}" + (f" {statistics.median(times):26.2f} {max(times):6.2f}" if times else ""))
+        print(f"{name:23} {count:5}" + (f" {statistics.median(times):26.2f} {max(times):6.2f}" if times else ""))
+    if run.stage.takeovers:
+        print(f"{'takeover':23} count  seconds to confirm: median  worst  goal")
+    for name, times in sorted(run.stage.takeovers.items()):
+        print(f"{name:23} {len(times):5} {statistics.median(times):27.2f} {max(times):6.2f} "
+              f"{takeovers.GOALS.get(name, '-'):>5}")
     sent: Counter[Outcome] = Counter()
     for publish in run.history.publishes:
         sent[publish.outcome] += len(publish.numbers)
@@ -72,10 +82,12 @@ def main() -> int:
     options = parse_options()
     wire.TIMEOUT = PATIENCE
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with staged(options.cluster, options.template) as stage:
+    with (staged if options.servers == 1 else staged_several)(options.cluster, options.template) as stage:
         print(f"PostgreSQL {stage.database.value('show server_version')}, "
               f"engine {stage.database.value('select pgque.version()')}")
-        faults = {name: FAULTS[name] for name in options.only or FAULTS if stage.disk or name != "full_disk"}
+        known = FAULTS[options.servers]
+        impossible = (() if stage.disk else ("full_disk",)) + (() if stage.network else takeovers.CUTS)
+        faults = {name: known[name] for name in options.only or known if name not in impossible}
         if not faults:
             return 1
         began, run = time.monotonic(), Run(stage, options.seed)

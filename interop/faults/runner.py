@@ -10,7 +10,7 @@ from faults.clients import RECEIVERS, SENDERS
 from faults.history import History
 from faults.kinds import Fault
 from faults.stage import Stage
-from faults.topology import QUEUES, STREAMS
+from faults.topology import CONTESTED, QUEUES, STREAMS
 from support.waiting import wait_until
 
 UNDISTURBED = 0.75  # the share of faults whose recovery no other fault interrupts
@@ -26,6 +26,10 @@ class Run:
         self.senders = [SENDERS[stream.sender](stream, stage, self.history, seed) for stream in STREAMS]
         self.receivers = [RECEIVERS[kind](queue, stage, self.history, seed)
                           for queue in QUEUES for kind in queue.consumers]
+        if len(stage.nodes) > 1:
+            (contested,) = (queue for queue in QUEUES if queue.name == CONTESTED)
+            self.receivers.append(RECEIVERS["acks"](contested, stage, self.history, seed + 1))
+            self.history.unordered.add(CONTESTED)
         self.clients = self.senders + self.receivers
         self.struck: list[str] = []
         self.recoveries: dict[str, list[float]] = defaultdict(list)  # seconds, for each fault

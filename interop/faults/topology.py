@@ -25,6 +25,8 @@ class Queue:
     consumers: tuple[str, ...] = ("acks",)  # or "lags", "rejects", "sql"
 
 
+PROBE = "probe"  # for timing takeovers; its messages are no part of the history
+CONTESTED = "fan-1"  # with several servers it has a second consumer, who may be on another
 FANNED = ("fan-1", "fan-2", "fan-3")
 TO_DEAD = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"}
 QUORUM = {"x-queue-type": "quorum", "x-delivery-limit": -1}
@@ -63,6 +65,7 @@ def declare(url: str) -> None:
     t = Fixture(url=url)
     for queue in QUEUES:
         t.queue(queue.arguments, queue.name)
+    t.queue({"x-message-ttl": 1000}, PROBE)
     t.exchange("fanout", "fan")
     for name in FANNED:
         t.bind(name, "fan")

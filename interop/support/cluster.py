@@ -25,10 +25,11 @@ class Cluster:
 
     `with Cluster() as cluster` starts it, and removes it afterwards. Keyword arguments are
     PostgreSQL settings. fsync is off: tests crash processes, not the machine. With `origin`, a
-    stopped data directory, the cluster starts as a copy of that.
+    stopped data directory, the cluster starts as a copy of that. With `primary`, a running
+    cluster, it starts as its standby.
     """
 
-    def __init__(self, origin=None, **settings):
+    def __init__(self, origin=None, primary=None, **settings):
         self.directory = Path(tempfile.mkdtemp(prefix="pgque-amqp-test-"))
         self.data = self.directory / "data"
         self._account = {}
@@ -39,6 +40,9 @@ class Cluster:
         if origin:
             shutil.copytree(origin, self.data)
             self.give(self.data, *self.data.rglob("*"))
+        elif primary:
+            self._run("pg_basebackup", f"--dbname={primary.conninfo()}", "--write-recovery-conf",
+                      "--checkpoint=fast", "--no-sync", "--no-manifest")
         else:
             self._run("initdb", "--no-sync", "--auth=trust", "--username=postgres",
                       "--encoding=UTF8", "--locale=C")
@@ -78,6 +82,9 @@ class Cluster:
 
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
 
     def crash(self):
         """Ends every process with no checkpoint, so that the next start runs recovery."""

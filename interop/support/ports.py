@@ -32,6 +32,6 @@ def free_port():
         return port
 
 
-def accepts(port):
+def accepts(port, host="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0

@@ -62,7 +62,8 @@ class Server:
         self.process = subprocess.Popen(self.command, env=os.environ | self.environment,
                                         stdin=subprocess.DEVNULL, stdout=self._log,
                                         stderr=self._log)
-        wait_until(lambda: self.process.poll() is not None or accepts(self.port), "the AMQP port")
+        wait_until(lambda: self.process.poll() is not None or accepts(self.port, self.host),
+                   "the AMQP port")
         if (status := self.process.poll()) is not None:
             self.process = None
             raise AssertionError(f"the server exited with status {status} at start:\n{self.log}")

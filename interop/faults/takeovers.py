@@ -1,0 +1,134 @@
+"""The faults of several servers. Most last until another server has taken over, and time that."""
+
+import random
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from faults import kinds
+from faults.kinds import Fault, linger
+from faults.stage import Node, Stage
+from faults.topology import PROBE
+from support.waiting import wait_until
+from wire import Connection, Failure
+
+FAULTS: dict[str, Fault] = {name: kinds.FAULTS[name] for name in (
+    "server_sigkill", "server_sigterm", "postgres_restart", "postgres_crash", "both_crash", "killed_backend")}
+CUTS = ("cut_from_database", "cut_from_servers", "cut_from_both")
+GOALS = {"owner_killed": 3, "owner_stopped": 3, "owner_frozen": 5, "cut_from_database": 5, "cut_from_both": 5}
+
+
+def fault(function: Fault) -> Fault:
+    FAULTS[function.__name__] = function
+    return function
+
+
+def confirms(node: Node) -> bool:
+    """Whether a new client of that server gets a persistent message confirmed."""
+    with suppress(ConnectionError, Failure):
+        connection = Connection(node.server.url)
+        try:
+            channel = connection.open().channel()
+            channel.call("confirm.select")
+            channel.publish("", PROBE, delivery_mode=2)
+            return channel.confirms(1, 1) == {1: "ack"}
+        finally:
+            connection.drop()
+    return False
+
+
+def owner(stage: Stage) -> Node | None:
+    ports = stage.database.column("select port from pgque_amqp.node n join pgque_amqp.vhost v on v.owner = n.id")
+    return next((node for node in stage.nodes if node.server.port in ports), None)
+
+
+def settled_owner(stage: Stage) -> Node:
+    for node in stage.nodes:
+        wait_until(lambda: confirms(node), f"a confirm through port {node.server.port}")
+    return wait_until(lambda: owner(stage), "an owner")
+
+
+def take_over(stage: Stage, chance: random.Random, kind: str,
+              disable: Callable[[Node], AbstractContextManager[None]]) -> None:
+    victim = settled_owner(stage)
+    witness = chance.choice([node for node in stage.nodes if node is not victim])
+    began = time.monotonic()
+    with disable(victim):
+        wait_until(lambda: confirms(witness) and owner(stage) not in (victim, None), "a takeover")
+        stage.takeovers[kind].append(time.monotonic() - began)
+        linger(chance)
+
+
+@contextmanager
+def ended(node: Node, end: Callable[[], None]) -> Iterator[None]:
+    end()
+    yield
+    node.server.start()
+
+
+@contextmanager
+def frozen(node: Node) -> Iterator[None]:
+    node.server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        node.server.process.send_signal(signal.SIGCONT)
+
+
+@fault
+def owner_killed(stage: Stage, chance: random.Random) -> None:
+    take_over(stage, chance, "owner_killed", lambda node: ended(node, node.server.kill))
+
+
+@fault
+def owner_stopped(stage: Stage, chance: random.Random) -> None:
+    take_over(stage, chance, "owner_stopped", lambda node: ended(node, node.server.stop))
+
+
+@fault
+def owner_frozen(stage: Stage, chance: random.Random) -> None:
+    take_over(stage, chance, "owner_frozen", frozen)
+
+
+@fault
+def brief_freeze(stage: Stage, chance: random.Random) -> None:
+    """Of any server, which wakes at about the time that the others give it up."""
+    with frozen(chance.choice(stage.nodes)):
+        time.sleep(chance.uniform(1.5, 4))
+
+
+@fault
+def cut_from_database(stage: Stage, chance: random.Random) -> None:
+    take_over(stage, chance, "cut_from_database",
+              lambda node: stage.network.cut_from_database(stage.nodes.index(node)))
+
+
+@fault
+def cut_from_servers(stage: Stage, chance: random.Random) -> None:
+    """The owner keeps the vhost, and the other servers' clients wait."""
+    with stage.network.cut_from_servers(stage.nodes.index(settled_owner(stage))):
+        time.sleep(chance.uniform(0, 3))
+
+
+@fault
+def cut_from_both(stage: Stage, chance: random.Random) -> None:
+    @contextmanager
+    def cut(node: Node) -> Iterator[None]:
+        host = stage.nodes.index(node)
+        with stage.network.cut_from_database(host), stage.network.cut_from_servers(host):
+            yield
+    take_over(stage, chance, "cut_from_both", cut)
+
+
+@fault
+def promotion(stage: Stage, chance: random.Random) -> None:
+    """Ends with a new synchronous standby."""
+    settled_owner(stage)
+    stage.database.close()
+    witness, began = chance.choice(stage.nodes), time.monotonic()
+    stage.pair.fail_over()
+    stage.cluster = stage.pair.primary
+    wait_until(lambda: confirms(witness), "a confirm from the new primary")
+    stage.takeovers["promotion"].append(time.monotonic() - began)
+    stage.pair.add_standby(stage.database, synchronous=True)
