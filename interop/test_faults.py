@@ -14,10 +14,19 @@ from faults.stage import staged
 from support.waiting import wait_until
 
 
-def test_one_fault_of_each_kind_breaks_no_guarantee():
-    done = subprocess.run([sys.executable, Path(runner.__file__).with_name("run.py"), "--faults", str(len(FAULTS))],
+def run_cleanly(*flags):
+    done = subprocess.run([sys.executable, Path(runner.__file__).with_name("run.py"), *flags],
                           text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     assert done.returncode == 0 and done.stdout.endswith("violations=0\n"), done.stdout
+
+
+def test_one_fault_of_each_kind_breaks_no_guarantee():
+    run_cleanly(f"--faults={len(FAULTS)}")
+
+
+def test_takeovers_among_three_servers_break_no_guarantee():
+    kinds = ["owner_killed", "owner_frozen", "cut_from_both", "promotion"]
+    run_cleanly("--servers=3", f"--faults={len(kinds)}", *(f"--only={kind}" for kind in kinds))
 
 
 def test_a_message_deleted_from_the_database_is_reported_as_lost(monkeypatch):

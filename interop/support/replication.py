@@ -15,7 +15,7 @@ class Pair:
         self.host, self.ports = host, (free_port(), free_port())
         self._settings = dict(listen_addresses=host, wal_retrieve_retry_interval="100ms") | settings
         self.primary = Cluster(origin, port=self.ports[0], **self._settings)
-        self.standby = None
+        self.standby = self._lost = None
         with open(self.primary.data / "pg_hba.conf", "a") as file:
             file.write(f"host all all {clients} trust\n")
 
@@ -24,7 +24,7 @@ class Pair:
         return self
 
     def __exit__(self, *_):
-        for cluster in filter(None, (self.standby, self.primary)):
+        for cluster in filter(None, (self.standby, self.primary, self._lost)):
             cluster.destroy()
 
     def conninfo(self, dbname="postgres"):
@@ -38,6 +38,9 @@ class Pair:
 
     def add_standby(self, database, synchronous):
         """Returns once the standby has all that was committed before."""
+        if self._lost:
+            self._lost.destroy()
+            self._lost = None
         (port,) = set(self.ports) - {self.primary.port}
         self.standby = Cluster(primary=self.primary, port=port, **self._settings)
         self.standby.start()
@@ -46,9 +49,6 @@ class Pair:
             database.execute("select pg_reload_conf()")
         wait_until(lambda: database.rows("select from pg_stat_replication where state = 'streaming' "
                                          "and sync_state = %s", "sync" if synchronous else "async"), "streaming")
-        self.catch_up(database)
-
-    def catch_up(self, database):
         position = database.value("select pg_current_wal_lsn()")
         wait_until(lambda: database.rows("select from pg_stat_replication where flush_lsn >= %s", position),
                    "the standby to catch up")
@@ -57,6 +57,5 @@ class Pair:
         """The primary is lost for good. The new one has no standby, and waits for none."""
         if self.primary.running:
             self.primary.crash()
-        lost, self.primary, self.standby = self.primary, self.standby, None
+        self._lost, self.primary, self.standby = self.primary, self.standby, None
         self.primary.promote()
-        lost.destroy()
