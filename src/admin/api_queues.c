@@ -105,7 +105,8 @@ static struct outcome remove_queue(struct errand *errand)
 {
     const struct call *call = errand->call;
     struct delete_conditions conditions = {call_query_is_true(call, "if-unused"),
-                                           call_query_is_true(call, "if-empty")};
+                                           call_query_is_true(call, "if-empty"),
+                                           call_query_is_true(call, "if-vacant")};
     uint32_t message_count;
     return topology_delete_queue(errand->session, bytes_of_text(call->values[1]), conditions,
                                  &message_count);

@@ -132,8 +132,14 @@ static void delete_vhost(struct call *call)
 {
     if (!call_check_writable(call))
         return;
-    if (!configuration_database(call->broker, bytes_of_text(call->values[0])))
-        vhost_empty(call_vhost(call));
+    struct vhost *vhost = call_vhost(call);
+    bool has_own_database = configuration_database(call->broker, bytes_of_text(call->values[0]));
+    if (call_query_is_true(call, "if-vacant") && (has_own_database || map_count(&vhost->queues))) {
+        call_refuse(call, HTTP_BADREQUEST, "the vhost has a queue, or a database of its own");
+        return;
+    }
+    if (!has_own_database)
+        vhost_empty(vhost);
     call->status = HTTP_NOCONTENT;
     call->waiter.done = on_deleted;
     configuration_edit(call->broker,

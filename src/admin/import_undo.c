@@ -1,5 +1,6 @@
 /* Takes back a failed import: bindings, queues and exchanges, then the configuration. A queue that
- * has been sent messages meanwhile stays, and so does its vhost. */
+ * has been sent messages meanwhile stays, and so does a vhost that has a queue. Each deletion
+ * checks that itself, since clients publish between any two steps. */
 #include "admin/import.h"
 
 static const json_t *part(const struct call *call, const char *document, enum kind kind)
@@ -64,9 +65,11 @@ static void restore_configuration(struct call *call, json_t *requests, const jso
         &call->waiter);
 }
 
-static bool holds_messages(const struct call *call, enum kind kind, const json_t *item)
+/* Takes over `uri`. */
+static void add_deletion_if_vacant(json_t *requests, char *uri)
 {
-    return index_find(json_object_get(call->body, "busy"), kind, item) != NULL;
+    batch_add(requests, EVHTTP_REQ_DELETE, format_text("%s?if-vacant=true", uri), NULL);
+    free(uri);
 }
 
 static void delete_vhosts(struct call *call, json_t *earlier, const json_t *failed)
@@ -75,13 +78,8 @@ static void delete_vhosts(struct call *call, json_t *earlier, const json_t *fail
     note_leftover(call, failed ? batch_reason(failed) : NULL);
     json_t *requests = json_array();
     json_t *added = added_items(call, KIND_VHOST);
-    for (size_t i = 0; !failed && i < json_array_size(added); i++) {
-        const json_t *vhost = json_array_get(added, i);
-        if (holds_messages(call, KIND_VHOST, vhost))
-            note_leftover(call, "a new vhost already holds messages");
-        else
-            batch_add(requests, EVHTTP_REQ_DELETE, import_uri(KIND_VHOST, vhost), NULL);
-    }
+    for (size_t i = 0; i < json_array_size(added); i++)
+        add_deletion_if_vacant(requests, import_uri(KIND_VHOST, json_array_get(added, i)));
     json_decref(added);
     batch_run(call, requests, BATCH_TRIES_ALL, restore_configuration);
 }
@@ -101,18 +99,6 @@ static void restore_exchanges(struct call *call, json_t *earlier, const json_t *
     batch_run(call, requests, BATCH_TRIES_ALL, delete_vhosts);
 }
 
-static char *deletion_uri(enum kind kind, const json_t *request)
-{
-    const char *uri = json_string_value(json_object_get(request, "uri"));
-    if (kind == KIND_BINDING)
-        return format_text("%s%s", uri,
-                           strrchr(json_string_value(json_object_get(request, "location")), '/'));
-    const json_t *arguments = json_object_get(json_object_get(request, "item"), "arguments");
-    bool takes_condition =
-        kind == KIND_QUEUE && !bytes_are(json_bytes(arguments, "x-queue-type"), "quorum");
-    return format_text("%s%s", uri, takes_condition ? "?if-empty=true" : "");
-}
-
 static void add_deletions(struct call *call, enum kind kind, json_t *requests)
 {
     const json_t *made = part(call, "made", kind);
@@ -120,41 +106,15 @@ static void add_deletions(struct call *call, enum kind kind, json_t *requests)
         const json_t *request = json_array_get(made, i);
         if (json_integer_value(json_object_get(request, "status")) != HTTP_CREATED)
             continue;
-        if (holds_messages(call, kind, json_object_get(request, "item")))
-            note_leftover(call, "a new queue already holds messages");
+        const char *uri = json_string_value(json_object_get(request, "uri"));
+        const char *location = json_string_value(json_object_get(request, "location"));
+        char *own_uri =
+            format_text("%s%s", uri, kind == KIND_BINDING ? strrchr(location, '/') : "");
+        if (kind == KIND_QUEUE)
+            add_deletion_if_vacant(requests, own_uri);
         else
-            batch_add(requests, EVHTTP_REQ_DELETE, deletion_uri(kind, request), NULL);
+            batch_add(requests, EVHTTP_REQ_DELETE, own_uri, NULL);
     }
-}
-
-static json_t *index_busy(const json_t *queues)
-{
-    json_t *busy = json_object();
-    for (size_t i = 0; i < json_array_size(queues); i++) {
-        json_t *queue = json_array_get(queues, i);
-        if (!json_integer_value(json_object_get(queue, "messages")))
-            continue;
-        json_t *vhost = json_pack("{s:O}", "name", json_object_get(queue, "vhost"));
-        index_add(busy, KIND_QUEUE, queue);
-        index_add(busy, KIND_VHOST, vhost);
-        json_decref(vhost);
-    }
-    return busy;
-}
-
-static void delete_topology(struct call *call, json_t *earlier, const json_t *failed)
-{
-    if (failed) {
-        finish(&call->waiter, batch_reason(failed));
-        return;
-    }
-    json_object_set_new(call->body, "busy",
-                        index_busy(json_object_get(json_array_get(earlier, 0), "answer")));
-    json_t *requests = json_array();
-    add_deletions(call, KIND_BINDING, requests);
-    add_deletions(call, KIND_QUEUE, requests);
-    add_deletions(call, KIND_EXCHANGE, requests);
-    batch_run(call, requests, BATCH_TRIES_ALL, restore_exchanges);
 }
 
 void import_undo(struct call *call, const json_t *failed)
@@ -165,7 +125,8 @@ void import_undo(struct call *call, const json_t *failed)
         call->body, "cause",
         json_sprintf("%.*s: %s", PRINT_BYTES(json_bytes(failed, "uri")), batch_reason(failed)));
     json_t *requests = json_array();
-    batch_add(requests, EVHTTP_REQ_GET, format_text("/api/queues?columns=vhost,name,messages"),
-              NULL);
-    batch_run(call, requests, BATCH_STOPS_AT_FAILURE, delete_topology);
+    add_deletions(call, KIND_BINDING, requests);
+    add_deletions(call, KIND_QUEUE, requests);
+    add_deletions(call, KIND_EXCHANGE, requests);
+    batch_run(call, requests, BATCH_TRIES_ALL, restore_exchanges);
 }

@@ -94,8 +94,9 @@ struct outcome on_queue_delete(struct channel *channel, const struct method *met
     struct bytes name;
     amqp_queue_delete_ok_t ok;
     TRY(queue_name_on(channel, delete->queue, &name));
-    TRY(topology_delete_queue(channel->session, name,
-                              (struct delete_conditions){delete->if_unused, delete->if_empty},
-                              &ok.message_count));
+    TRY(topology_delete_queue(
+        channel->session, name,
+        (struct delete_conditions){.if_unused = delete->if_unused, .if_empty = delete->if_empty},
+        &ok.message_count));
     return channel_reply_unless(delete->nowait, channel, AMQP_QUEUE_DELETE_OK_METHOD, &ok);
 }

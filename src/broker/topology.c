@@ -184,7 +184,9 @@ struct outcome topology_delete_queue(struct session *session, struct bytes name,
                       "not supported by quorum queues",
                       PRINT_QUEUE(queue), conditions.if_unused ? "if-unused" : "if-empty");
     TRY(topology_await_incoming(session, queue));
-    if (conditions.if_empty && (queue->ready.count || queue->incoming.count))
+    bool has_waiting = queue->ready.count || queue->incoming.count;
+    if ((conditions.if_empty && has_waiting) ||
+        (conditions.if_vacant && (has_waiting || queue->unacked.count)))
         return refuse(REPLY_PRECONDITION_FAILED, RESOURCE " not empty", PRINT_QUEUE(queue));
     if (conditions.if_unused && queue->consumer_count)
         return refuse(REPLY_PRECONDITION_FAILED, RESOURCE " in use", PRINT_QUEUE(queue));

@@ -17,6 +17,7 @@ struct binding_definition {
 struct delete_conditions {
     bool if_unused;
     bool if_empty;
+    bool if_vacant; /* empty, with nothing unacked either; for a queue of any type */
 };
 
 /* Finds a queue that the session may read. */
