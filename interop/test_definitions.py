@@ -77,6 +77,7 @@ def test_check_says_what_differs():
     ("parameters", {"component": "vhost-limits", "name": "limits"}, "limits"),
     ("policies", {"name": "p", "pattern": "", "definition": {"federation-upstream-set": "all"}}, "federation"),
     ("policies", {"name": "p", "pattern": "", "definition": {"max-age": "1D"}}, "max-age"),
+    ("vhosts", {"name": "own", "database": f"dbname=own password={SECRET}"}, "database of its own"),
     ("users", {"name": "u", "password": SECRET, "limits": {"max-channels": 1}}, "limits"),
     ("permissions", {"user": "gone", "configure": "", "write": "", "read": ""}, "no user 'gone'"),
 ])
@@ -180,3 +181,35 @@ def test_one_vhost_is_copied_into_another(server):
     assert run("import", "-", "--vhost", "/", "--url", server.http_url, stdin=text).returncode == 0
     assert api.call(server, "GET", "/api/queues/%2F/orders")[1]["type"] == "quorum"
     assert "whole server" in refusal(1, "import", SHOP, "--vhost", "/", "--url", server.http_url)
+
+
+def test_the_deletions_of_an_undo_spare_messages(server, amqp):
+    held = amqp(server)
+    assert post(server, {"queues": [{"name": "new", "type": "quorum"}]}, "/%2F")[0] == 204
+    assert api.publish(server, "%2F", "amq.default", "new", "x") == (200, {"routed": True})
+    queue, vhost = "/api/queues/%2F/new?if-vacant=true", "/api/vhosts/%2F?if-vacant=true"
+    assert [api.call(server, "DELETE", path)[0] for path in (queue, vhost)] == [400, 400]
+    assert held.ch.get("new", no_ack=False)
+    assert api.call(server, "DELETE", queue)[0] == 400
+    server.restart()
+    assert len(api.get(server, "%2F", "new", "ack_requeue_false")[1]) == 1
+    assert [api.call(server, "DELETE", path)[0] for path in (queue, vhost)] == [204, 204]
+
+
+def test_a_vhost_named_like_a_route_is_exported_once(server):
+    queues = [{"vhost": vhost, "name": "q"} for vhost in ("/", "detailed", "\u00e9")]
+    assert post(server, {"vhosts": [{"name": "detailed"}, {"name": "\u00e9"}], "queues": queues})[0] == 204
+    assert sorted(queue["vhost"] for queue in exported(server)["queues"]) == ["/", "detailed", "\u00e9"]
+
+
+def test_an_export_neither_shows_nor_passes_over_a_vhosts_own_database(server, template):
+    with template.clone() as own:
+        accounts.change(server, "PUT", "vhosts", "own", database=f"{own.conninfo} application_name={SECRET}")
+        assert post(server, {"queues": [{"vhost": "own", "name": "q"}]})[0] == 204
+        document = exported(server)
+        assert len(document["queues"]) == 1 and SECRET not in json.dumps(document)
+        server.stop()
+    server.start()
+    status, reply = api.call(server, "GET", "/api/definitions")
+    assert status == 503 and "/own:" in reply["reason"]
+    assert post(server, {"queues": [{"vhost": "/", "name": "q"}]})[0] == 204

@@ -75,3 +75,13 @@ def test_accounts_and_policies(admin):
         assert f" {name} " in admin("list", kind)
     admin("delete", "user", "name=clerk")
     admin("delete", "vhost", "name=shop")
+
+
+def test_an_export_is_imported_again(admin, tmp_path):
+    admin("declare", "queue", "name=kept", 'arguments={"x-max-length": 5}')
+    admin("export", tmp_path / "definitions.json")
+    admin("delete", "queue", "name=kept")
+    admin("import", tmp_path / "definitions.json")
+    queues = json.loads(admin("--format", "raw_json", "list", "queues"))
+    assert [queue["arguments"]["x-max-length"] for queue in queues if queue["name"] == "kept"] == [5]
+    admin("delete", "queue", "name=kept")

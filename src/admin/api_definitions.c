@@ -12,17 +12,46 @@ static const struct {
     {KIND_BINDING, "source,vhost,destination,destination_type,routing_key,arguments"},
 };
 
-/* Lists the topology of the call's vhost, or of all. */
-static void survey(struct call *call, batch_done_fn *done)
+/* The first byte is always quoted, or a vhost named "detailed" would be taken for that route. */
+static void add_requests(json_t *requests, const char *vhost)
 {
-    char *vhost = evhttp_uriencode(call->values[0] ? call->values[0] : "", -1, false);
-    json_t *requests = json_array();
+    char *rest = evhttp_encode_uri(vhost + 1);
     for (size_t i = 0; i < COUNT_OF(surveyed); i++)
         batch_add(requests, EVHTTP_REQ_GET,
-                  format_text("/api/%s/%s?columns=%s", kinds[surveyed[i].kind].list, vhost,
-                              surveyed[i].columns),
+                  format_text("/api/%s/%%%02X%s?columns=%s", kinds[surveyed[i].kind].list,
+                              (unsigned char)vhost[0], rest, surveyed[i].columns),
                   NULL);
-    free(vhost);
+    free(rest);
+}
+
+/* A new object whose keys are the vhosts in which `document` has topology. */
+static json_t *vhosts_with_topology(const json_t *document)
+{
+    json_t *names = json_object();
+    for (size_t i = 0; i < COUNT_OF(surveyed); i++) {
+        const json_t *items = items_of(document, surveyed[i].kind);
+        for (size_t j = 0; j < json_array_size(items); j++)
+            json_object_set_new(
+                names, json_string_value(json_object_get(json_array_get(items, j), "vhost")),
+                json_true());
+    }
+    return names;
+}
+
+/* Lists the topology of the call's vhost, or of those that its body touches, or of all. Each is
+ * asked for by name, because a list over all vhosts passes over one that is unavailable. */
+static void survey(struct call *call, batch_done_fn *done)
+{
+    json_t *requests = json_array();
+    json_t *touched = vhosts_with_topology(call->body);
+    const json_t *vhosts = configuration_list(call->broker, "vhosts");
+    for (size_t i = 0; i < json_array_size(vhosts); i++) {
+        const char *name = json_string_value(json_object_get(json_array_get(vhosts, i), "name"));
+        if (call->values[0] ? strcmp(name, call->values[0]) == 0
+                            : !call->body || json_object_get(touched, name))
+            add_requests(requests, name);
+    }
+    json_decref(touched);
     batch_run(call, requests, BATCH_STOPS_AT_FAILURE, done);
 }
 
@@ -30,13 +59,22 @@ static void survey(struct call *call, batch_done_fn *done)
 static json_t *take_survey(struct call *call, const json_t *requests, const json_t *failed)
 {
     if (failed) {
-        call_refuse(call, HTTP_SERVUNAVAIL, batch_reason(failed));
+        const char *uri = json_string_value(json_object_get(failed, "uri"));
+        char *path = evhttp_uridecode(uri, false, NULL);
+        *strrchr(path, '?') = '\0';
+        char *reason = format_text("cannot read %s: %s", path, batch_reason(failed));
+        call_refuse(call, HTTP_SERVUNAVAIL, reason);
+        free(reason);
+        free(path);
         return NULL;
     }
     json_t *existing = json_copy(call->broker->configuration);
-    for (size_t i = 0; i < COUNT_OF(surveyed); i++)
-        json_object_set(existing, kinds[surveyed[i].kind].list,
-                        json_object_get(json_array_get(requests, i), "answer"));
+    for (size_t i = 0; i < COUNT_OF(surveyed); i++) {
+        json_t *items = json_array();
+        for (size_t j = i; j < json_array_size(requests); j += COUNT_OF(surveyed))
+            json_array_extend(items, json_object_get(json_array_get(requests, j), "answer"));
+        json_object_set_new(existing, kinds[surveyed[i].kind].list, items);
+    }
     return existing;
 }
 

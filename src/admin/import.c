@@ -37,10 +37,11 @@ static void declare_all(struct call *call, enum kind kind, batch_done_fn *done)
 static void on_bound(struct call *call, json_t *requests, const json_t *failed)
 {
     (void)requests;
+    call->status = HTTP_NOCONTENT;
     if (failed)
         import_undo(call, failed);
     else
-        call_reply(call, HTTP_NOCONTENT, NULL);
+        call_conclude_edit(&call->waiter, NULL);
 }
 
 static void on_queues_declared(struct call *call, json_t *requests, const json_t *failed)
@@ -72,6 +73,8 @@ static void on_configured(struct waiter *waiter, const char *failure)
 
 static void configure(struct call *call)
 {
+    if (!call_check_writable(call))
+        return;
     json_t *put = json_object();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (kinds[kind].is_configuration)

@@ -16,6 +16,11 @@ static bool passes(struct hearing *hearing, bool (*check)(json_t *item, struct p
 
 void judge_vhost(struct hearing *hearing)
 {
+    const json_t *database = json_object_get(hearing->item, "database");
+    if (database && !json_is_null(database))
+        rule(hearing, VERDICT_BLOCKS,
+             "an import gives no vhost a database of its own; create the vhost with it first, and "
+             "remove 'database' from the file");
     passes(hearing, vhost_check);
     if (json_is_true(
             json_object_get(json_object_get(hearing->item, "metadata"), "protected_from_deletion")))
