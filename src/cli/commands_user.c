@@ -1,24 +1,11 @@
-#include <openssl/evp.h>
-#include <unistd.h>
-
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
-
-enum { MOST_PASSWORD_BYTES = 1000 };
+#include "cli/secret.h"
 
 static const struct command_flag tags_flag = {"--tags", "TAG,...", "such as administrator"};
 static const struct command_flag no_password_flag = {
     "--no-password", NULL, "no password at all, for a user who logs in with a certificate"};
-
-/* The text is in `line`, and empty if none could be read. */
-static struct bytes read_password(char *line, int capacity)
-{
-    bool is_read = isatty(STDIN_FILENO)
-                       ? EVP_read_pw_string(line, capacity - 1, "Password: ", true) == 0
-                       : fgets(line, capacity, stdin) != NULL;
-    return is_read ? bytes_without_order_mark(bytes_at(line, strcspn(line, "\r\n"))) : NO_BYTES;
-}
 
 static bool add_password(struct invocation *invocation, json_t *user)
 {
@@ -28,13 +15,12 @@ static bool add_password(struct invocation *invocation, json_t *user)
         return !given || invocation_refuse(invocation, "a password and --no-password exclude each "
                                                        "other; give one of them");
     }
-    char line[MOST_PASSWORD_BYTES + 8]; /* shows one that is too long, even after an order mark */
-    struct bytes password =
-        given && strcmp(given, "-") != 0 ? bytes_of_text(given) : read_password(line, sizeof line);
+    struct secret_line line;
+    struct bytes password = secret_read(given, "Password: ", &line);
     if (password.size == 0)
         return invocation_refuse(invocation, "no password was given; give it after the name or on "
                                              "standard input, or give --no-password");
-    if (password.size > MOST_PASSWORD_BYTES || !bytes_are_text(password))
+    if (password.size > MOST_SECRET_BYTES || !bytes_are_text(password))
         return invocation_refuse(invocation, "invalid password; give at most 1000 bytes of UTF-8");
     json_object_set_new(user, "password", json_stringn((const char *)password.data, password.size));
     return true;

@@ -146,7 +146,7 @@ void link_open(struct links *links, int socket, const struct sockaddr *address, 
                const struct tls *tls)
 {
     struct stream stream;
-    stream_open(&stream, socket, tls ? tls_accept(tls) : NULL);
+    stream_open(&stream, socket, tls ? tls_accept_client_or_server(tls) : NULL);
     struct peer peer = peer_at(socket, address, size);
     peer.is_encrypted = tls != NULL;
     struct link *link = link_adopt(links, stream, &peer)->owner;

@@ -9,6 +9,9 @@
 /* As ALPN spells a protocol. */
 static const uint8_t server_protocol[] = "\x0fpgque-amqp-node";
 
+/* A session's app data is this if a server may call, and `server_protocol` once one has. */
+static const char open_to_servers;
+
 struct tls {
     const struct tls_settings *settings;
     SSL_CTX *context;
@@ -46,7 +49,8 @@ static int on_hello(SSL *ssl, int *alert, void *context)
     (void)context;
     const uint8_t *list;
     size_t size;
-    if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &list,
+    if (SSL_get_app_data(ssl) == &open_to_servers &&
+        SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &list,
                                   &size) &&
         size > 2 && bytes_equal(bytes_at(list + 2, size - 2), BYTES(server_protocol))) {
         SSL_set_verify(ssl, SSL_VERIFY_NONE, NULL);
@@ -142,6 +146,13 @@ SSL *tls_accept(const struct tls *tls)
 {
     SSL *ssl = SSL_new(tls->context);
     SSL_set_accept_state(ssl);
+    return ssl;
+}
+
+SSL *tls_accept_client_or_server(const struct tls *tls)
+{
+    SSL *ssl = tls_accept(tls);
+    SSL_set_app_data(ssl, (void *)&open_to_servers);
     return ssl;
 }
 

@@ -27,6 +27,10 @@ void tls_free(struct tls *tls);
 /* The server's end of a new connection. The caller gives it a socket, and frees it. */
 SSL *tls_accept(const struct tls *tls);
 
+/* The same, but one who calls as a server is asked for no certificate. The caller must check
+ * tls_is_for_servers before it serves a client. */
+SSL *tls_accept_client_or_server(const struct tls *tls);
+
 /* The dialling end of a link between servers. It checks no certificate: the greeting ties the
  * database's secret to this very session. */
 SSL *tls_connect_to_server(void);

@@ -141,7 +141,8 @@ void tenancy_flush(struct postgres_store *store)
 bool postgres_store_is_at_rest(const struct postgres_store *store)
 {
     return postgres_store_can_adopt(store) && !store->writer.is_busy &&
-           !store->writer.queued.first && !store->writer.awaited_epoch;
+           !store->writer.queued.first && !store->writer.awaited_epoch &&
+           !store->courier.is_fetching;
 }
 
 void postgres_store_unload(struct vhost *vhost)
