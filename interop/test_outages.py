@@ -271,7 +271,7 @@ def test_a_dump_restored_into_a_new_cluster_is_refused(database, make_server, am
     assert "restoring a dump" in line and "pg_upgrade" in line and "physical backup" in line
 
 
-def test_a_database_that_goes_back_in_time_stops_the_server(cluster, database, server, amqp, tmp_path):
+def test_a_database_that_goes_back_in_time_is_served_as_it_is(cluster, database, server, amqp, tmp_path):
     t = amqp(server)
     queue = t.queue()
     with down(cluster, database, "stop"):
@@ -284,9 +284,8 @@ def test_a_database_that_goes_back_in_time_stops_the_server(cluster, database, s
         cluster.give(cluster.data, *cluster.data.rglob("*"))
     t.conn.closed_with(320)
     t.conn.drop()
-    process, server.process = server.process, None
-    assert process.wait(PATIENCE) == 1 and "put back to an earlier state" in server.log
-    amqp(server.start()).holds(queue)
+    amqp(server).holds(queue)
+    assert "put back to an earlier state" in server.log
 
 
 def test_a_newer_schema_is_refused_and_left_alone(database, server):

@@ -95,12 +95,12 @@ def test_a_port_in_use(make_server, attribute, flag):
     assert str(port) in line and "in use" in line and flag in line
 
 
-def test_a_second_server_on_the_same_database(server, make_server, amqp):
+def test_a_second_server_that_claims_the_same_address(server, make_server, amqp):
     t = amqp(server)
     queue = t.queue()
-    second = make_server()
+    second = make_server("--advertise", f"{server.host}:{server.port}")
     line = refusal(second)
-    assert re.search("another|already", line, re.IGNORECASE) and "stop" in line.lower()
+    assert "same address" in line and "--advertise" in line
     t.put(queue, "undisturbed")
     server.stop()
     assert amqp(second.start()).take(queue).text == "undisturbed"

@@ -9,6 +9,7 @@
 #include "admin/http.h"
 #include "admin/node.h"
 #include "base/worker.h"
+#include "broker/vhost.h"
 #include "cli/private_postgres.h"
 #include "cluster/cluster.h"
 #include "net/listener.h"
@@ -289,6 +290,8 @@ static bool stop(struct server *server, struct problem *problem)
     listener_shut_down(server->listener);
     run_until(server, have_clients_left, broker->clock.now + CLIENTS_LEAVE_MS);
     links_abort(listener_links(server->listener));
+    map_for_each (vhost, &broker->vhosts, struct vhost)
+        vhost_expel_clients(vhost, "the server is stopping"); /* calls to the HTTP API */
     run_until(server, are_dead_letters_sent, broker->clock.now + DEAD_LETTERS_LEAVE_MS);
     cluster_leave(server->cluster);
     if (run_until(server, has_left, broker->clock.now + STORE_STOPS_MS) &&
