@@ -117,6 +117,10 @@ def test_dead_letters_take_the_permissions_of_their_own_queue(t, shared_server, 
     assert report(shared_server, other)["dead_letters"] == 1
     accounts.change(shared_server, "DELETE", "permissions", "/", user)
     assert api.call(shared_server, "GET", "/api/pgque/queues", **login) == (200, [])
+    accounts.change(shared_server, "PUT", "users", user, tags="monitoring",
+                    **accounts.rabbitmq_hash(accounts.PASSWORD))
+    assert other in [each["name"] for each in api.call(shared_server, "GET", "/api/pgque/queues", **login)[1]]
+    assert letters(shared_server, other, **login)[0] == 401
 
 
 def test_unclear_requests_change_nothing(t, shared_server, database):

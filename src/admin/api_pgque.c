@@ -39,13 +39,14 @@ static void continue_survey(void *context, json_t *queues, const char *failure)
     end_survey(survey, failure);
 }
 
+/* Monitoring users see every vhost here, since /metrics is made from this list. */
 static void list_queues(struct call *call)
 {
     struct survey *survey = allocate(sizeof *survey);
     *survey = (struct survey){.call = call, .vhosts = json_array(), .queues = json_array()};
     map_for_each (vhost, &call->broker->vhosts, struct vhost)
         if (call->values[0] ? bytes_equal(vhost->name, bytes_of_text(call->values[0]))
-                            : call_may_see(call, vhost->name, TAG_ADMINISTRATOR))
+                            : call_may_see(call, vhost->name, TAG_MONITORING))
             json_array_append_new(survey->vhosts,
                                   json_stringn((const char *)vhost->name.data, vhost->name.size));
     continue_survey(survey, NULL, NULL);
