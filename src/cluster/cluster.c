@@ -6,7 +6,7 @@
 #include "cluster/relay.h"
 #include "cluster/search.h"
 
-enum { REVIEW_MS = 250, FROZEN_MS = 400, SILENCE_MS = 1000 };
+enum { REVIEW_MS = 250, FROZEN_MS = 400, SILENCE_MS = 1000, OWN_SAVES_MS = 5000 };
 
 json_t *remote_owner(const struct cluster *cluster, struct bytes vhost)
 {
@@ -98,6 +98,19 @@ static void on_review_due(struct timer *timer)
     cluster_set_timer(cluster, timer, REVIEW_MS);
 }
 
+/* Vhosts' own stores stop first, or their next owner would cut their saves short. But one whose
+ * database is away must not hold up the other vhosts for long. */
+static void stop_main_store(struct cluster *cluster, bool has_own_store)
+{
+    if (has_own_store && cluster->broker->clock.now < cluster->own_saves_until)
+        return;
+    if (has_own_store) {
+        problem_set(&cluster->failure, "a vhost's own database did not take the last save");
+        cluster->has_failed = true;
+    }
+    postgres_store_stop(cluster->main->store);
+}
+
 void cluster_flush(struct cluster *cluster)
 {
     struct home *main = cluster->main;
@@ -116,9 +129,8 @@ void cluster_flush(struct cluster *cluster)
     }
     if (main->store) {
         review_lease(cluster);
-        if (cluster->is_leaving &&
-            !has_own_store) /* or their next owner would cut their saves short */
-            postgres_store_stop(main->store);
+        if (cluster->is_leaving)
+            stop_main_store(cluster, has_own_store);
         postgres_store_flush(main->store);
     }
     if (cluster->is_settling)
@@ -184,6 +196,7 @@ bool cluster_has_relays(const struct cluster *cluster)
 void cluster_leave(struct cluster *cluster)
 {
     cluster->is_leaving = true;
+    cluster->own_saves_until = cluster->broker->clock.now + OWN_SAVES_MS;
     cluster->has_failed = false;
     map_for_each (home, &cluster->own_homes, struct home)
         if (home->store)

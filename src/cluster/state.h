@@ -18,7 +18,8 @@ struct cluster {
     bool is_leaving;
 
     bool is_in_doubt;
-    int64_t silent_until; /* 0 unless it has just woken from being frozen */
+    int64_t own_saves_until; /* once it is leaving */
+    int64_t silent_until;    /* 0 unless it has just woken from being frozen */
     struct timer lease_timer;
 
     int64_t seen_version;
