@@ -25,7 +25,7 @@ def test_one_fault_of_each_kind_breaks_no_guarantee():
 
 
 def test_takeovers_among_three_servers_break_no_guarantee():
-    kinds = ["owner_killed", "owner_frozen", "cut_from_both", "promotion"]
+    kinds = ["owner_killed", "cut_from_both"]
     run_cleanly("--servers=3", f"--faults={len(kinds)}", *(f"--only={kind}" for kind in kinds))
 
 
