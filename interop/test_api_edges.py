@@ -120,3 +120,11 @@ def test_a_waiting_call_ends_with_its_vhost_or_the_server(server, database):
     assert api.call(server, "PUT", "/api/vhosts/v")[0] == 201
     assert cut_short("v", "v", lambda: api.call(server, "DELETE", "/api/vhosts/v")) == (503, "vhost 'v' is deleted")
     assert cut_short("%2f", "/", server.stop) == (503, "the server is stopping")
+
+
+@pytest.mark.parametrize("kind, status", [("text/plain", 400), ("application/json; charset=utf-8", 200)])
+def test_a_post_that_another_site_could_make_is_refused(shared_server, kind, status):
+    message = {"properties": {}, "routing_key": "nowhere", "payload": "m", "payload_encoding": "string"}
+    reply, _ = api.exchange(shared_server, "POST", "/api/exchanges/%2f/amq.default/publish", message,
+                            headers={"Origin": "http://elsewhere.example", "Content-Type": kind})
+    assert reply.status == status

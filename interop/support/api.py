@@ -8,9 +8,9 @@ from contextlib import closing
 from support.waiting import PATIENCE
 
 
-def exchange(server, method, path, body=None, login="guest:guest"):
+def exchange(server, method, path, body=None, login="guest:guest", headers=None):
     """Returns the response and the decoded reply. `body` is sent as JSON, unless it is bytes."""
-    headers = {"Content-Type": "application/json"}
+    headers = {"Content-Type": "application/json"} | (headers or {})
     if login:
         headers["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
     if body is not None and not isinstance(body, bytes):

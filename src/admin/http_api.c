@@ -91,8 +91,23 @@ static enum login_verdict judge(struct visit *visit)
     return verdict;
 }
 
+/* A browser sends another site's POST, with a login that it remembers, unless the type is JSON. */
+static bool may_be_forged(struct evhttp_request *request)
+{
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+    const char *type = evhttp_find_header(headers, "Content-Type");
+    return evhttp_request_get_command(request) == EVHTTP_REQ_POST &&
+           evhttp_find_header(headers, "Origin") &&
+           (!type || strncasecmp(type, "application/json", strlen("application/json")) != 0);
+}
+
 void http_api_serve(struct amqp_server *server, struct evhttp_request *request)
 {
+    if (may_be_forged(request)) {
+        call_refuse(call_create(server, http_api_respond, request), HTTP_BADREQUEST,
+                    "a POST from a browser must have the type application/json");
+        return;
+    }
     if (!routes_know(evhttp_request_get_uri(request))) {
         call_not_found(call_create(server, http_api_respond, request));
         return;
