@@ -2,12 +2,8 @@
 
 #include "broker/configuration.h"
 #include "broker/death.h"
-#include "broker/flow.h"
 #include "broker/journal.h"
-#include "store/backlog.h"
 #include "store/cursor.h"
-#include "store/event.h"
-#include "store/intake.h"
 #include "store/state.h"
 
 /* A single unit may pass any of these. */
@@ -17,7 +13,6 @@ enum {
     MOST_QUEUES = 256, /* each takes a few of PostgreSQL's locks */
     MOST_CATALOG_CHANGES = 256,
     QUEUE_CREATION_COST = 16,
-    STATEMENT_BYTES = 1 << 20,
 };
 
 static const char *const catalog_statements[CHANGE_KIND_COUNT] = {
@@ -179,91 +174,6 @@ static void send_statement(struct transaction *transaction, struct pipeline *pip
     pipeline_send(pipeline, statement, parameters);
 }
 
-static void send_messages(struct transaction *transaction, struct pipeline *pipeline,
-                          struct parcel *parcel, bool is_marked)
-{
-    for (size_t next = 0; next < parcel->count; parcel->statements++) {
-        struct array marks = {0};
-        if (is_marked && next == 0)
-            array_add_text(&marks, bytes_of_text(transaction->mark));
-        struct event_columns columns = {0};
-        while (next < parcel->count &&
-               columns.bodies.encoded.size + columns.envelopes.encoded.size < STATEMENT_BYTES)
-            event_columns_add(&columns, parcel->messages[next++]);
-        struct parameters parameters = {0};
-        parameter_bytes(&parameters, parcel->stored->name);
-        parameter_time(&parameters, transaction->time);
-        parameter_event_columns(&parameters, &columns);
-        parameter_texts(&parameters, &marks);
-        parameter_integer(&parameters,
-                          parcel->statements == 0 && shortcut_is_wanted(parcel->stored));
-        send_statement(transaction, pipeline, shortcut_or_append(parcel->stored), &parameters);
-    }
-}
-
-/* Adds the queue, the set of the entries' transactions, and their keys. */
-static void parameter_keys(struct parameters *parameters, const struct parcel *parcel,
-                           struct entry *const *entries, size_t count)
-{
-    struct range_set txid_set = {0};
-    struct array txids = {0};
-    struct array ids = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct event_key event = entries[i]->event;
-        range_set_add(&txid_set, event.txid, event.txid + 1);
-        array_add_integer(&txids, event.txid);
-        array_add_integer(&ids, event.id);
-    }
-    parameter_bytes(parameters, parcel->stored->name);
-    parameter_set(parameters, &txid_set);
-    parameter_integers(parameters, &txids);
-    parameter_integers(parameters, &ids);
-    range_set_free(&txid_set);
-}
-
-static void send_carry(struct transaction *transaction, struct pipeline *pipeline,
-                       const struct parcel *parcel)
-{
-    struct parameters parameters = {0};
-    parameter_keys(&parameters, parcel, parcel->carried, parcel->carried_count);
-    send_statement(transaction, pipeline, "carry", &parameters);
-}
-
-static void send_moves(struct transaction *transaction, struct pipeline *pipeline,
-                       const struct parcel *parcel)
-{
-    struct array deliveries = {0};
-    struct array reasons = {0};
-    for (size_t i = 0; i < parcel->moved_count; i++) {
-        const struct entry *entry = parcel->moved[i];
-        array_add_integer(&deliveries, entry->deliveries ? entry->deliveries : entry->suspect);
-        array_add_text(&reasons, bytes_of_text(death_reason_name(entry->death)));
-    }
-    struct parameters parameters = {0};
-    parameter_keys(&parameters, parcel, parcel->moved, parcel->moved_count);
-    parameter_integers(&parameters, &deliveries);
-    parameter_texts(&parameters, &reasons);
-    parameter_bytes(&parameters, bytes_of_text(transaction->mark));
-    send_statement(transaction, pipeline, "move", &parameters);
-}
-
-static void send_save(struct transaction *transaction, struct pipeline *pipeline,
-                      struct parcel *parcel)
-{
-    struct stored_queue *stored = parcel->stored;
-    list_remove(&stored->in_to_save);
-    stored->queue->unsaved = false;
-    reader_catch_up(stored);
-    struct parameters parameters = {0};
-    cursor_encode(stored, &parameters);
-    send_statement(transaction, pipeline, "save", &parameters);
-    parcel->steers |= intake_must_steer(stored);
-    if (!parcel->steers)
-        return;
-    intake_encode(stored, parcel->claims, parcel->surveys, &parameters);
-    send_statement(transaction, pipeline, "steer", &parameters);
-}
-
 static bool is_to_catalog(const struct transaction *transaction)
 {
     return transaction->changes.first && change_is_to_catalog(transaction->changes.first);
@@ -286,13 +196,9 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
     const struct stored_queue *marked = transaction_marked_queue(transaction);
     for (size_t i = 0; i < transaction->parcel_count; i++) {
         struct parcel *parcel = transaction->parcels[i];
-        send_messages(transaction, pipeline, parcel, parcel->stored == marked);
-        if (parcel->carried_count)
-            send_carry(transaction, pipeline, parcel);
-        if (parcel->moved_count)
-            send_moves(transaction, pipeline, parcel);
-        if (parcel->saves)
-            send_save(transaction, pipeline, parcel);
+        parcel_send(parcel, pipeline, transaction->time, transaction->mark,
+                    parcel->stored == marked);
+        transaction->statements += parcel_statements(parcel);
     }
     transaction->statements +=
         courier_send(transaction->changes.first, transaction->epoch, pipeline);
@@ -307,79 +213,12 @@ int64_t transaction_id(const struct transaction *transaction, PGresult *const *r
     return row_integer(&row);
 }
 
-static void note_ids(struct stored_queue *stored, struct integers ids)
-{
-    for (size_t first = 0, end; first < ids.count; first = end) {
-        int64_t start = integer_at(ids, first);
-        for (end = first + 1;
-             end < ids.count && integer_at(ids, end) == start + (int64_t)(end - first);)
-            end++;
-        range_set_remove(&stored->unseen_ids, start, start + (int64_t)(end - first));
-    }
-}
-
-static void apply_messages(const struct parcel *parcel, PGresult *const *results)
-{
-    struct stored_queue *stored = parcel->stored;
-    struct stored_message message = {.enqueued_at = store_now(stored->store)};
-    bool is_open = intake_is_open(stored);
-    size_t next = 0;
-    for (size_t i = 0; i < parcel->statements; i++) {
-        struct row row = row_of(results[i], 0);
-        message.event.txid = row_integer(&row);
-        struct integers ids = row_integers(&row);
-        note_ids(stored, ids);
-        const char *shortcut = row_text(&row);
-        if (*shortcut)
-            shortcut_prepare(stored, shortcut);
-        for (size_t k = 0; is_open && k < ids.count && next < parcel->count; k++) {
-            message.message = message_retain(parcel->messages[next++]);
-            message.event.id = integer_at(ids, k);
-            backlog_hold(stored, message);
-        }
-    }
-    backlogs_commit(stored, message.event.txid);
-    queue_schedule(stored->queue);
-}
-
-static void apply_carry(const struct parcel *parcel, const PGresult *result)
-{
-    struct row row = row_of(result, 0);
-    int64_t txid = row_integer(&row);
-    struct integers ids = row_integers(&row);
-    note_ids(parcel->stored, ids);
-    for (size_t i = 0; i < ids.count && i < parcel->carried_count; i++)
-        parcel->carried[i]->event = (struct event_key){txid, integer_at(ids, i)};
-    queue_mark_unsaved(parcel->stored->queue);
-}
-
-static void apply_save(struct stored_queue *stored)
-{
-    list_enlist(&stored->store->ticker.to_advance, &stored->in_to_advance);
-    range_set_free(&stored->intake.absorbed);
-    intake_review(stored);
-}
-
 static bool apply_parcels(const struct transaction *transaction, PGresult *const *results)
 {
     bool must_count = false;
     for (size_t i = 0; i < transaction->parcel_count; i++) {
-        const struct parcel *parcel = transaction->parcels[i];
-        PGresult *const *first = results;
-        results += parcel->statements + (parcel->carried_count > 0) + (parcel->moved_count > 0) +
-                   parcel->saves + parcel->steers;
-        if (!stored_queue_is_live(parcel->stored))
-            continue;
-        if (parcel->hands_back && intake_is_open(parcel->stored))
-            must_count = true;
-        else if (parcel->count)
-            apply_messages(parcel, first);
-        if (parcel->carried_count)
-            apply_carry(parcel, first[parcel->statements]);
-        if (parcel->saves)
-            apply_save(parcel->stored);
-        if (parcel->steers)
-            must_count |= intake_apply(parcel->stored, results[-1], parcel->surveys);
+        must_count |= parcel_apply(transaction->parcels[i], results);
+        results += parcel_statements(transaction->parcels[i]);
     }
     return must_count;
 }

@@ -1,31 +1,11 @@
 /* One transaction of the writer: what goes into it, and what its commit means for the queues. */
 #pragma once
 
-#include "store/pipeline.h"
-#include "store/stored_queue.h"
+#include "store/parcel.h"
 
 struct change_list {
     struct change *first;
     struct change *last;
-};
-
-/* All that a transaction does to one queue. */
-struct parcel {
-    struct stored_queue *stored;
-    struct message **messages;
-    size_t count;
-    size_t capacity;
-    size_t statements;    /* that the messages took */
-    struct entry **moved; /* pinned by their changes */
-    size_t moved_count;
-    size_t moved_capacity;
-    bool hands_back; /* so its events can only be found by counting */
-    bool saves;
-    bool steers;
-    bool claims;
-    bool surveys;
-    struct entry **carried; /* pinned */
-    size_t carried_count;
 };
 
 /* All zero is an empty one. It holds either changes to the catalog, or parcels. */
@@ -69,8 +49,7 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
 /* 0 if it wrote nothing. */
 int64_t transaction_id(const struct transaction *transaction, PGresult *const *results);
 
-/* After the commit. Returns whether an `own` queue has gained events that are still to be counted.
- */
+/* After the commit. Returns whether an `own` queue has gained events that are not yet counted. */
 bool transaction_apply(const struct transaction *transaction, struct postgres_store *store,
                        PGresult *const *results);
 

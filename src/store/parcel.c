@@ -1,0 +1,180 @@
+#include "store/parcel.h"
+
+#include "broker/death.h"
+#include "broker/flow.h"
+#include "store/backlog.h"
+#include "store/cursor.h"
+#include "store/event.h"
+#include "store/intake.h"
+#include "store/state.h"
+
+enum { STATEMENT_BYTES = 1 << 20 }; /* a single message may pass it */
+
+static void send_messages(struct parcel *parcel, struct pipeline *pipeline, int64_t time,
+                          const char *mark)
+{
+    for (size_t next = 0; next < parcel->count; parcel->appends++) {
+        struct array marks = {0};
+        if (mark && next == 0)
+            array_add_text(&marks, bytes_of_text(mark));
+        struct event_columns columns = {0};
+        while (next < parcel->count &&
+               columns.bodies.encoded.size + columns.envelopes.encoded.size < STATEMENT_BYTES)
+            event_columns_add(&columns, parcel->messages[next++]);
+        struct parameters parameters = {0};
+        parameter_bytes(&parameters, parcel->stored->name);
+        parameter_time(&parameters, time);
+        parameter_event_columns(&parameters, &columns);
+        parameter_texts(&parameters, &marks);
+        parameter_integer(&parameters, parcel->appends == 0 && shortcut_is_wanted(parcel->stored));
+        pipeline_send(pipeline, shortcut_or_append(parcel->stored), &parameters);
+    }
+}
+
+/* Adds the queue, the set of the entries' transactions, and their keys. */
+static void parameter_keys(struct parameters *parameters, const struct parcel *parcel,
+                           struct entry *const *entries, size_t count)
+{
+    struct range_set txid_set = {0};
+    struct array txids = {0};
+    struct array ids = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct event_key event = entries[i]->event;
+        range_set_add(&txid_set, event.txid, event.txid + 1);
+        array_add_integer(&txids, event.txid);
+        array_add_integer(&ids, event.id);
+    }
+    parameter_bytes(parameters, parcel->stored->name);
+    parameter_set(parameters, &txid_set);
+    parameter_integers(parameters, &txids);
+    parameter_integers(parameters, &ids);
+    range_set_free(&txid_set);
+}
+
+static void send_carry(const struct parcel *parcel, struct pipeline *pipeline)
+{
+    struct parameters parameters = {0};
+    parameter_keys(&parameters, parcel, parcel->carried, parcel->carried_count);
+    pipeline_send(pipeline, "carry", &parameters);
+}
+
+static void send_moves(const struct parcel *parcel, struct pipeline *pipeline, const char *mark)
+{
+    struct array deliveries = {0};
+    struct array reasons = {0};
+    for (size_t i = 0; i < parcel->moved_count; i++) {
+        const struct entry *entry = parcel->moved[i];
+        array_add_integer(&deliveries, entry->deliveries ? entry->deliveries : entry->suspect);
+        array_add_text(&reasons, bytes_of_text(death_reason_name(entry->death)));
+    }
+    struct parameters parameters = {0};
+    parameter_keys(&parameters, parcel, parcel->moved, parcel->moved_count);
+    parameter_integers(&parameters, &deliveries);
+    parameter_texts(&parameters, &reasons);
+    parameter_bytes(&parameters, bytes_of_text(mark));
+    pipeline_send(pipeline, "move", &parameters);
+}
+
+static void send_save(struct parcel *parcel, struct pipeline *pipeline)
+{
+    struct stored_queue *stored = parcel->stored;
+    list_remove(&stored->in_to_save);
+    stored->queue->unsaved = false;
+    reader_catch_up(stored);
+    struct parameters parameters = {0};
+    cursor_encode(stored, &parameters);
+    pipeline_send(pipeline, "save", &parameters);
+    parcel->steers |= intake_must_steer(stored);
+    if (!parcel->steers)
+        return;
+    intake_encode(stored, parcel->claims, parcel->surveys, &parameters);
+    pipeline_send(pipeline, "steer", &parameters);
+}
+
+void parcel_send(struct parcel *parcel, struct pipeline *pipeline, int64_t time, const char *mark,
+                 bool is_marked)
+{
+    send_messages(parcel, pipeline, time, is_marked ? mark : NULL);
+    if (parcel->carried_count)
+        send_carry(parcel, pipeline);
+    if (parcel->moved_count)
+        send_moves(parcel, pipeline, mark);
+    if (parcel->saves)
+        send_save(parcel, pipeline);
+}
+
+size_t parcel_statements(const struct parcel *parcel)
+{
+    return parcel->appends + (parcel->carried_count > 0) + (parcel->moved_count > 0) +
+           parcel->saves + parcel->steers;
+}
+
+static void note_ids(struct stored_queue *stored, struct integers ids)
+{
+    for (size_t first = 0, end; first < ids.count; first = end) {
+        int64_t start = integer_at(ids, first);
+        for (end = first + 1;
+             end < ids.count && integer_at(ids, end) == start + (int64_t)(end - first);)
+            end++;
+        range_set_remove(&stored->unseen_ids, start, start + (int64_t)(end - first));
+    }
+}
+
+static void apply_messages(const struct parcel *parcel, PGresult *const *results)
+{
+    struct stored_queue *stored = parcel->stored;
+    struct stored_message message = {.enqueued_at = store_now(stored->store)};
+    bool is_open = intake_is_open(stored);
+    size_t next = 0;
+    for (size_t i = 0; i < parcel->appends; i++) {
+        struct row row = row_of(results[i], 0);
+        message.event.txid = row_integer(&row);
+        struct integers ids = row_integers(&row);
+        note_ids(stored, ids);
+        const char *shortcut = row_text(&row);
+        if (*shortcut)
+            shortcut_prepare(stored, shortcut);
+        for (size_t k = 0; is_open && k < ids.count && next < parcel->count; k++) {
+            message.message = message_retain(parcel->messages[next++]);
+            message.event.id = integer_at(ids, k);
+            backlog_hold(stored, message);
+        }
+    }
+    backlogs_commit(stored, message.event.txid);
+    queue_schedule(stored->queue);
+}
+
+static void apply_carry(const struct parcel *parcel, const PGresult *result)
+{
+    struct row row = row_of(result, 0);
+    int64_t txid = row_integer(&row);
+    struct integers ids = row_integers(&row);
+    note_ids(parcel->stored, ids);
+    for (size_t i = 0; i < ids.count && i < parcel->carried_count; i++)
+        parcel->carried[i]->event = (struct event_key){txid, integer_at(ids, i)};
+    queue_mark_unsaved(parcel->stored->queue);
+}
+
+static void apply_save(struct stored_queue *stored)
+{
+    list_enlist(&stored->store->ticker.to_advance, &stored->in_to_advance);
+    range_set_free(&stored->intake.absorbed);
+    intake_review(stored);
+}
+
+bool parcel_apply(const struct parcel *parcel, PGresult *const *results)
+{
+    if (!stored_queue_is_live(parcel->stored))
+        return false;
+    bool must_count = parcel->hands_back && intake_is_open(parcel->stored);
+    if (parcel->count && !must_count)
+        apply_messages(parcel, results);
+    if (parcel->carried_count)
+        apply_carry(parcel, results[parcel->appends]);
+    if (parcel->saves)
+        apply_save(parcel->stored);
+    if (parcel->steers)
+        must_count |=
+            intake_apply(parcel->stored, results[parcel_statements(parcel) - 1], parcel->surveys);
+    return must_count;
+}
