@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "store/pipeline.h"
+#include "store/database.h"
 #include "store/startup.h"
 #include "store/statements.h"
 

@@ -4,9 +4,8 @@
 
 #include <event2/event.h>
 
-#include "base/log.h"
 #include "base/timer.h"
-#include "store/values.h"
+#include "store/database.h"
 
 enum failure_kind {
     FAILURE_LOST,      /* the connection went, and the transaction may have committed */
@@ -43,20 +42,7 @@ struct pipeline_settings {
     void *context;
 };
 
-/* Which backend a connection has, or last had. */
-struct backend {
-    int64_t pid;
-    int64_t start; /* as a raw timestamptz */
-};
-
 struct pipeline;
-
-/* Blocks. The connection is in libpq's ordinary mode, for start-up. NULL on failure. */
-PGconn *database_connect(const char *conninfo, const char *role, struct problem *problem);
-
-/* For the statement `configure`, which also ends the backend that the role had before. */
-void parameters_to_configure(struct parameters *parameters, const char *lock_timeout,
-                             struct backend former);
 
 /* Takes over `connection`. The pipeline comes up on a later loop turn. */
 struct pipeline *pipeline_create(const struct pipeline_settings *settings, PGconn *connection);
