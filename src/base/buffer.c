@@ -26,13 +26,6 @@ void buffer_consume(struct buffer *buffer, size_t count)
         memmove(buffer->data, buffer->data + count, buffer->size);
 }
 
-void buffer_reset(struct buffer *buffer, size_t kept_capacity)
-{
-    buffer->size = 0;
-    if (buffer->capacity > kept_capacity)
-        buffer_free(buffer);
-}
-
 void buffer_add_base64(struct buffer *buffer, struct bytes value)
 {
     uint8_t *out = buffer_reserve(buffer, (value.size + 2) / 3 * 4 + 1);

@@ -15,9 +15,6 @@ void buffer_free(struct buffer *buffer);
 /* Removes the first `count` bytes. */
 void buffer_consume(struct buffer *buffer, size_t count);
 
-/* Empties the buffer, and gives its memory back if it has grown past `kept_capacity`. */
-void buffer_reset(struct buffer *buffer, size_t kept_capacity);
-
 /* Makes room for `extra` more bytes and returns where they go, without counting them. */
 static inline uint8_t *buffer_reserve(struct buffer *buffer, size_t extra)
 {

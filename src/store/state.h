@@ -1,5 +1,6 @@
 /* What the parts of the PostgreSQL store share. Each part has a connection; the ticker's is called
- * the keeper. The courier borrows the reader's and the keeper. */
+ * the keeper. The courier borrows the reader's and the keeper, and the tenancy the writer's. A
+ * server has one store for each database. */
 #pragma once
 
 #include "store/courier.h"

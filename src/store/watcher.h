@@ -1,6 +1,7 @@
 /* Notices events that SQL sends. It polls the snapshot, which is cheap. Only when a transaction
  * that is not ours has ended does it look at the queues' sequences, and only a queue whose sequence
- * gave out ids that we have not seen is counted. */
+ * gave out ids that we have not seen is counted. While nothing commits, a poll waits inside
+ * PostgreSQL. */
 #pragma once
 
 #include "store/pipeline.h"
@@ -30,7 +31,7 @@ struct watcher {
     uint64_t snapshots_asked;
     uint64_t snapshots_seen;
     int64_t looked_at;
-    bool looks_again; /* the last look at the sequences failed */
+    bool looks_again; /* the last look at the sequences failed, or queues were loaded since */
 };
 
 void watcher_init(struct postgres_store *store);

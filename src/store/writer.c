@@ -239,56 +239,6 @@ static bool finish_recovered(struct postgres_store *store)
     return true;
 }
 
-static void on_resumed(void *context, PGresult *const *results, const struct failure *failure);
-
-static void send_resume(struct postgres_store *store)
-{
-    struct writer *writer = &store->writer;
-    const struct stored_queue *marked = transaction_marked_queue(&writer->transaction);
-    struct parameters parameters = {0};
-    parameter_integer(&parameters, writer->backend.pid);
-    parameter_integer(&parameters, writer->backend.start);
-    parameter_bytes(&parameters, marked ? marked->name : NO_BYTES);
-    parameter_bytes(&parameters, bytes_of_text(writer->transaction.mark));
-    parameter_integer(&parameters, writer->durable_txid);
-    pipeline_send(writer->pipeline, "resume", &parameters);
-    pipeline_commit(writer->pipeline, on_resumed, store);
-    writer->is_resuming = true;
-}
-
-void writer_flush(struct postgres_store *store)
-{
-    struct writer *writer = &store->writer;
-    struct transaction *transaction = &writer->transaction;
-    if (!pipeline_is_up(writer->pipeline) || writer->retry_timer.due.slot || writer->has_stopped)
-        return;
-    if (!store->is_in_step && !writer->is_resuming && !store->has_failed)
-        send_resume(store);
-    if (!store->is_in_step || writer->is_busy ||
-        (writer->awaited_epoch && !finish_recovered(store)))
-        return;
-    choose_work(store);
-    if (transaction->changes.first || transaction->parcel_count) {
-        transaction->time = store_now(store);
-        transaction->epoch = store->membership.node;
-        snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64,
-                 store->membership.node, ++writer->serial);
-        writer->sent_at = seconds_now();
-        transaction_send(transaction, writer->pipeline);
-        pipeline_commit(writer->pipeline, on_committed, store);
-    } else if (store->is_stopping) {
-        struct parameters parameters = {0};
-        parameter_vhosts(&parameters, store);
-        pipeline_send(writer->pipeline, "stop", &parameters);
-        pipeline_commit(writer->pipeline, on_stopped, store);
-    } else {
-        return;
-    }
-    writer->is_busy = true;
-    if (!writer->is_stalled)
-        timer_set_by(&store->broker->clock, &writer->stall_timer, store_now(store) + STALL_MS);
-}
-
 /* PostgreSQL may have crashed, and then gives out again the ids after our last commit. So what we
  * learned about those transactions is void, and what they bring may have been delivered. */
 static void distrust_since_last_commit(struct postgres_store *store, int64_t txid_now)
@@ -338,6 +288,54 @@ static void on_resumed(void *context, PGresult *const *results, const struct fai
     }
     transaction_put_back(&writer->transaction, &writer->queued);
     note_progress(store);
+}
+
+static void send_resume(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    const struct stored_queue *marked = transaction_marked_queue(&writer->transaction);
+    struct parameters parameters = {0};
+    parameter_integer(&parameters, writer->backend.pid);
+    parameter_integer(&parameters, writer->backend.start);
+    parameter_bytes(&parameters, marked ? marked->name : NO_BYTES);
+    parameter_bytes(&parameters, bytes_of_text(writer->transaction.mark));
+    parameter_integer(&parameters, writer->durable_txid);
+    pipeline_send(writer->pipeline, "resume", &parameters);
+    pipeline_commit(writer->pipeline, on_resumed, store);
+    writer->is_resuming = true;
+}
+
+void writer_flush(struct postgres_store *store)
+{
+    struct writer *writer = &store->writer;
+    struct transaction *transaction = &writer->transaction;
+    if (!pipeline_is_up(writer->pipeline) || writer->retry_timer.due.slot || writer->has_stopped)
+        return;
+    if (!store->is_in_step && !writer->is_resuming && !store->has_failed)
+        send_resume(store);
+    if (!store->is_in_step || writer->is_busy ||
+        (writer->awaited_epoch && !finish_recovered(store)))
+        return;
+    choose_work(store);
+    if (transaction->changes.first || transaction->parcel_count) {
+        transaction->time = store_now(store);
+        transaction->epoch = store->membership.node;
+        snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64,
+                 store->membership.node, ++writer->serial);
+        writer->sent_at = seconds_now();
+        transaction_send(transaction, writer->pipeline);
+        pipeline_commit(writer->pipeline, on_committed, store);
+    } else if (store->is_stopping) {
+        struct parameters parameters = {0};
+        parameter_vhosts(&parameters, store);
+        pipeline_send(writer->pipeline, "stop", &parameters);
+        pipeline_commit(writer->pipeline, on_stopped, store);
+    } else {
+        return;
+    }
+    writer->is_busy = true;
+    if (!writer->is_stalled)
+        timer_set_by(&store->broker->clock, &writer->stall_timer, store_now(store) + STALL_MS);
 }
 
 void writer_review_connection(struct postgres_store *store)
