@@ -40,11 +40,13 @@ def test_markup_stays_text_in_every_list(page, t, shared_server, shared_database
     queue = bury(t, shared_database, "dead", name=MARKUP + "list")
     t.bind(queue, t.exchange(name=MARKUP + "exchange"), MARKUP + "key", {MARKUP: MARKUP})
     Subscriber(shared_database, shared_database.value("select pgque_amqp.queue_name('/', %s)", queue), MARKUP)
-    named = pika.ConnectionParameters(shared_server.host, shared_server.port,
-                                      client_properties={"connection_name": MARKUP})
-    request.addfinalizer(pika.BlockingConnection(named).close)
-    for view, text in [("Queues", queue), ("Connections", MARKUP), ("Bindings", MARKUP + "key"),
-                       ("SQL subscribers", MARKUP), ("Dead letters", queue), ("Overview", queue)]:
+    for name in MARKUP, {"toString": 1}:
+        named = pika.ConnectionParameters(shared_server.host, shared_server.port,
+                                          client_properties={"connection_name": name})
+        request.addfinalizer(pika.BlockingConnection(named).close)
+    for view, text in [("Queues", queue), ("Connections", MARKUP), ("Connections", '{"toString":1}'),
+                       ("Bindings", MARKUP + "key"), ("SQL subscribers", MARKUP), ("Dead letters", queue),
+                       ("Overview", queue)]:
         page.click("nav a", view)
         page.sees("h1", view)
         page.sees("td, td div", text)

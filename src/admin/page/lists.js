@@ -12,9 +12,12 @@ export const queues = () => listView("Queues", async (page, filter) => {
   return found;
 }, queueTable);
 
+// A client may give a value of any type, and String() throws on some objects.
+const asText = value => typeof value === "string" ? value : JSON.stringify(value);
+
 export const connections = () => listView("Connections", pagedByServer(["connections"]), items => table([
   ["Connection", ({name, client_properties: client}) =>
-    [name, html("div", {class: "faint"}, String(client?.connection_name ?? client?.product ?? ""))]],
+    [name, html("div", {class: "faint"}, asText(client?.connection_name ?? client?.product ?? ""))]],
   ["User", connection => connection.user],
   ["Vhost", connection => connection.vhost, "faint"],
   ["State", ({state, ssl}) => [pill(state, state === "running" ? "good" : "warn"), " ", ssl && pill("TLS", "blue")]],
