@@ -182,6 +182,15 @@ def test_killing_the_bridge_or_either_broker_loses_nothing(amqp, server, t):
     assert list(dict.fromkeys(map(number_of, take_all(t, queue)))) == list(range(count))
 
 
+def test_each_loss_is_logged_though_its_cause_is_the_same(old, shared_server, vhost, queue):
+    user = add_user(shared_server, vhost=vhost)
+    with Bridge(old.url, url_of(shared_server, user, PASSWORD, vhost), "--queue", queue) as bridge:
+        for losses in 1, 2:
+            wait_until(lambda: bridge.log.count("connected to the target") == losses)
+            change(shared_server, "DELETE", "connections", "username", user)
+            wait_until(lambda: bridge.log.count("connecting again") == losses)
+
+
 def test_a_clean_stop_repeats_nothing(old, new, queue):
     fill(old, queue, range(3000))
     with Bridge(old.url, new.url, "--queue", queue, "--prefetch", "50") as bridge:

@@ -60,6 +60,8 @@ static void on_open(struct peer *peer)
 {
     peer->state = PEER_OPEN;
     peer->openings++;
+    if (!peer->has_failed) /* the next loss is news, even with the same cause */
+        peer->cause = (struct problem){0};
     log_info("connected to the %s, %s port %d, vhost %s", peer->role, peer->endpoint->host,
              peer->endpoint->port, peer->endpoint->vhost);
 }
