@@ -9,6 +9,7 @@ enum {
     QUIET_AFTER_MS = 1000,
     STILL_AFTER_MS = 50,
     LONGEST_WAIT_MS = 1000,
+    LONGEST_PAUSE_MS = 100,
     POLL_WITHOUT_CONSUMERS_MS = 20,
     SEQUENCES_AT_ONCE = 1000, /* each takes one of PostgreSQL's locks */
     /* Whoever drew an id has a transaction id this much later. */
@@ -27,7 +28,9 @@ static void poll_later(struct postgres_store *store)
     struct watcher *watcher = &store->watcher;
     if (watcher->requests || watcher->has_glimpse)
         return;
-    int64_t spent = store_now(store) - watcher->looked_at;
+    int64_t spent = watcher->has_waited ? 0 : store_now(store) - watcher->looked_at;
+    spent =
+        spent < LONGEST_PAUSE_MS ? spent : LONGEST_PAUSE_MS; /* it may have awaited the writer */
     bool is_quiet = store_now(store) - watcher->others_active_at > QUIET_AFTER_MS;
     int64_t period = !store->broker->consumed_stored_queues ? POLL_WITHOUT_CONSUMERS_MS
                      : is_quiet                             ? POLL_WHEN_QUIET_MS
@@ -166,8 +169,6 @@ static void on_snapshot(void *context, PGresult *const *results, const struct fa
     watcher->glimpse_next_txid = row_integer(&row);
     watcher->has_glimpse = true;
     struct bytes snapshot = row_bytes(&row);
-    if (watcher->has_waited)
-        watcher->looked_at = store_now(store);
     if (!bytes_equal(snapshot, watcher->snapshot)) {
         bytes_free(watcher->snapshot);
         watcher->snapshot = bytes_copy(snapshot);
