@@ -113,7 +113,7 @@ static enum login_verdict judge(struct connection *connection, struct bytes resp
 {
     struct broker *broker = connection->server->broker;
     const struct peer *peer = &connection->peer;
-    if (strcmp(connection->mechanism, "EXTERNAL") == 0) {
+    if (peer->certified_name && strcmp(connection->mechanism, "EXTERNAL") == 0) {
         connection->user_name = bytes_copy(bytes_of_text(peer->certified_name));
         return login_is_allowed(broker, connection->user_name, peer->is_loopback) ? LOGIN_ACCEPTED
                                                                                   : LOGIN_REFUSED;

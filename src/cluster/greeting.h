@@ -21,7 +21,7 @@ struct greeting *greeting_send(struct cluster *cluster, const json_t *node, json
 void greeting_cancel(struct greeting *greeting);
 
 /* The `greet` of struct links. The request goes to cluster_take_request. */
-void greeting_accept(void *cluster, struct stream stream, struct bytes input);
+void greeting_accept(void *context, struct stream stream, struct bytes input);
 
 /* Must be answered in the end with greeting_reply or greeting_switch. Borrows `request`. */
 void cluster_take_request(struct cluster *cluster, struct greeting *greeting, json_t *request);
