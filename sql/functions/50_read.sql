@@ -141,6 +141,25 @@ language sql immutable as $$
     select 'ev_txid::text::bigint, ev_id, ev_time, ev_type, ev_data, ev_extra1, ev_retry'
 $$;
 
+-- Any `in_most` of the events, in order of id. Those of more than `in_bytes` are left without text.
+create function pgque_amqp._glance(
+    in_queue text, in_txids int8multirange, in_most bigint, in_bytes bigint)
+returns table (is_whole boolean, txid bigint, id bigint, at timestamptz, type text, body text,
+               envelope text, retries integer)
+language plpgsql as $$
+begin
+    return query execute format($sql$
+        select is_whole, ev_txid::text::bigint, ev_id, ev_time, case when is_whole then ev_type end,
+               case when is_whole then ev_data end, case when is_whole then ev_extra1 end, ev_retry
+        from (select *, coalesce(octet_length(ev_type)::bigint, 0) + coalesce(octet_length(ev_data), 0)
+                            + coalesce(octet_length(ev_extra1), 0) <= $3 as is_whole
+              from %s where %s limit $2) as few
+        order by ev_id
+    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_ours_sql(in_queue))
+    using in_txids, in_most, in_bytes;
+end
+$$;
+
 -- Reads pages that _plan described. Where they lie in one table, it visits only their blocks, so a
 -- slice of any size is read in one pass. The caller checks the number of rows, in case they moved.
 create function pgque_amqp._read(

@@ -72,36 +72,23 @@ begin
 end
 $$;
 
--- Ticks queues that have new events: at once where a SQL subscriber waits, else once a second.
--- `postponed` has the places in `in_queues` of those that have to ask again. `drawn` has a place, a
--- start and an end for each run of ids that no event will have.
-create function pgque_amqp._tick(in_queues text[], out postponed bigint[], out drawn bigint[])
+-- Ticks the queues. For each run of ids that no event will have, it gives the queue's place in
+-- `in_queues`, a start and an end.
+create function pgque_amqp._tick(in_queues text[]) returns bigint[]
 language plpgsql as $$
 declare
-    wanted record;
+    drawn bigint[] := '{}';
     ids int8range;
 begin
-    postponed := '{}';
-    drawn := '{}';
-    for wanted in
-        select name, place,
-               t.tick_time < now() - interval '1 second' or exists (
-                   select from pgque.subscription s
-                   join pgque.consumer c on c.co_id = s.sub_consumer
-                   where s.sub_queue = q.queue_id and c.co_name <> 'amqp') as is_due
-        from unnest(in_queues) with ordinality as asked (name, place)
-        join pgque.queue q on q.queue_name = name
-        cross join pgque_amqp._last_tick(q.queue_id) t
-        where not q.queue_ticker_paused and not q.queue_external_ticker
-    loop
-        if wanted.is_due then
-            for ids in select unnest(pgque_amqp._force_tick(wanted.name)) loop
-                drawn := drawn || array[wanted.place, lower(ids), upper(ids)];
-            end loop;
-        else
-            postponed := postponed || wanted.place;
-        end if;
+    for place in 1 .. cardinality(in_queues) loop
+        continue when not exists (
+            select from pgque.queue
+            where queue_name = in_queues[place] and not queue_ticker_paused and not queue_external_ticker);
+        for ids in select unnest(pgque_amqp._force_tick(in_queues[place])) loop
+            drawn := drawn || array[place, lower(ids), upper(ids)];
+        end loop;
     end loop;
+    return drawn;
 end
 $$;
 

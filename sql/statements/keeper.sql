@@ -1,5 +1,10 @@
 -- name: tick
-select postponed, drawn from pgque_amqp._tick($1);
+select pgque_amqp._tick($1);
+
+-- name: subscribed
+select queue_name from pgque.queue
+where queue_id in (select sub_queue from pgque.subscription
+                   where sub_consumer in (select co_id from pgque.consumer where co_name <> 'amqp'));
 
 -- name: tick_others
 select pgque_amqp._tick_others();

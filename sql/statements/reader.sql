@@ -1,6 +1,9 @@
 -- name: count
 select * from pgque_amqp._count($1, $2::text::int8multirange, $3);
 
+-- name: glance
+select * from pgque_amqp._glance($1, $2::text::int8multirange, $3, $4);
+
 -- name: plan
 select slice::text, last_tick, pages
 from pgque_amqp._plan($1, $2::text::int8multirange, $3, $4, $5, $6::bigint::integer,

@@ -151,6 +151,27 @@ void backlog_load(struct stored_queue *stored, uint8_t level, struct stored_mess
     paging_load(stored->queue, level, message);
 }
 
+size_t backlogs_room(const struct stored_queue *stored)
+{
+    size_t room = SIZE_MAX;
+    for (unsigned level = 0; room && level <= stored_queue_top_level(stored); level++) {
+        const struct backlog *backlog = stored->backlogs[level];
+        size_t appetite = backlog && (backlog->on_disk.count || backlog->held.count)
+                              ? 0
+                              : paging_appetite(stored->queue, (uint8_t)level);
+        room = appetite < room ? appetite : room;
+    }
+    return room;
+}
+
+void backlogs_bypass(struct stored_queue *stored, struct stored_message message)
+{
+    uint8_t level = queue_level_of(stored->queue, message.message);
+    message.suspect = range_set_contains(&stored->suspect, message.event.txid);
+    paging_count(stored->queue, level, (struct tally){1, message.message->body_size});
+    paging_load(stored->queue, level, message);
+}
+
 void backlog_exhaust(struct stored_queue *stored, uint8_t level)
 {
     struct backlog *backlog = stored->backlogs[level];

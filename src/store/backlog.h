@@ -24,6 +24,13 @@ void backlog_readable(const struct stored_queue *stored, const struct backlog *b
 /* Hands the queue the next event of the slice. */
 void backlog_load(struct stored_queue *stored, uint8_t level, struct stored_message message);
 
+/* How many bytes of new events may pass the backlogs by: none unless all are empty. */
+size_t backlogs_room(const struct stored_queue *stored);
+
+/* Hands the queue an event that was not counted. Its whole transaction must follow, and then leave
+ * `uncounted`. */
+void backlogs_bypass(struct stored_queue *stored, struct stored_message message);
+
 /* Notes that there is nothing more on disk, whatever the count says. */
 void backlog_exhaust(struct stored_queue *stored, uint8_t level);
 

@@ -133,3 +133,11 @@ struct stored_message event_read(struct row row, struct meter *meter, struct byt
         stored.message = decode_foreign(meter, type, body, queue_name);
     return stored;
 }
+
+size_t event_size(struct row row)
+{
+    row.column += 3;
+    size_t size = row_bytes(&row).size;
+    size += row_bytes(&row).size;
+    return size + row_bytes(&row).size;
+}

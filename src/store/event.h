@@ -22,5 +22,8 @@ void parameter_event_columns(struct parameters *parameters, struct event_columns
  * from SQL, and seems to have been published to `queue_name` through the default exchange. */
 struct stored_message event_read(struct row row, struct meter *meter, struct bytes queue_name);
 
+/* The bytes of text in such a row. */
+size_t event_size(struct row row);
+
 /* NULL unless `packed` is a valid envelope. */
 struct message *message_from_stored(struct meter *meter, struct bytes packed, struct bytes body);

@@ -63,6 +63,7 @@ static bool step_aside(struct stored_queue *stored, int64_t horizon, int64_t tab
     }
     reader_count(stored);
     queue_mark_unsaved(stored->queue);
+    ticker_hurry(stored, false);
     return true;
 }
 
@@ -103,8 +104,12 @@ static void apply_rotation(struct stored_queue *stored, const PGresult *result)
             stored->rotation_check_at = NEVER;
         return;
     }
-    if (strcmp(verdict, "rotated") == 0 || needs_tick) {
-        list_enlist(&stored->store->ticker.to_tick, &stored->in_to_tick);
+    if (strcmp(verdict, "rotated") == 0) {
+        ticker_note_events(stored);
+        return;
+    }
+    if (needs_tick) {
+        ticker_hurry(stored, true);
         if (stored->rounds_without_tick <= ROUNDS_FOR_A_TICK)
             return;
     }

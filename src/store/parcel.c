@@ -157,7 +157,7 @@ static void apply_carry(const struct parcel *parcel, const PGresult *result)
 
 static void apply_save(struct stored_queue *stored)
 {
-    list_enlist(&stored->store->ticker.to_advance, &stored->in_to_advance);
+    list_enlist(&stored->store->ticker.to_advance, &stored->ticking.in_to_advance);
     range_set_free(&stored->intake.absorbed);
     intake_review(stored);
 }

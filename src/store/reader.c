@@ -1,23 +1,14 @@
-/* Takes the queues' requests in turn, and counts. feed.c does the reading. */
+/* Takes the queues' requests in turn. count.c and feed.c carry them out. */
 #include "store/reader.h"
 
-#include "broker/flow.h"
 #include "store/backlog.h"
+#include "store/count.h"
 #include "store/feed.h"
 #include "store/intake.h"
 #include "store/state.h"
 
 /* Feeds are few, as each may bring a window of messages into memory. */
-enum { MOST_COUNTS = 64, MOST_FEEDS = 2 };
-
-struct count {
-    struct stored_queue *stored;
-    struct range_set txids;
-    bool is_claim;   /* of what the queue took while its intake is not open */
-    bool only_looks; /* for events that are not AMQP's, and need a tick */
-    uint64_t epoch;
-    uint64_t generation;
-};
+enum { MOST_COUNTS = 64, MOST_FEEDS = 2, CATCH_UP_MS = 900, CATCH_UP_RANGES = 32 };
 
 static void on_retry_due(struct timer *timer)
 {
@@ -65,16 +56,12 @@ void reader_count(struct stored_queue *stored)
         list_enlist(&stored->store->reader.to_count, &stored->in_to_count);
 }
 
-static bool has_seen_all_others(const struct stored_queue *stored)
-{
-    return stored->counted_epoch == stored->store->watcher.epoch && !stored->is_counting;
-}
-
 void reader_catch_up(struct stored_queue *stored)
 {
-    if (has_seen_all_others(stored))
+    if (count_is_current(stored))
         range_set_remove_all(intake_watched(stored), &stored->store->watcher.finished);
-    else if (!stored->is_closed)
+    else if (!stored->is_closed && (store_now(stored->store) - stored->counted_at >= CATCH_UP_MS ||
+                                    intake_watched(stored)->count > CATCH_UP_RANGES))
         list_enlist(&stored->store->reader.to_catch_up, &stored->in_to_catch_up);
 }
 
@@ -82,90 +69,6 @@ void reader_feed(struct stored_queue *stored)
 {
     if (!stored->is_closed && !stored->has_failed_read)
         list_enlist(&stored->store->reader.to_feed, &stored->in_to_feed);
-}
-
-static void apply_count(const struct count *count, const PGresult *result)
-{
-    struct stored_queue *stored = count->stored;
-    for (int i = 0; i < PQntuples(result); i++) {
-        struct row row = row_of(result, i);
-        uint8_t level = (uint8_t)row_integer(&row);
-        struct tally found;
-        found.count = row_integer(&row);
-        found.bytes = row_integer(&row);
-        int64_t first_id = row_integer(&row);
-        int64_t last_id = row_integer(&row);
-        if (!count->only_looks)
-            backlog_count(stored, level, found);
-        if (last_id - first_id + 1 == found.count)
-            range_set_remove(&stored->unseen_ids, first_id, last_id + 1);
-    }
-    range_set_remove_all(count->only_looks ? &stored->intake.watched : &stored->uncounted,
-                         &count->txids);
-    if (count->is_claim) {
-        stored->counts_again = true;
-        queue_mark_unsaved(stored->queue);
-        intake_note_count(stored);
-        return;
-    }
-    stored->counted_epoch = count->epoch;
-    if (PQntuples(result)) {
-        stored_queue_note_events(stored);
-        queue_schedule(stored->queue);
-    }
-}
-
-static void on_counted(void *context, PGresult *const *results, const struct failure *failure)
-{
-    struct count *count = context;
-    struct stored_queue *stored = count->stored;
-    stored->store->reader.counts_under_way--;
-    stored->is_counting = false;
-    if (failure)
-        reader_note_failure(stored, failure);
-    else if (stored_queue_is_live(stored) && count->generation == stored->store->generation)
-        apply_count(count, results[0]);
-    if (stored->counts_again)
-        reader_count(stored);
-    stored->counts_again = false;
-    range_set_free(&count->txids);
-    free(count);
-    stored_queue_release(stored);
-}
-
-static void send_count(struct stored_queue *stored)
-{
-    struct postgres_store *store = stored->store;
-    const struct range_set *finished = &store->watcher.finished;
-    list_remove(&stored->in_to_catch_up);
-    bool is_open = intake_is_open(stored);
-    bool is_claim = !is_open && !stored->intake.is_frozen &&
-                    range_set_least_shared(&stored->uncounted, finished) != RANGE_OPEN;
-    struct range_set *source = is_claim ? &stored->uncounted : intake_watched(stored);
-    struct range_set txids = {0};
-    range_set_assign(&txids, source);
-    range_set_keep(&txids, finished);
-    if (!is_claim && (txids.count == 0 || has_seen_all_others(stored))) {
-        range_set_remove_all(source, &txids);
-        stored->counted_epoch = store->watcher.epoch;
-        range_set_free(&txids);
-        return;
-    }
-    struct count *count = allocate(sizeof *count);
-    *count = (struct count){.stored = stored_queue_retain(stored),
-                            .txids = txids,
-                            .is_claim = is_claim,
-                            .only_looks = !is_open && !is_claim,
-                            .epoch = store->watcher.epoch,
-                            .generation = store->generation};
-    stored->is_counting = true;
-    store->reader.counts_under_way++;
-    struct parameters parameters = {0};
-    parameter_bytes(&parameters, stored->name);
-    parameter_set(&parameters, &txids);
-    parameter_levels(&parameters, stored);
-    pipeline_send(store->reader.pipeline, "count", &parameters);
-    pipeline_commit(store->reader.pipeline, on_counted, count);
 }
 
 void reader_flush(struct postgres_store *store)
@@ -177,11 +80,11 @@ void reader_flush(struct postgres_store *store)
     while (store->watcher.finished.count && reader->counts_under_way < MOST_COUNTS &&
            (stored = LIST_POP(&reader->to_count, struct stored_queue, in_to_count)))
         if (stored_queue_is_live(stored))
-            send_count(stored);
+            count_start(stored);
     while (store->watcher.finished.count && reader->counts_under_way == 0 &&
            (stored = LIST_POP(&reader->to_catch_up, struct stored_queue, in_to_catch_up)))
         if (stored_queue_is_live(stored) && !stored->has_failed_read)
-            send_count(stored);
+            count_start(stored);
 
     struct list waiting;
     list_take_all(&waiting, &reader->to_feed);

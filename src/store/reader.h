@@ -20,8 +20,8 @@ void reader_free(struct postgres_store *store);
 /* Has the queue's events counted in all transactions that are known to have finished. */
 void reader_count(struct stored_queue *stored);
 
-/* The same, but when the reader has time. If only we have committed since the last count, it is
- * done at once and with no query. */
+/* The same, but when the reader has time, and about once a second unless the cursor grows long. If
+ * only we have committed since the last count, it is done at once and with no query. */
 void reader_catch_up(struct stored_queue *stored);
 
 /* Has the queue given what it has appetite for. */

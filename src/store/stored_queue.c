@@ -20,8 +20,7 @@ struct stored_queue *stored_queue_create(struct postgres_store *store, struct qu
     list_init(&stored->in_to_feed);
     list_init(&stored->in_to_save);
     list_init(&stored->in_to_carry);
-    list_init(&stored->in_to_tick);
-    list_init(&stored->in_to_advance);
+    ticker_add_queue(stored);
     list_init(&stored->intake.in_intakes);
     list_init(&stored->intake.in_to_steer);
     map_add(&store->queues, &stored->node, stored->name);
@@ -39,8 +38,8 @@ void stored_queue_close(struct stored_queue *stored)
     list_remove(&stored->in_to_feed);
     list_remove(&stored->in_to_save);
     list_remove(&stored->in_to_carry);
-    list_remove(&stored->in_to_tick);
-    list_remove(&stored->in_to_advance);
+    list_remove(&stored->ticking.in_to_tick);
+    list_remove(&stored->ticking.in_to_advance);
     list_remove(&stored->intake.in_intakes);
     list_remove(&stored->intake.in_to_steer);
     map_remove(&stored->store->queues, &stored->node);
@@ -65,7 +64,7 @@ void stored_queue_release(struct stored_queue *stored)
 
 void stored_queue_note_events(struct stored_queue *stored)
 {
-    list_enlist(&stored->store->ticker.to_tick, &stored->in_to_tick);
+    ticker_note_events(stored);
     stored->has_new_events = true;
     if (stored->rotation_check_at == NEVER)
         stored->rotation_check_at = 0;

@@ -5,6 +5,7 @@
 #include "base/range_set.h"
 #include "base/ring.h"
 #include "broker/paging.h"
+#include "store/ticker.h"
 
 struct postgres_store;
 
@@ -79,8 +80,10 @@ struct stored_queue {
     struct list in_to_count;
     struct list in_to_catch_up;
     struct list in_to_feed;
+    int64_t counted_at;
     bool is_counting;
     bool counts_again;
+    bool gets_bulk; /* its last news was too much for a glance */
     bool is_feeding;
     bool has_failed_read; /* and waits to try again */
 
@@ -92,9 +95,7 @@ struct stored_queue {
     struct shortcut *shortcut;
     unsigned plain_appends; /* since it last had one */
 
-    /* ticker.c */
-    struct list in_to_tick;
-    struct list in_to_advance;
+    struct ticking ticking;
 
     /* janitor.c */
     int64_t rotation_check_at; /* NEVER while its tables are empty */
