@@ -1,24 +1,11 @@
 #include "store/event.h"
 #include "test.h"
 
-enum column { TYPE, BODY, ENVELOPE, PRIORITY, SIZE };
+enum column { TYPE, BODY, ENVELOPE, PRIORITY, SIZE, MARK };
 
 #define NO_PROPERTIES BYTES("\0\0")
 
 static struct meter meter;
-
-static struct parameters columns_of(struct bytes key, struct bytes properties, struct bytes body)
-{
-    struct envelope envelope = {BYTES("shop"), key, BYTES("\4deadt\1"), properties};
-    struct message *message = message_create(&meter, &envelope, body.size);
-    struct event_columns columns = {0};
-    struct parameters parameters = {0};
-    bytes_put(message_body_space(message), body);
-    event_columns_add(&columns, message);
-    parameter_event_columns(&parameters, &columns);
-    message_release(message);
-    return parameters;
-}
 
 /* The first item of the column's array, or no bytes. */
 static struct bytes cell(const struct parameters *columns, enum column column)
@@ -28,6 +15,26 @@ static struct bytes cell(const struct parameters *columns, enum column column)
                                   (size_t)columns->lengths[column] - ARRAY_HEADER_SIZE);
     struct bytes item;
     return take_long_string(&items, &item) ? item : NO_BYTES;
+}
+
+/* As arrays. A message that is written alone must give the same columns. */
+static struct parameters columns_of(struct bytes key, struct bytes properties, struct bytes body)
+{
+    struct envelope envelope = {BYTES("shop"), key, BYTES("\4deadt\1"), properties};
+    struct message *message = message_create(&meter, &envelope, body.size);
+    struct parameters parameters = {0};
+    struct parameters alone = {0};
+    bytes_put(message_body_space(message), body);
+    parameter_events(&parameters, &message, 1, "3.14");
+    parameter_event(&alone, message, "3.14");
+    for (enum column column = TYPE; column <= MARK; column++) {
+        EXPECT_BYTES(bytes_at(alone.values[column], (size_t)alone.lengths[column]),
+                     cell(&parameters, column));
+        EXPECT(column < PRIORITY || !alone.values[column] == !alone.lengths[column]);
+    }
+    parameters_free(&alone);
+    message_release(message);
+    return parameters;
 }
 
 /* Reads event 9 of transaction 7, sent a second into the year 2000 to the queue "jobs". */

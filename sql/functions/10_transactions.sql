@@ -5,6 +5,17 @@ language sql as $$
     select pg_current_xact_id()::text::bigint
 $$;
 
+-- The full id of a visible row's xmin, if that is a subtransaction of this one. No one else's
+-- uncommitted rows show.
+create function pgque_amqp._own_subtransaction(in_xmin xid) returns bigint
+language sql as $$
+    select own + distance
+    from cast(pg_current_xact_id_if_assigned()::text as bigint) as own,
+         cast((in_xmin::text::bigint - own) & 4294967295 as bigint) as distance
+    where case when distance between 1 and 1000000
+               then pg_xact_status((own + distance)::text::xid8) = 'in progress' end
+$$;
+
 create function pgque_amqp._xmin(snapshot pg_snapshot) returns bigint
 language sql stable as $$
     select pg_snapshot_xmin(snapshot)::text::bigint

@@ -1,56 +1,62 @@
 -- Writing events. The transaction id is taken before the table is named: were a rotation to fall
 -- between the two, the events would commit into no batch.
 
--- An array that is shorter than the others stands for nulls.
-create function pgque_amqp._append(
-    in_queue text, in_time timestamptz, in_types text[], in_bodies text[], in_envelopes text[],
-    in_priorities text[], in_sizes text[], in_marks text[], in_wants_shortcut boolean,
-    out txid bigint, out ids bigint[], out shortcut text)
+-- For _append_one and _append_many, an earlier statement must have taken it.
+create function pgque_amqp._append_one(
+    in_queue text, in_time timestamptz, in_type text, in_body text, in_envelope text,
+    in_priority text, in_size text, in_mark text, out ids bigint[])
 language plpgsql as $$
 begin
-    txid := pgque_amqp._own_txid();
+    execute 'insert into ' || pgque.current_event_table(in_queue) || $sql$
+        (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+        values ($1, $2, $3, $4, $5, $6, $7) returning array[ev_id]
+    $sql$ into ids using in_time, in_type, in_body, in_envelope, in_priority, in_size, in_mark;
+end
+$$;
+
+-- An array that is shorter than the others stands for nulls.
+create function pgque_amqp._append_many(
+    in_queue text, in_time timestamptz, in_types text[], in_bodies text[], in_envelopes text[],
+    in_priorities text[], in_sizes text[], in_marks text[], out ids bigint[])
+language plpgsql as $$
+begin
     execute format($sql$
         with added as (
             insert into %s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
             select $1, unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)
             returning ev_id)
-        select array_agg(ev_id) from added
+        select array(table added)
     $sql$, pgque.current_event_table(in_queue))
     into ids using in_time, in_types, in_bodies, in_envelopes, in_priorities, in_sizes, in_marks;
-    if in_wants_shortcut then
-        shortcut := pgque_amqp._shortcut_sql(in_queue);
-    end if;
 end
 $$;
 
--- A statement that takes and gives what _append does, for the server to prepare. An earlier
--- statement must have taken the transaction id. After a rotation it falls back on _append.
-create function pgque_amqp._shortcut_sql(in_queue text) returns text
-language sql stable as $$
-    select format($sql$
-        with unrotated as (
-            select from pgque.queue
-            where queue_id = %s and queue_cur_table = %s and not queue_disable_insert),
-        added as (
-            insert into %s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
-            select $2::timestamptz, unnest($3::text[]), unnest($4::text[]), unnest($5::text[]),
-                   unnest($6::text[]), unnest($7::text[]), unnest($8::text[])
-            from unrotated returning ev_id)
-        select pg_current_xact_id()::text::bigint, array_agg(ev_id), null::text
-        from added having exists (select from unrotated)
-        union all
-        select * from pgque_amqp._append($1::text, $2, $3, $4, $5, $6, $7, $8, $9::bigint > 0)
-        where not exists (select from unrotated)
-    $sql$, queue_id, queue_cur_table, (queue_data_pfx || '_' || queue_cur_table)::regclass)
-    from pgque.queue where queue_name = in_queue
-$$;
-
-create function pgque_amqp._deallocate(in_statement text) returns void
+-- Prepares a statement that takes and gives what _append_one or _append_many does, and names the
+-- table. After a rotation it falls back on that function, and its second column is true.
+create function pgque_amqp._prepare_shortcut(in_statement text, in_queue text, in_many boolean)
+returns void
 language plpgsql as $$
+declare
+    q record;
 begin
-    if exists (select from pg_prepared_statements where name = in_statement) then
+    begin
         execute format('deallocate %I', in_statement);
-    end if;
+    exception when invalid_sql_statement_name then
+    end;
+    select * into strict q from pgque.queue where queue_name = in_queue;
+    execute format($sql$
+        prepare %1$I (text, timestamptz, %2$s, %2$s, %2$s, %2$s, %2$s, %2$s) as
+        with added as (
+            insert into %3$s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
+            select $2, %4$s($3), %4$s($4), %4$s($5), %4$s($6), %4$s($7), %4$s($8) from pgque.queue
+            where queue_id = %5$s and queue_cur_table = %6$s and not queue_disable_insert
+            returning ev_id)
+        select coalesce(nullif(array(table added), '{}'), pgque_amqp.%7$s($1, $2, $3, $4, $5, $6, $7, $8)),
+               not exists (table added)
+    $sql$, in_statement, case when in_many then 'text[]' else 'text' end,
+           (q.queue_data_pfx || '_' || q.queue_cur_table)::regclass,
+           case when in_many then 'unnest' end, q.queue_id, q.queue_cur_table,
+           case when in_many then '_append_many' else '_append_one' end);
 end
 $$;
 

@@ -94,19 +94,21 @@ $$;
 
 -- PgQue's own ticking, for the queues that AMQP does not know, but for those about to be dropped.
 -- On taking over from pg_cron, also for ours: it may have left some ticks unmade.
-create function pgque_amqp._tick_others() returns void
+-- Returns whether there may be any. Without `in_looks`, it only keeps an eye on pg_cron.
+create function pgque_amqp._tick_others(in_looks boolean) returns boolean
 language plpgsql as $$
 declare
     takes_over constant boolean := pgque_amqp._scheduler_ticks('5 seconds');
 begin
-    if pgque_amqp._scheduler_ticks() then
-        return;
+    if pgque_amqp._scheduler_ticks() or not (in_looks or takes_over) then
+        return takes_over;
     end if;
     perform pgque_amqp._tick_if_free(q.queue_name) from pgque.queue q
     where not q.queue_ticker_paused and not q.queue_external_ticker
       and (takes_over or not exists (select from pgque_amqp.queue where pgque_name = q.queue_name))
       and (not exists (select from pgque_amqp.created_queue where pgque_id = q.queue_id)
            or exists (select from pgque.subscription where sub_queue = q.queue_id));
+    return found;
 end
 $$;
 

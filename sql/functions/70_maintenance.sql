@@ -13,8 +13,9 @@ language sql stable as $$
 $$;
 
 -- The statements to run, and for which queue. Of our queues, only `in_candidates` may hold events.
--- The others are rotated hourly, which clears their old ticks.
-create function pgque_amqp._chores(in_candidates text[], in_thorough boolean)
+-- The others are rotated hourly, which clears their old ticks. A rotation takes milliseconds, so
+-- ours take turns unless they are in `in_bulky` or have a short period.
+create function pgque_amqp._chores(in_candidates text[], in_bulky text[], in_thorough boolean)
 returns table (chore text, subject text)
 language sql stable as $$
     (select 'drop_abandoned', made.pgque_name from pgque_amqp.created_queue made
@@ -23,13 +24,19 @@ language sql stable as $$
        and not exists (select from pgque.subscription where sub_queue = made.pgque_id)
      limit 32)
     union all
-    (select 'rotate', q.queue_name from pgque.queue q
-     where q.queue_switch_step2 is not null and q.queue_switch_time + q.queue_rotation_period < now()
-       and (q.queue_name in (select unnest(in_candidates))
-            or (q.queue_switch_time < now() - interval '1 hour'
-                or q.queue_name not in (select pgque_name from pgque_amqp.queue))
-               and not exists (select from pgque_amqp._laggards(q.queue_id, q.queue_switch_step2)))
-     order by q.queue_name not in (select unnest(in_candidates)), q.queue_switch_time limit 64)
+    select 'rotate', queue_name from (
+        select queue_name, takes_turns,
+               row_number() over (partition by takes_turns order by not is_candidate, random()) as place
+        from pgque.queue q,
+             lateral (select queue_name in (select unnest(in_candidates)) as is_candidate,
+                             queue_name in (select pgque_name from pgque_amqp.queue) as is_ours) as kind,
+             lateral (select is_ours and queue_rotation_period >= interval '1 minute'
+                             and queue_name not in (select unnest(in_bulky)) as takes_turns) as pace
+        where queue_switch_step2 is not null and queue_switch_time + queue_rotation_period < now()
+          and (is_candidate
+               or (queue_switch_time < now() - interval '1 hour' or not is_ours)
+                  and not exists (select from pgque_amqp._laggards(queue_id, queue_switch_step2)))) as due
+    where place <= case when takes_turns then 8 else 64 end
     union all
     select 'attach_again', pgque_amqp._detached() where in_thorough
     union all
@@ -40,11 +47,13 @@ $$;
 
 -- `verdict` is 'rotated', 'empty', or what stands in the way: 'transaction', 'tick', 'subscriber'
 -- or 'lock'. Once the cursor needs no transaction before `horizon`, it is no longer in the way.
+-- `subtransaction` emptied the table.
 -- With no subscriber, PgQue would rotate at any time, and could delete the queue's last tick.
 create function pgque_amqp._rotate(
     in_queue text,
     out verdict text, out subscribers text, out horizon bigint, out table_bytes bigint,
-    out period_ms bigint, out overdue_ms bigint, out only_cursor boolean)
+    out period_ms bigint, out overdue_ms bigint, out only_cursor boolean,
+    out subtransaction bigint)
 language plpgsql as $$
 declare
     q record;
@@ -56,7 +65,9 @@ begin
     period_ms := extract(epoch from q.queue_rotation_period) * 1000;
     overdue_ms := extract(epoch from now() - q.queue_switch_time) * 1000 - period_ms;
     select sum(pg_table_size(inhrelid)) filter (where pg_relation_size(inhrelid) > 0)
-    into table_bytes from pg_inherits where inhparent = q.queue_data_pfx::regclass;
+    into table_bytes from pg_inherits
+    where pg_sequence_last_value(q.queue_event_seq::regclass) is not null
+      and inhparent = q.queue_data_pfx::regclass;
     laggards := array(select pgque_amqp._laggards(q.queue_id, q.queue_switch_step2));
     select pgque_amqp._xmax(t.tick_snapshot) into horizon from pgque.tick t
     where t.tick_queue = q.queue_id and pgque_amqp._xmin(t.tick_snapshot) > q.queue_switch_step2
@@ -68,6 +79,9 @@ begin
         perform pgque.maint_rotate_tables_step1(in_queue);
         select case when queue_cur_table = q.queue_cur_table then 'lock' else 'rotated' end
         into verdict from pgque.queue where queue_id = q.queue_id;
+        subtransaction := pgque_amqp._own_subtransaction((
+            select xmin from pg_class
+            where oid = (q.queue_data_pfx || '_' || (q.queue_cur_table + 1) % q.queue_ntables)::regclass));
     else
         verdict := case
             when horizon is not null then 'subscriber'

@@ -1,5 +1,11 @@
 -- name: chores
-select chore, subject from pgque_amqp._chores($1, $2::bigint > 0);
+select chore, subject from pgque_amqp._chores($1, $2, $3::bigint > 0);
+
+-- name: begin
+begin;
+
+-- name: commit
+commit;
 
 -- name: rotate
 select * from pgque_amqp._rotate($1);

@@ -7,7 +7,7 @@ where queue_id in (select sub_queue from pgque.subscription
                    where sub_consumer in (select co_id from pgque.consumer where co_name <> 'amqp'));
 
 -- name: tick_others
-select pgque_amqp._tick_others();
+select pgque_amqp._tick_others($1::bigint > 0);
 
 -- name: sweep
 select pgque_amqp._sweep();

@@ -1,11 +1,14 @@
--- name: append
-select * from pgque_amqp._append($1, $2, $3, $4, $5, $6, $7, $8, $9::bigint > 0);
-
--- name: begin_shortcuts
+-- name: begin_appends
 select pg_current_xact_id()::text::bigint, set_config('plan_cache_mode', 'force_generic_plan', true);
 
--- name: deallocate
-select pgque_amqp._deallocate($1);
+-- name: append_one
+select pgque_amqp._append_one($1, $2, $3, $4, $5, $6, $7, $8), false;
+
+-- name: append_many
+select pgque_amqp._append_many($1, $2, $3, $4, $5, $6, $7, $8), false;
+
+-- name: prepare_shortcut
+select pgque_amqp._prepare_shortcut($1, $2, $3::bigint > 0);
 
 -- name: carry
 select txid, ids from pgque_amqp._carry($1, $2::text::int8multirange, $3, $4);

@@ -41,6 +41,7 @@ static void take_tallies(const struct count *count, const PGresult *result)
             range_set_remove(&stored->unseen_ids, first_id, last_id + 1);
         all = (struct tally){all.count + found.count, all.bytes + found.bytes};
     }
+    stored->recent_bytes += tally_weight(all);
     if (all.count)
         stored->gets_bulk = all.count > GLANCE_EVENTS || all.bytes > all.count * GLANCE_EVENT_BYTES;
 }
@@ -67,6 +68,7 @@ static void take_events(struct stored_queue *stored, const PGresult *result)
         struct stored_message message =
             event_read(row, &stored->queue->broker->meter, stored->queue->target.name);
         range_set_remove(&stored->unseen_ids, message.event.id, message.event.id + 1);
+        stored->recent_bytes += message_footprint(message.message);
         backlogs_bypass(stored, message);
     }
 }

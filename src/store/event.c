@@ -18,13 +18,42 @@ static struct bytes type_of(const struct message *message)
     return bytes_are_text(type) ? type : BYTES("default");
 }
 
-static void add_base64(struct array *array, struct bytes prefix, struct bytes value)
+static void add_envelope(struct buffer *buffer, const struct message *message, bool is_text)
 {
-    size_t start = array_begin_item(array);
-    buffer_add(&array->encoded, prefix);
-    buffer_add_base64(&array->encoded, value);
-    buffer_end_length(&array->encoded, start);
+    buffer_add(buffer, is_text ? TEXT_MARKER : BASE64_MARKER);
+    buffer_add_base64(buffer, message_packed_envelope(message));
 }
+
+static void parameter_number(struct parameters *parameters, uint32_t number)
+{
+    char *digits = number ? format_text("%u", number) : NULL;
+    parameter_owned(parameters, digits, digits ? strlen(digits) : 0);
+}
+
+void parameter_event(struct parameters *parameters, const struct message *message, const char *mark)
+{
+    struct bytes body = message_body(message);
+    bool is_text = bytes_are_text(body);
+    parameter_bytes(parameters, type_of(message));
+    if (is_text) {
+        parameter_bytes(parameters, body);
+    } else {
+        struct buffer encoded = {0};
+        buffer_add_base64(&encoded, body);
+        parameter_owned(parameters, encoded.data, encoded.size);
+    }
+    struct buffer envelope = {0};
+    add_envelope(&envelope, message, is_text);
+    parameter_owned(parameters, envelope.data, envelope.size);
+    parameter_number(parameters, message->priority);
+    parameter_number(parameters, is_text ? 0 : message->body_size);
+    if (mark)
+        parameter_bytes(parameters, bytes_of_text(mark));
+    else
+        parameter_owned(parameters, NULL, 0);
+}
+
+enum { TYPES, BODIES, ENVELOPES, PRIORITIES, SIZES, MARKS, COLUMNS };
 
 static void add_number(struct array *array, uint32_t index, uint32_t number)
 {
@@ -34,31 +63,37 @@ static void add_number(struct array *array, uint32_t index, uint32_t number)
     array_add_text(array, bytes_of_text(digits));
 }
 
-void event_columns_add(struct event_columns *columns, const struct message *message)
+static void add_event(struct array *columns, const struct message *message)
 {
-    uint32_t index = columns->types.count;
+    uint32_t index = columns[TYPES].count;
     struct bytes body = message_body(message);
     bool is_text = bytes_are_text(body);
-    array_add_text(&columns->types, type_of(message));
+    array_add_text(&columns[TYPES], type_of(message));
     if (is_text) {
-        array_add_text(&columns->bodies, body);
+        array_add_text(&columns[BODIES], body);
     } else {
-        add_base64(&columns->bodies, NO_BYTES, body);
-        add_number(&columns->sizes, index, message->body_size);
+        size_t start = array_begin_item(&columns[BODIES]);
+        buffer_add_base64(&columns[BODIES].encoded, body);
+        buffer_end_length(&columns[BODIES].encoded, start);
+        add_number(&columns[SIZES], index, message->body_size);
     }
-    add_base64(&columns->envelopes, is_text ? TEXT_MARKER : BASE64_MARKER,
-               message_packed_envelope(message));
+    size_t start = array_begin_item(&columns[ENVELOPES]);
+    add_envelope(&columns[ENVELOPES].encoded, message, is_text);
+    buffer_end_length(&columns[ENVELOPES].encoded, start);
     if (message->priority)
-        add_number(&columns->priorities, index, message->priority);
+        add_number(&columns[PRIORITIES], index, message->priority);
 }
 
-void parameter_event_columns(struct parameters *parameters, struct event_columns *columns)
+void parameter_events(struct parameters *parameters, struct message *const *messages, size_t count,
+                      const char *mark)
 {
-    parameter_texts(parameters, &columns->types);
-    parameter_texts(parameters, &columns->bodies);
-    parameter_texts(parameters, &columns->envelopes);
-    parameter_texts(parameters, &columns->priorities);
-    parameter_texts(parameters, &columns->sizes);
+    struct array columns[COLUMNS] = {0};
+    for (size_t i = 0; i < count; i++)
+        add_event(columns, messages[i]);
+    if (mark)
+        array_add_text(&columns[MARKS], bytes_of_text(mark));
+    for (size_t i = 0; i < COLUMNS; i++)
+        parameter_texts(parameters, &columns[i]);
 }
 
 static struct message *make_message(struct meter *meter, const struct envelope *envelope,

@@ -4,19 +4,12 @@
 #include "broker/paging.h"
 #include "store/values.h"
 
-/* The columns of several events, for one insert. All zero is none. */
-struct event_columns {
-    struct array types;
-    struct array bodies;
-    struct array envelopes;
-    struct array priorities;
-    struct array sizes;
-};
+/* Adds type, body, envelope, priority, size and mark, which may be NULL. Borrows from both. */
+void parameter_event(struct parameters *parameters, const struct message *message, const char *mark);
 
-void event_columns_add(struct event_columns *columns, const struct message *message);
-
-/* Adds the five arrays, in the order above, and leaves `columns` empty. */
-void parameter_event_columns(struct parameters *parameters, struct event_columns *columns);
+/* The same as six arrays. The mark is the first event's. */
+void parameter_events(struct parameters *parameters, struct message *const *messages, size_t count,
+                      const char *mark);
 
 /* Reads txid, id, time, type, body, envelope and retries. An event without a valid envelope came
  * from SQL, and seems to have been published to `queue_name` through the default exchange. */

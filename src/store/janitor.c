@@ -12,11 +12,14 @@ enum {
     /* Larger sets of unsettled messages are copied only if they pin this many times their size. */
     ALWAYS_CARRIED_BYTES = 1 << 20,
     CARRY_PAYOFF = 4,
+    BULKY_BYTES = 128 << 10,
 };
 
 struct chore {
     struct postgres_store *store;
     struct stored_queue *stored; /* if it concerns one of our queues */
+    uint64_t generation;
+    bool adds_no_events;
     bool rotates;
     bool retries;
 };
@@ -105,6 +108,7 @@ static void apply_rotation(struct stored_queue *stored, const PGresult *result)
         return;
     }
     if (strcmp(verdict, "rotated") == 0) {
+        stored->recent_bytes /= 2;
         ticker_note_events(stored);
         return;
     }
@@ -132,6 +136,15 @@ static void apply_retries(struct postgres_store *store, const PGresult *result)
     }
 }
 
+static void note_own(const struct chore *chore, PGresult *const *results)
+{
+    struct row row = row_of(results[2], 0);
+    watcher_note_own(chore->store, row_integer(&row));
+    row = (struct row){results[1], 0, PQfnumber(results[1], "subtransaction")};
+    if (chore->rotates)
+        watcher_note_own(chore->store, row_integer(&row));
+}
+
 static void on_chore_done(void *context, PGresult *const *results, const struct failure *failure)
 {
     struct chore *chore = context;
@@ -139,11 +152,13 @@ static void on_chore_done(void *context, PGresult *const *results, const struct 
         store_report(chore->store, "maintain the queues", failure);
     if (failure)
         chore->store->janitor.hurries = false;
+    if (!failure && chore->adds_no_events && chore->generation == chore->store->generation)
+        note_own(chore, results);
     if (!failure && chore->retries)
         apply_retries(chore->store, results[0]);
     if (chore->stored) {
         if (!failure && stored_queue_is_live(chore->stored) && chore->rotates)
-            apply_rotation(chore->stored, results[0]);
+            apply_rotation(chore->stored, results[1]);
         else if (!failure) /* a queue that was made again has a new sequence */
             range_set_add(&chore->stored->unseen_ids, 1, RANGE_OPEN);
         stored_queue_release(chore->stored);
@@ -152,6 +167,16 @@ static void on_chore_done(void *context, PGresult *const *results, const struct 
     free(chore);
 }
 
+static void on_committed(void *context, PGresult *const *results, const struct failure *failure)
+{
+    (void)results;
+    if (failure)
+        store_report(context, "maintain the queues", failure);
+    start_round_later(context);
+}
+
+/* The watcher hears of a rotation before its commit, which shows long before it is answered. It
+ * would otherwise take it for a SQL sender's. */
 static void send_chore(struct postgres_store *store, const char *statement, struct bytes subject)
 {
     struct chore *chore = allocate_zeroed(sizeof *chore);
@@ -159,6 +184,8 @@ static void send_chore(struct postgres_store *store, const char *statement, stru
     struct stored_queue *stored = MAP_FIND(&store->queues, subject, struct stored_queue);
     chore->rotates = strcmp(statement, "rotate") == 0;
     chore->retries = strcmp(statement, "retry") == 0;
+    chore->adds_no_events = chore->rotates || strcmp(statement, "finish_rotation") == 0;
+    chore->generation = store->generation;
     if (stored) {
         chore->stored = stored_queue_retain(stored);
         stored->has_new_events &= !chore->rotates;
@@ -166,8 +193,18 @@ static void send_chore(struct postgres_store *store, const char *statement, stru
     struct parameters parameters = {0};
     if (subject.size)
         parameter_bytes(&parameters, subject);
-    pipeline_send(store->janitor.pipeline, statement, &parameters);
-    pipeline_commit(store->janitor.pipeline, on_chore_done, chore);
+    struct pipeline *pipeline = store->janitor.pipeline;
+    if (chore->adds_no_events)
+        pipeline_send(pipeline, "begin", NULL);
+    pipeline_send(pipeline, statement, &parameters);
+    if (!chore->adds_no_events) {
+        pipeline_commit(pipeline, on_chore_done, chore);
+        return;
+    }
+    pipeline_send(pipeline, "own_txid", NULL);
+    pipeline_commit(pipeline, on_chore_done, chore);
+    pipeline_send(pipeline, "commit", NULL);
+    pipeline_commit(pipeline, on_committed, store);
 }
 
 static void on_chores(void *context, PGresult *const *results, const struct failure *failure)
@@ -200,11 +237,17 @@ static void on_round_due(struct timer *timer)
         return;
     }
     struct array candidates = {0};
-    map_for_each (stored, &store->queues, struct stored_queue)
-        if (stored->rotation_check_at <= store_now(store))
-            array_add_text(&candidates, stored->name);
+    struct array bulky = {0};
+    map_for_each (stored, &store->queues, struct stored_queue) {
+        if (stored->rotation_check_at > store_now(store))
+            continue;
+        array_add_text(&candidates, stored->name);
+        if (stored->recent_bytes >= BULKY_BYTES)
+            array_add_text(&bulky, stored->name);
+    }
     struct parameters parameters = {0};
     parameter_texts(&parameters, &candidates);
+    parameter_texts(&parameters, &bulky);
     parameter_integer(&parameters, store_may_survey(store, &janitor->surveyed_at) || has_hurried);
     pipeline_send(janitor->pipeline, "chores", &parameters);
     pipeline_commit(janitor->pipeline, on_chores, store);

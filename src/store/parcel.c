@@ -2,34 +2,10 @@
 
 #include "broker/death.h"
 #include "broker/flow.h"
-#include "store/backlog.h"
+#include "store/append.h"
 #include "store/cursor.h"
-#include "store/event.h"
 #include "store/intake.h"
 #include "store/state.h"
-
-enum { STATEMENT_BYTES = 1 << 20 }; /* a single message may pass it */
-
-static void send_messages(struct parcel *parcel, struct pipeline *pipeline, int64_t time,
-                          const char *mark)
-{
-    for (size_t next = 0; next < parcel->count; parcel->appends++) {
-        struct array marks = {0};
-        if (mark && next == 0)
-            array_add_text(&marks, bytes_of_text(mark));
-        struct event_columns columns = {0};
-        while (next < parcel->count &&
-               columns.bodies.encoded.size + columns.envelopes.encoded.size < STATEMENT_BYTES)
-            event_columns_add(&columns, parcel->messages[next++]);
-        struct parameters parameters = {0};
-        parameter_bytes(&parameters, parcel->stored->name);
-        parameter_time(&parameters, time);
-        parameter_event_columns(&parameters, &columns);
-        parameter_texts(&parameters, &marks);
-        parameter_integer(&parameters, parcel->appends == 0 && shortcut_is_wanted(parcel->stored));
-        pipeline_send(pipeline, shortcut_or_append(parcel->stored), &parameters);
-    }
-}
 
 /* Adds the queue, the set of the entries' transactions, and their keys. */
 static void parameter_keys(struct parameters *parameters, const struct parcel *parcel,
@@ -94,7 +70,7 @@ static void send_save(struct parcel *parcel, struct pipeline *pipeline)
 void parcel_send(struct parcel *parcel, struct pipeline *pipeline, int64_t time, const char *mark,
                  bool is_marked)
 {
-    send_messages(parcel, pipeline, time, is_marked ? mark : NULL);
+    append_send(parcel, pipeline, time, is_marked ? mark : NULL);
     if (parcel->carried_count)
         send_carry(parcel, pipeline);
     if (parcel->moved_count)
@@ -109,47 +85,12 @@ size_t parcel_statements(const struct parcel *parcel)
            parcel->saves + parcel->steers;
 }
 
-static void note_ids(struct stored_queue *stored, struct integers ids)
-{
-    for (size_t first = 0, end; first < ids.count; first = end) {
-        int64_t start = integer_at(ids, first);
-        for (end = first + 1;
-             end < ids.count && integer_at(ids, end) == start + (int64_t)(end - first);)
-            end++;
-        range_set_remove(&stored->unseen_ids, start, start + (int64_t)(end - first));
-    }
-}
-
-static void apply_messages(const struct parcel *parcel, PGresult *const *results)
-{
-    struct stored_queue *stored = parcel->stored;
-    struct stored_message message = {.enqueued_at = store_now(stored->store)};
-    bool is_open = intake_is_open(stored);
-    size_t next = 0;
-    for (size_t i = 0; i < parcel->appends; i++) {
-        struct row row = row_of(results[i], 0);
-        message.event.txid = row_integer(&row);
-        struct integers ids = row_integers(&row);
-        note_ids(stored, ids);
-        const char *shortcut = row_text(&row);
-        if (*shortcut)
-            shortcut_prepare(stored, shortcut);
-        for (size_t k = 0; is_open && k < ids.count && next < parcel->count; k++) {
-            message.message = message_retain(parcel->messages[next++]);
-            message.event.id = integer_at(ids, k);
-            backlog_hold(stored, message);
-        }
-    }
-    backlogs_commit(stored, message.event.txid);
-    queue_schedule(stored->queue);
-}
-
 static void apply_carry(const struct parcel *parcel, const PGresult *result)
 {
     struct row row = row_of(result, 0);
     int64_t txid = row_integer(&row);
     struct integers ids = row_integers(&row);
-    note_ids(parcel->stored, ids);
+    stored_queue_note_ids(parcel->stored, ids);
     for (size_t i = 0; i < ids.count && i < parcel->carried_count; i++)
         parcel->carried[i]->event = (struct event_key){txid, integer_at(ids, i)};
     queue_mark_unsaved(parcel->stored->queue);
@@ -162,13 +103,13 @@ static void apply_save(struct stored_queue *stored)
     intake_review(stored);
 }
 
-bool parcel_apply(const struct parcel *parcel, PGresult *const *results)
+bool parcel_apply(const struct parcel *parcel, int64_t txid, PGresult *const *results)
 {
     if (!stored_queue_is_live(parcel->stored))
         return false;
     bool must_count = parcel->hands_back && intake_is_open(parcel->stored);
     if (parcel->count && !must_count)
-        apply_messages(parcel, results);
+        append_apply(parcel, txid, results);
     if (parcel->carried_count)
         apply_carry(parcel, results[parcel->appends]);
     if (parcel->saves)

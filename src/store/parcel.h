@@ -32,4 +32,4 @@ size_t parcel_statements(const struct parcel *parcel);
 
 /* After the commit, with the results from its first on. Returns whether an `own` queue has gained
  * events that are not yet counted. */
-bool parcel_apply(const struct parcel *parcel, PGresult *const *results);
+bool parcel_apply(const struct parcel *parcel, int64_t txid, PGresult *const *results);

@@ -214,15 +214,11 @@ static void on_prepared(void *context, PGresult *const *results, const struct fa
     pipeline->settings.changed(pipeline->settings.context);
 }
 
-void pipeline_prepare(struct pipeline *pipeline, const char *name, const char *text)
-{
-    if (!pipeline->is_broken && !PQsendPrepare(pipeline->connection, name, text, 0, NULL))
-        break_soon(pipeline);
-}
-
 static void prepare(const char *name, const char *text, void *context)
 {
-    pipeline_prepare(context, name, text);
+    struct pipeline *pipeline = context;
+    if (!pipeline->is_broken && !PQsendPrepare(pipeline->connection, name, text, 0, NULL))
+        break_soon(pipeline);
 }
 
 static void start_preparing(struct pipeline *pipeline)

@@ -56,7 +56,6 @@ struct backend pipeline_backend(const struct pipeline *pipeline);
 
 /* Only while it is up. Frees `parameters`, which may be NULL. */
 void pipeline_send(struct pipeline *pipeline, const char *statement, struct parameters *parameters);
-void pipeline_prepare(struct pipeline *pipeline, const char *name, const char *text);
 void pipeline_commit(struct pipeline *pipeline, request_done_fn *done, void *context);
 
 /* Drops the connection, fails its requests, and connects again. Not from inside a request's

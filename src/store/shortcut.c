@@ -8,63 +8,48 @@ enum { WORTH_AFTER_APPENDS = 4, IDLE_MS = 5000 };
 
 static void vacate(struct shortcut *shortcut)
 {
-    if (shortcut->stored) {
-        shortcut->stored->shortcut = NULL;
-        shortcut->stored->plain_appends = 0;
-        stored_queue_release(shortcut->stored);
-    }
-    shortcut->stored = NULL;
-    shortcut->is_ready = false;
+    if (shortcut->habit)
+        *shortcut->habit = (struct habit){0};
+    shortcut->habit = NULL;
 }
 
-bool shortcut_is_wanted(struct stored_queue *stored)
+bool shortcut_prepare(struct stored_queue *stored, enum append_form form)
 {
-    if (stored->shortcut || ++stored->plain_appends < WORTH_AFTER_APPENDS)
-        return stored->shortcut && !stored->shortcut->is_preparing;
-    struct shortcuts *shortcuts = &stored->store->writer.shortcuts;
-    size_t place = shortcuts->next++ % MOST_SHORTCUTS;
-    struct shortcut *shortcut = &shortcuts->places[place];
-    int64_t now = store_now(stored->store);
-    if (shortcut->is_preparing ||
-        (shortcut->stored && !shortcut->stored->is_closed && now - shortcut->used_at < IDLE_MS))
+    struct writer *writer = &stored->store->writer;
+    struct habit *habit = &stored->habits[form];
+    if (habit->shortcut || writer->shortcuts.are_suspended || stored->is_closed ||
+        ++habit->plain_appends < WORTH_AFTER_APPENDS)
+        return false;
+    size_t place = writer->shortcuts.next++ % MOST_SHORTCUTS;
+    struct shortcut *shortcut = &writer->shortcuts.places[place];
+    if (shortcut->habit && store_now(stored->store) - shortcut->used_at < IDLE_MS)
         return false;
     vacate(shortcut);
     snprintf(shortcut->name, sizeof shortcut->name, "append_%zu", place);
-    shortcut->stored = stored_queue_retain(stored);
-    shortcut->used_at = now;
-    stored->shortcut = shortcut;
+    shortcut->habit = habit;
+    habit->shortcut = shortcut;
+    struct parameters parameters = {0};
+    parameter_bytes(&parameters, bytes_of_text(shortcut->name));
+    parameter_bytes(&parameters, stored->name);
+    parameter_integer(&parameters, form == APPEND_MANY);
+    pipeline_send(writer->pipeline, "prepare_shortcut", &parameters);
     return true;
 }
 
-static void on_prepared(void *context, PGresult *const *results, const struct failure *failure)
+const char *shortcut_or_append(struct stored_queue *stored, enum append_form form)
 {
-    (void)results;
-    struct shortcut *shortcut = context;
-    shortcut->is_preparing = false;
-    shortcut->is_ready = !failure && shortcut->stored;
+    struct shortcut *shortcut = stored->habits[form].shortcut;
+    if (!shortcut)
+        return form == APPEND_MANY ? "append_many" : "append_one";
+    shortcut->used_at = store_now(stored->store);
+    return shortcut->name;
 }
 
-void shortcut_prepare(struct stored_queue *stored, const char *text)
+void shortcuts_give_up(struct stored_queue *stored)
 {
-    struct shortcut *shortcut = stored->shortcut;
-    if (!shortcut || shortcut->is_preparing)
-        return;
-    struct pipeline *pipeline = stored->store->writer.pipeline;
-    struct parameters parameters = {0};
-    parameter_bytes(&parameters, bytes_of_text(shortcut->name));
-    pipeline_send(pipeline, "deallocate", &parameters);
-    pipeline_prepare(pipeline, shortcut->name, text);
-    pipeline_commit(pipeline, on_prepared, shortcut);
-    shortcut->is_preparing = true;
-    shortcut->is_ready = false;
-}
-
-const char *shortcut_or_append(struct stored_queue *stored)
-{
-    if (!shortcut_is_ready(stored))
-        return "append";
-    stored->shortcut->used_at = store_now(stored->store);
-    return stored->shortcut->name;
+    for (size_t form = 0; form < APPEND_FORMS; form++)
+        if (stored->habits[form].shortcut)
+            vacate(stored->habits[form].shortcut);
 }
 
 void shortcuts_forget(struct shortcuts *shortcuts)

@@ -3,36 +3,40 @@
  * that it is still the current one, and otherwise does an ordinary append. */
 #pragma once
 
-#include "store/stored_queue.h"
+#include "store/pipeline.h"
 
-enum { MOST_SHORTCUTS = 256 }; /* each holds a plan in PostgreSQL's memory */
+struct stored_queue;
+
+enum { MOST_SHORTCUTS = 1024 }; /* each holds a plan in PostgreSQL's memory */
+
+enum append_form { APPEND_ONE, APPEND_MANY, APPEND_FORMS };
+
+/* How one queue appends in one form. */
+struct habit {
+    struct shortcut *shortcut;
+    unsigned plain_appends; /* since it last had one */
+};
 
 struct shortcut {
-    struct stored_queue *stored; /* retained, or NULL */
+    struct habit *habit; /* or NULL */
     char name[16];
-    bool is_preparing;
-    bool is_ready;
     int64_t used_at;
 };
 
 struct shortcuts {
     struct shortcut places[MOST_SHORTCUTS];
-    size_t next; /* to be given away, if it is free or idle */
+    size_t next;        /* to be given away, if it is free or idle */
+    bool are_suspended; /* no new ones are made */
 };
 
-/* Whether the queue's next append is to return the text of a shortcut. */
-bool shortcut_is_wanted(struct stored_queue *stored);
-
-/* Prepares `text` on the writer's connection, which is up. */
-void shortcut_prepare(struct stored_queue *stored, const char *text);
-
-static inline bool shortcut_is_ready(const struct stored_queue *stored)
-{
-    return stored->shortcut && stored->shortcut->is_ready;
-}
+/* Gives the queue a shortcut if it is worth one. Returns whether a statement was sent for that, on
+ * the writer's connection. If the transaction then fails, all shortcuts must be forgotten. */
+bool shortcut_prepare(struct stored_queue *stored, enum append_form form);
 
 /* The name of the statement for the queue's next append. */
-const char *shortcut_or_append(struct stored_queue *stored);
+const char *shortcut_or_append(struct stored_queue *stored, enum append_form form);
 
-/* After a lost connection, and after a failure that one of them may have caused. */
+/* After a rotation, or when the queue goes. */
+void shortcuts_give_up(struct stored_queue *stored);
+
 void shortcuts_forget(struct shortcuts *shortcuts);

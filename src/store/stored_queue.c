@@ -38,8 +38,8 @@ void stored_queue_close(struct stored_queue *stored)
     list_remove(&stored->in_to_feed);
     list_remove(&stored->in_to_save);
     list_remove(&stored->in_to_carry);
-    list_remove(&stored->ticking.in_to_tick);
-    list_remove(&stored->ticking.in_to_advance);
+    ticker_remove_queue(stored);
+    shortcuts_give_up(stored);
     list_remove(&stored->intake.in_intakes);
     list_remove(&stored->intake.in_to_steer);
     map_remove(&stored->store->queues, &stored->node);
@@ -70,6 +70,17 @@ void stored_queue_note_events(struct stored_queue *stored)
         stored->rotation_check_at = 0;
     if (intake_is_open(stored))
         queue_mark_unsaved(stored->queue);
+}
+
+void stored_queue_note_ids(struct stored_queue *stored, struct integers ids)
+{
+    for (size_t first = 0, end; first < ids.count; first = end) {
+        int64_t start = integer_at(ids, first);
+        for (end = first + 1;
+             end < ids.count && integer_at(ids, end) == start + (int64_t)(end - first);)
+            end++;
+        range_set_remove(&stored->unseen_ids, start, start + (int64_t)(end - first));
+    }
 }
 
 void parameter_levels(struct parameters *parameters, const struct stored_queue *stored)

@@ -5,6 +5,7 @@
 #include "base/range_set.h"
 #include "base/ring.h"
 #include "broker/paging.h"
+#include "store/shortcut.h"
 #include "store/ticker.h"
 
 struct postgres_store;
@@ -92,14 +93,14 @@ struct stored_queue {
     struct list in_to_carry;
     int64_t carry_below;
     struct parcel *parcel;
-    struct shortcut *shortcut;
-    unsigned plain_appends; /* since it last had one */
+    struct habit habits[APPEND_FORMS];
 
     struct ticking ticking;
 
     /* janitor.c */
     int64_t rotation_check_at; /* NEVER while its tables are empty */
     bool has_new_events;       /* since the last check began */
+    size_t recent_bytes;       /* of its events, halved by each rotation */
     int64_t rounds_without_tick;
     int64_t blockage_logged_at;
 };
@@ -129,10 +130,11 @@ static inline unsigned stored_queue_top_level(const struct stored_queue *stored)
     return stored->queue->settings.max_priority;
 }
 
-struct parameters;
-
 /* Adds its lowest and highest priority, as an array. */
 void parameter_levels(struct parameters *parameters, const struct stored_queue *stored);
 
 /* Notes that events have come, from us or from SQL. */
 void stored_queue_note_events(struct stored_queue *stored);
+
+/* Notes ids that our own events have taken. */
+void stored_queue_note_ids(struct stored_queue *stored, struct integers ids);

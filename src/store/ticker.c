@@ -28,6 +28,7 @@ struct pass {
     bool surveys;
     bool sweeps;
     struct batch advanced;
+    bool ticks_others;
     size_t statements;
 };
 
@@ -37,6 +38,13 @@ void ticker_add_queue(struct stored_queue *stored)
     list_init(&stored->ticking.in_to_advance);
     stored->ticking.ticked_at = store_now(stored->store);
     stored->store->ticker.survey_epoch = 0;
+}
+
+void ticker_remove_queue(struct stored_queue *stored)
+{
+    list_remove(&stored->ticking.in_to_tick);
+    list_remove(&stored->ticking.in_to_advance);
+    stored->store->ticker.others_epoch = 0;
 }
 
 static void tick_now(struct stored_queue *stored)
@@ -133,6 +141,10 @@ static void apply(struct pass *pass, PGresult *const *results)
     struct row row = row_of(results[pass->statements - 1], 0);
     if (pass->generation == pass->store->generation)
         watcher_note_own(pass->store, row_integer(&row));
+    if (pass->ticks_others) {
+        row = row_of(results[pass->statements - 2], 0);
+        pass->store->ticker.has_others = row_boolean(&row);
+    }
     if (pass->ticked.count)
         apply_ticks(pass, *results++);
     if (pass->surveys)
@@ -206,6 +218,20 @@ static void take_work(struct pass *pass)
         pass->advanced.queues[pass->advanced.count++] = stored_queue_retain(stored);
 }
 
+static void send_tick_others(struct pass *pass)
+{
+    struct postgres_store *store = pass->store;
+    struct ticker *ticker = &store->ticker;
+    struct parameters parameters = {0};
+    parameter_integer(&parameters,
+                      ticker->has_others || pass->sweeps || ticker->others_epoch != store->watcher.epoch);
+    pipeline_send(store->keeper, "tick_others", &parameters);
+    pass->statements++;
+    ticker->has_others = true;
+    ticker->others_epoch = store->watcher.epoch;
+    ticker->others_ticked_at = store_now(store);
+}
+
 static void send_pass(struct pass *pass)
 {
     struct postgres_store *store = pass->store;
@@ -228,11 +254,11 @@ static void send_pass(struct pass *pass)
         intakes_sweep(store);
     }
     send_batch(pass, "advance", &pass->advanced);
-    if (ends_round || (now - store->watcher.others_active_at < OTHERS_STAY_ACTIVE_MS &&
-                       now - ticker->others_ticked_at >= OTHERS_MS)) {
-        ticker->others_ticked_at = now;
-        send_plain(pass, "tick_others");
-    }
+    pass->ticks_others =
+        ends_round || (now - store->watcher.others_active_at < OTHERS_STAY_ACTIVE_MS &&
+                       now - ticker->others_ticked_at >= OTHERS_MS);
+    if (pass->ticks_others)
+        send_tick_others(pass);
 }
 
 static void on_pass_due(struct timer *timer)

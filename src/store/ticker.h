@@ -17,6 +17,9 @@ struct ticker {
     int64_t rests_until;
     int64_t round_at;
     int64_t swept_at;
+
+    bool has_others; /* there may be queues that AMQP does not know */
+    uint64_t others_epoch;
     int64_t others_ticked_at;
 
     uint64_t survey;       /* the latest of those that tell which queues have SQL subscribers */
@@ -39,6 +42,7 @@ void ticker_free(struct postgres_store *store);
 void ticker_flush(struct postgres_store *store);
 
 void ticker_add_queue(struct stored_queue *stored);
+void ticker_remove_queue(struct stored_queue *stored);
 
 /* The queue has events that no tick shows. */
 void ticker_note_events(struct stored_queue *stored);

@@ -189,10 +189,9 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
         send_statement(transaction, pipeline, catalog_statements[change->kind], &parameters);
     }
     for (size_t i = 0; i < transaction->parcel_count; i++)
-        transaction->takes_shortcuts |=
-            transaction->parcels[i]->count && shortcut_is_ready(transaction->parcels[i]->stored);
-    if (transaction->takes_shortcuts)
-        send_statement(transaction, pipeline, "begin_shortcuts", NULL);
+        transaction->appends |= transaction->parcels[i]->count > 0;
+    if (transaction->appends)
+        send_statement(transaction, pipeline, "begin_appends", NULL);
     const struct stored_queue *marked = transaction_marked_queue(transaction);
     for (size_t i = 0; i < transaction->parcel_count; i++) {
         struct parcel *parcel = transaction->parcels[i];
@@ -202,22 +201,24 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
     }
     transaction->statements +=
         courier_send(transaction->changes.first, transaction->epoch, pipeline);
-    if (!transaction->takes_shortcuts)
+    if (!transaction->appends)
         send_statement(transaction, pipeline, "own_txid", NULL);
 }
 
 int64_t transaction_id(const struct transaction *transaction, PGresult *const *results)
 {
     struct row row =
-        row_of(results[transaction->takes_shortcuts ? 0 : transaction->statements - 1], 0);
+        row_of(results[transaction->appends ? 0 : transaction->statements - 1], 0);
     return row_integer(&row);
 }
 
 static bool apply_parcels(const struct transaction *transaction, PGresult *const *results)
 {
+    int64_t txid = transaction_id(transaction, results);
+    results += transaction->appends;
     bool must_count = false;
     for (size_t i = 0; i < transaction->parcel_count; i++) {
-        must_count |= parcel_apply(transaction->parcels[i], results);
+        must_count |= parcel_apply(transaction->parcels[i], txid, results);
         results += parcel_statements(transaction->parcels[i]);
     }
     return must_count;
@@ -231,6 +232,7 @@ static void apply_catalog(const struct transaction *transaction, struct postgres
         if (change->kind == CHANGE_CREATE_QUEUE) {
             struct row row = row_of(*results, 0);
             reader_count(cursor_restore(store, change->queues[0], &row));
+            store->watcher.has_new_queues = true;
         } else if (change->kind == CHANGE_DELETE_QUEUE && change->queues[0]->stored) {
             stored_queue_close(change->queues[0]->stored);
             janitor_hurry(store);
@@ -279,7 +281,7 @@ bool transaction_apply(const struct transaction *transaction, struct postgres_st
                        PGresult *const *results)
 {
     if (!is_to_catalog(transaction))
-        return apply_parcels(transaction, results + transaction->takes_shortcuts);
+        return apply_parcels(transaction, results);
     apply_catalog(transaction, store, results);
     return false;
 }

@@ -17,7 +17,7 @@ struct transaction {
     size_t parcel_count;
     size_t parcel_capacity;
     bool hands_back;
-    bool takes_shortcuts;
+    bool appends;
     int64_t time;
     int64_t epoch;
     char mark[48]; /* put on its first event, to tell later whether it committed */

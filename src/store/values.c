@@ -32,7 +32,8 @@ void parameter_time(struct parameters *parameters, int64_t milliseconds)
 void parameter_owned(struct parameters *parameters, void *block, size_t size)
 {
     parameters->owned[parameters->count] = block;
-    parameter_bytes(parameters, bytes_at(block, size));
+    parameters->values[parameters->count] = block;
+    parameters->lengths[parameters->count++] = (int)size;
 }
 
 void parameter_set(struct parameters *parameters, const struct range_set *set)

@@ -26,7 +26,7 @@ void parameter_integer(struct parameters *parameters, int64_t value);
 void parameter_time(struct parameters *parameters, int64_t milliseconds);
 void parameter_set(struct parameters *parameters, const struct range_set *set);
 
-/* Takes over `block`, which came from malloc. */
+/* Takes over `block`, which came from malloc. NULL is a null. */
 void parameter_owned(struct parameters *parameters, void *block, size_t size);
 void parameters_free(struct parameters *parameters);
 

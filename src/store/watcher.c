@@ -109,14 +109,18 @@ static void send_look(struct look *look)
     look->store->watcher.requests++;
 }
 
-static void look_at_sequences(struct postgres_store *store)
+static void look_at_sequences(struct postgres_store *store, bool only_new)
 {
     store->watcher.looks_again = !pipeline_is_up(store->watcher.pipeline);
     if (store->watcher.looks_again)
         return;
-    courier_look(store);
+    store->watcher.has_new_queues = false;
+    if (!only_new)
+        courier_look(store);
     struct look *look = NULL;
     map_for_each (stored, &store->queues, struct stored_queue) {
+        if (only_new && stored->sequence)
+            continue;
         if (!look) {
             look = allocate(sizeof *look);
             look->store = store;
@@ -148,8 +152,8 @@ static void accept_glimpse(struct postgres_store *store)
         watcher->epoch++;
         watcher->others_active_at = store_now(store);
     }
-    if (others.count || watcher->looks_again)
-        look_at_sequences(store);
+    if (others.count || watcher->looks_again || watcher->has_new_queues)
+        look_at_sequences(store, !others.count && !watcher->looks_again);
     range_set_free(&others);
     intakes_note_snapshot(store);
     poll_later(store);

@@ -32,6 +32,7 @@ struct watcher {
     uint64_t snapshots_seen;
     int64_t looked_at;
     bool looks_again; /* the last look at the sequences failed, or queues were loaded since */
+    bool has_new_queues; /* the first look at a sequence is slow, so no delivery is to wait for it */
 };
 
 void watcher_init(struct postgres_store *store);

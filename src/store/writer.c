@@ -133,7 +133,10 @@ static void on_committed(void *context, PGresult *const *results, const struct f
     if (failure && failure->kind == FAILURE_LOST)
         return; /* on_resumed settles it */
     writer->is_busy = false;
+    if (failure && writer->transaction.appends)
+        shortcuts_forget(&writer->shortcuts);
     if (!failure) {
+        writer->shortcuts.are_suspended &= !writer->transaction.appends;
         measure_commit(store);
         int64_t txid = transaction_id(&writer->transaction, results);
         writer->durable_txid = txid ? txid : writer->durable_txid;
@@ -145,8 +148,9 @@ static void on_committed(void *context, PGresult *const *results, const struct f
             await_count(store);
         else
             transaction_committed(&writer->transaction, store);
-    } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.takes_shortcuts) {
-        shortcuts_forget(&writer->shortcuts);
+    } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.appends &&
+               !writer->shortcuts.are_suspended) {
+        writer->shortcuts.are_suspended = true;
         transaction_put_back(&writer->transaction, &writer->queued);
     } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.units) {
         store_report(store, "write", failure);

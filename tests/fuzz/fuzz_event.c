@@ -5,7 +5,7 @@
 #include "target.h"
 
 enum column { TYPE, BODY, ENVELOPE };
-enum { ANY_DEPTH = 1024, ARRAY_HEADER_SIZE = 20 };
+enum { ANY_DEPTH = 1024 };
 
 static struct meter meter;
 
@@ -25,10 +25,8 @@ static struct message *read_row(struct bytes type, struct bytes body, struct byt
 
 static struct bytes cell(const struct parameters *columns, enum column column)
 {
-    struct bytes items = bytes_at(columns->values[column] + ARRAY_HEADER_SIZE,
-                                  (size_t)columns->lengths[column] - ARRAY_HEADER_SIZE);
-    struct bytes item = NO_BYTES;
-    EXPECT(take_long_string(&items, &item) && bytes_are_text(item));
+    struct bytes item = bytes_at(columns->values[column], (size_t)columns->lengths[column]);
+    EXPECT(bytes_are_text(item));
     return item;
 }
 
@@ -40,10 +38,8 @@ static void check_round_trip(const struct message *message)
     EXPECT(table_check(properties_get(&properties, PROPERTY_HEADERS), ANY_DEPTH) == TABLE_VALID);
     EXPECT(table_check(envelope.notes, ANY_DEPTH) == TABLE_VALID);
 
-    struct event_columns columns = {0};
     struct parameters row = {0};
-    event_columns_add(&columns, message);
-    parameter_event_columns(&row, &columns);
+    parameter_event(&row, message, NULL);
     struct message *again = read_row(cell(&row, TYPE), cell(&row, BODY), cell(&row, ENVELOPE));
     EXPECT_BYTES(message_packed_envelope(again), message_packed_envelope(message));
     EXPECT_BYTES(message_body(again), message_body(message));
