@@ -128,7 +128,7 @@ struct postgres_store *postgres_store_open(struct entrance *entrance, int64_t pa
     store->is_in_step = true;
     store->journal = journal;
     store->journal->store = &store->interface;
-    writer_init(store);
+    writer_init(store, base);
     reader_init(store);
     watcher_init(store);
     ticker_init(store);

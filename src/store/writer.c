@@ -38,9 +38,18 @@ static void on_stall(struct timer *timer)
     store_review_stall(store);
 }
 
-void writer_init(struct postgres_store *store)
+/* The loop's turn is all that is needed. */
+static void on_gathered(evutil_socket_t socket, short events, void *context)
+{
+    (void)socket;
+    (void)events;
+    (void)context;
+}
+
+void writer_init(struct postgres_store *store, struct event_base *base)
 {
     struct writer *writer = &store->writer;
+    writer->gathering_timer = evtimer_new(base, on_gathered, NULL);
     list_init(&writer->to_save);
     list_init(&writer->to_carry);
     list_init(&writer->to_steer);
@@ -61,6 +70,7 @@ void writer_free(struct postgres_store *store)
         transaction_failed(&writer->transaction, store, "the server is stopping");
     } while (writer->queued.first);
     shortcuts_forget(&writer->shortcuts);
+    event_free(writer->gathering_timer);
     timer_cancel(&store->broker->clock, &writer->save_timer);
     timer_cancel(&store->broker->clock, &writer->retry_timer);
     timer_cancel(&store->broker->clock, &writer->stall_timer);
@@ -113,17 +123,43 @@ static double seconds_now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void measure_commit(const struct postgres_store *store)
+/* How many messages wait. Any other change counts as too many to gather. */
+static size_t count_queued(const struct writer *writer)
+{
+    size_t count = 0;
+    for (const struct change *change = writer->queued.first; change && count <= MOST_GATHERED;
+         change = change->next)
+        count += change->kind == CHANGE_APPEND ? 1 : MOST_GATHERED + 1;
+    return count;
+}
+
+static void measure_commit(struct postgres_store *store)
 {
     struct broker *broker = store->broker;
-    histogram_add(&broker->ever.commit_seconds, FIRST_COMMIT_SECONDS,
-                  seconds_now() - store->writer.sent_at);
+    struct writer *writer = &store->writer;
+    double now = seconds_now();
+    histogram_add(&broker->ever.commit_seconds, FIRST_COMMIT_SECONDS, now - writer->sent_at);
     unsigned messages = 0;
-    for (const struct change *change = store->writer.transaction.changes.first; change;
+    for (const struct change *change = writer->transaction.changes.first; change;
          change = change->next)
         messages += change->kind == CHANGE_APPEND || change->kind == CHANGE_DELAY;
-    if (messages)
-        histogram_add(&broker->ever.commit_messages, 1, messages);
+    if (!messages)
+        return;
+    histogram_add(&broker->ever.commit_messages, 1, messages);
+    gathering_note_commit(&writer->gathering, now, now - writer->sent_at, messages,
+                          count_queued(writer));
+}
+
+static bool is_gathering(struct writer *writer)
+{
+    if (!writer->queued.first || !writer->gathering.expected)
+        return false;
+    double wait = gathering_wait(&writer->gathering, seconds_now(), count_queued(writer));
+    if (wait <= 0)
+        evtimer_del(writer->gathering_timer);
+    else if (!evtimer_pending(writer->gathering_timer, NULL))
+        evtimer_add(writer->gathering_timer, (&(struct timeval){0, (suseconds_t)(wait * 1e6) + 1}));
+    return wait > 0;
 }
 
 static void on_committed(void *context, PGresult *const *results, const struct failure *failure)
@@ -318,7 +354,7 @@ void writer_flush(struct postgres_store *store)
     if (!store->is_in_step && !writer->is_resuming && !store->has_failed)
         send_resume(store);
     if (!store->is_in_step || writer->is_busy ||
-        (writer->awaited_epoch && !finish_recovered(store)))
+        (writer->awaited_epoch && !finish_recovered(store)) || is_gathering(writer))
         return;
     choose_work(store);
     if (transaction->changes.first || transaction->parcel_count) {

@@ -1,7 +1,8 @@
-/* Commits the journal, one transaction at a time. There is no timer: whatever arrived while the
- * last transaction was under way forms the next. It also saves the queues' cursors. */
+/* Commits the journal, one transaction at a time: whatever arrived while the last transaction was
+ * under way forms the next. It also saves the queues' cursors. */
 #pragma once
 
+#include "store/gathering.h"
 #include "store/shortcut.h"
 #include "store/transaction.h"
 
@@ -10,6 +11,8 @@ struct writer {
     struct change_list queued;
     struct transaction transaction;
     struct shortcuts shortcuts;
+    struct gathering gathering;
+    struct event *gathering_timer; /* finer than the broker's */
     bool is_busy;         /* the transaction is sent, and its outcome not yet known */
     uint64_t serial;      /* of the transaction */
     double sent_at;       /* in seconds, on a finer clock than the broker's */
@@ -34,7 +37,7 @@ struct writer {
     bool has_stopped; /* the clean stop is recorded */
 };
 
-void writer_init(struct postgres_store *store);
+void writer_init(struct postgres_store *store, struct event_base *base);
 
 /* Fails what is not yet committed. */
 void writer_free(struct postgres_store *store);
