@@ -70,7 +70,7 @@ def report(what: str, seconds: Iterator[float], goal_ms: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=250,
+    parser.add_argument("--samples", type=int, default=500,
                         help="short transactions; the other cases take a fifth as many")
     parser.add_argument("--open", type=int, default=5, choices=range(1, 51), metavar="1..50",
                         help="long transactions that are open at once, each on a queue of its own")

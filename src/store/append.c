@@ -14,8 +14,8 @@ enum { LARGE_BODY = 16 << 10, FEWEST_TOGETHER = 2, ARRAY_BYTES = 1 << 20 };
 static size_t run_length(const struct parcel *parcel, size_t first)
 {
     size_t end = first;
-    for (size_t bytes = 0;
-         end < parcel->count && bytes < ARRAY_BYTES && parcel->messages[end]->body_size < LARGE_BODY;
+    for (size_t bytes = 0; end < parcel->count && bytes < ARRAY_BYTES &&
+                           parcel->messages[end]->body_size < LARGE_BODY;
          end++)
         bytes += message_footprint(parcel->messages[end]);
     return end - first < FEWEST_TOGETHER ? 1 : end - first;

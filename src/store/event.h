@@ -5,7 +5,8 @@
 #include "store/values.h"
 
 /* Adds type, body, envelope, priority, size and mark, which may be NULL. Borrows from both. */
-void parameter_event(struct parameters *parameters, const struct message *message, const char *mark);
+void parameter_event(struct parameters *parameters, const struct message *message,
+                     const char *mark);
 
 /* The same as six arrays. The mark is the first event's. */
 void parameter_events(struct parameters *parameters, struct message *const *messages, size_t count,

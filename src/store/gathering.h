@@ -13,7 +13,7 @@ struct gathering {
     double commit_seconds; /* a moving average */
     double until;
     size_t expected;
-    unsigned pause;       /* in commits, after a wait in vain. It doubles each time */
+    unsigned pause; /* in commits, after a wait in vain. It doubles each time */
     unsigned pause_left;
 };
 

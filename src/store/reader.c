@@ -8,7 +8,15 @@
 #include "store/state.h"
 
 /* Feeds are few, as each may bring a window of messages into memory. */
-enum { MOST_COUNTS = 64, MOST_FEEDS = 2, CATCH_UP_MS = 900, CATCH_UP_RANGES = 32 };
+enum { MOST_COUNTS = 64, MOST_FEEDS = 2 };
+
+enum { CATCH_UP_MS = 900, CATCH_UP_RANGES = 32, CATCH_UP_PAUSE_MS = 10 };
+
+/* While this timer is set, no queue catches up. */
+static void on_pause_over(struct timer *timer)
+{
+    (void)timer;
+}
 
 static void on_retry_due(struct timer *timer)
 {
@@ -28,6 +36,7 @@ void reader_init(struct postgres_store *store)
     list_init(&store->reader.to_catch_up);
     list_init(&store->reader.to_feed);
     store->reader.retry_timer.fire = on_retry_due;
+    store->reader.pause_timer.fire = on_pause_over;
 }
 
 void reader_free(struct postgres_store *store)
@@ -35,6 +44,7 @@ void reader_free(struct postgres_store *store)
     pipeline_destroy(store->reader.pipeline);
     store->reader.pipeline = NULL;
     timer_cancel(&store->broker->clock, &store->reader.retry_timer);
+    timer_cancel(&store->broker->clock, &store->reader.pause_timer);
 }
 
 void reader_note_failure(struct stored_queue *stored, const struct failure *failure)
@@ -60,8 +70,9 @@ void reader_catch_up(struct stored_queue *stored)
 {
     if (count_is_current(stored))
         range_set_remove_all(intake_watched(stored), &stored->store->watcher.finished);
-    else if (!stored->is_closed && (store_now(stored->store) - stored->counted_at >= CATCH_UP_MS ||
-                                    intake_watched(stored)->count > CATCH_UP_RANGES))
+    else if (intake_watched(stored)->count > CATCH_UP_RANGES)
+        reader_count(stored);
+    else if (!stored->is_closed && store_now(stored->store) - stored->counted_at >= CATCH_UP_MS)
         list_enlist(&stored->store->reader.to_catch_up, &stored->in_to_catch_up);
 }
 
@@ -82,9 +93,13 @@ void reader_flush(struct postgres_store *store)
         if (stored_queue_is_live(stored))
             count_start(stored);
     while (store->watcher.finished.count && reader->counts_under_way == 0 &&
-           (stored = LIST_POP(&reader->to_catch_up, struct stored_queue, in_to_catch_up)))
+           !reader->pause_timer.due.slot &&
+           (stored = LIST_POP(&reader->to_catch_up, struct stored_queue, in_to_catch_up))) {
         if (stored_queue_is_live(stored) && !stored->has_failed_read)
             count_start(stored);
+        if (reader->counts_under_way)
+            store_set_timer(store, &reader->pause_timer, CATCH_UP_PAUSE_MS);
+    }
 
     struct list waiting;
     list_take_all(&waiting, &reader->to_feed);

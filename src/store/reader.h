@@ -12,6 +12,7 @@ struct reader {
     size_t counts_under_way;
     size_t feeds_under_way;
     struct timer retry_timer;
+    struct timer pause_timer;
 };
 
 void reader_init(struct postgres_store *store);
@@ -20,7 +21,7 @@ void reader_free(struct postgres_store *store);
 /* Has the queue's events counted in all transactions that are known to have finished. */
 void reader_count(struct stored_queue *stored);
 
-/* The same, but when the reader has time, and about once a second unless the cursor grows long. If
+/* The same, but in its turn, and at most once a second, unless the cursor has grown long. If
  * only we have committed since the last count, it is done at once and with no query. */
 void reader_catch_up(struct stored_queue *stored);
 

@@ -223,8 +223,8 @@ static void send_tick_others(struct pass *pass)
     struct postgres_store *store = pass->store;
     struct ticker *ticker = &store->ticker;
     struct parameters parameters = {0};
-    parameter_integer(&parameters,
-                      ticker->has_others || pass->sweeps || ticker->others_epoch != store->watcher.epoch);
+    parameter_integer(&parameters, ticker->has_others || pass->sweeps ||
+                                       ticker->others_epoch != store->watcher.epoch);
     pipeline_send(store->keeper, "tick_others", &parameters);
     pass->statements++;
     ticker->has_others = true;
@@ -283,7 +283,8 @@ void ticker_flush(struct postgres_store *store)
 {
     struct ticker *ticker = &store->ticker;
     if (!ticker->is_passing &&
-        (!list_is_empty(&ticker->to_tick_now) || !list_is_empty(&ticker->to_tick) || !list_is_empty(&ticker->to_advance) ||
+        (!list_is_empty(&ticker->to_tick_now) || !list_is_empty(&ticker->to_tick) ||
+         !list_is_empty(&ticker->to_advance) ||
          store_now(store) - store->watcher.others_active_at < OTHERS_STAY_ACTIVE_MS))
         timer_set_by(&store->broker->clock, &ticker->timer, ticker->rests_until);
 }

@@ -207,8 +207,7 @@ void transaction_send(struct transaction *transaction, struct pipeline *pipeline
 
 int64_t transaction_id(const struct transaction *transaction, PGresult *const *results)
 {
-    struct row row =
-        row_of(results[transaction->appends ? 0 : transaction->statements - 1], 0);
+    struct row row = row_of(results[transaction->appends ? 0 : transaction->statements - 1], 0);
     return row_integer(&row);
 }
 

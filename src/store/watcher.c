@@ -10,8 +10,10 @@ enum {
     STILL_AFTER_MS = 50,
     LONGEST_WAIT_MS = 1000,
     LONGEST_PAUSE_MS = 100,
+    CREDIT_MS = 100,
     POLL_WITHOUT_CONSUMERS_MS = 20,
-    SEQUENCES_AT_ONCE = 1000, /* each takes one of PostgreSQL's locks */
+    /* Each takes one of PostgreSQL's locks, and the first queues need not wait for the last. */
+    SEQUENCES_AT_ONCE = 200,
     /* Whoever drew an id has a transaction id this much later. */
     DOUBT_MS = 1000,
 };
@@ -22,20 +24,29 @@ struct look {
     struct stored_queue *queues[SEQUENCES_AT_ONCE];
 };
 
-/* However many queues there are, looking takes at most half of the connection's time. */
+/* However many queues there are, looking takes at most half of the connection's time. Time that it
+ * has left unused lets a burst of looks follow each other closely. */
+static int64_t pause_for(struct watcher *watcher, int64_t now, int64_t spent)
+{
+    int64_t start = now - spent - CREDIT_MS;
+    watcher->paid_at = (watcher->paid_at > start ? watcher->paid_at : start) + 2 * spent;
+    return watcher->paid_at - now;
+}
+
 static void poll_later(struct postgres_store *store)
 {
     struct watcher *watcher = &store->watcher;
     if (watcher->requests || watcher->has_glimpse)
         return;
-    int64_t spent = watcher->has_waited ? 0 : store_now(store) - watcher->looked_at;
+    int64_t spent = store_now(store) - watcher->busy_since;
     spent =
         spent < LONGEST_PAUSE_MS ? spent : LONGEST_PAUSE_MS; /* it may have awaited the writer */
     bool is_quiet = store_now(store) - watcher->others_active_at > QUIET_AFTER_MS;
     int64_t period = !store->broker->consumed_stored_queues ? POLL_WITHOUT_CONSUMERS_MS
                      : is_quiet                             ? POLL_WHEN_QUIET_MS
                                                             : POLL_MS;
-    store_set_timer(store, &watcher->timer, 2 * spent > period ? spent : period - spent);
+    int64_t pause = pause_for(watcher, store_now(store), spent);
+    store_set_timer(store, &watcher->timer, pause > period - spent ? pause : period - spent);
 }
 
 /* Ids that stay unseen were rolled back, or belong to a transaction that is still open. After a
@@ -164,6 +175,8 @@ static void on_snapshot(void *context, PGresult *const *results, const struct fa
     struct postgres_store *store = context;
     struct watcher *watcher = &store->watcher;
     watcher->requests--;
+    if (watcher->has_waited)
+        watcher->busy_since = store_now(store);
     if (failure || watcher->generation != store->generation) {
         poll_later(store);
         return;
@@ -198,7 +211,7 @@ static void on_poll_due(struct timer *timer)
 {
     struct postgres_store *store = CONTAINER_OF(timer, struct postgres_store, watcher.timer);
     struct watcher *watcher = &store->watcher;
-    watcher->looked_at = store_now(store);
+    watcher->looked_at = watcher->busy_since = store_now(store);
     if (store->is_in_step && pipeline_is_up(store->watcher.pipeline)) {
         watcher->generation = store->generation;
         watcher->snapshots_asked++;
@@ -251,7 +264,7 @@ void watcher_start_over(struct postgres_store *store)
     range_set_free(&watcher->own);
     watcher->has_glimpse = false;
     watcher->epoch++;
-    watcher->looked_at = store_now(store);
+    watcher->looked_at = watcher->busy_since = store_now(store);
     map_for_each (stored, &store->queues, struct stored_queue) {
         range_set_add(&stored->unseen_ids, 1, RANGE_OPEN);
         range_set_free(&stored->intake.watched);

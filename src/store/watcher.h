@@ -31,8 +31,11 @@ struct watcher {
     uint64_t snapshots_asked;
     uint64_t snapshots_seen;
     int64_t looked_at;
+    int64_t busy_since;
+    int64_t paid_at;  /* when it will have rested for as long as it has worked */
     bool looks_again; /* the last look at the sequences failed, or queues were loaded since */
-    bool has_new_queues; /* the first look at a sequence is slow, so no delivery is to wait for it */
+    bool
+        has_new_queues; /* the first look at a sequence is slow, so no delivery is to wait for it */
 };
 
 void watcher_init(struct postgres_store *store);

@@ -13,10 +13,10 @@ struct writer {
     struct shortcuts shortcuts;
     struct gathering gathering;
     struct event *gathering_timer; /* finer than the broker's */
-    bool is_busy;         /* the transaction is sent, and its outcome not yet known */
-    uint64_t serial;      /* of the transaction */
-    double sent_at;       /* in seconds, on a finer clock than the broker's */
-    size_t most_units;    /* lowered to find the unit that makes transactions fail */
+    bool is_busy;                  /* the transaction is sent, and its outcome not yet known */
+    uint64_t serial;               /* of the transaction */
+    double sent_at;                /* in seconds, on a finer clock than the broker's */
+    size_t most_units;             /* lowered to find the unit that makes transactions fail */
     int64_t durable_txid; /* of our last commit; no crash can have an earlier id used again */
 
     struct backend backend; /* that holds the writer's lock */
