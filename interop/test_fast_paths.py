@@ -1,0 +1,143 @@
+"""The store's ways of saving work change nothing that a client or a SQL subscriber sees."""
+
+import random
+from contextlib import closing
+
+import pytest
+
+from harness import texts
+from support.messages import numbered
+from support.subscriber import Subscriber, rotate_every
+from support.waiting import wait_until
+from test_housekeeping import rotates
+
+SMALL, LARGE = 10, 20_000  # a large body is too much for a glance, and for an array
+
+
+@pytest.fixture
+def database(shared_database):
+    return shared_database
+
+
+def send(database, queue, bodies):
+    database.execute("select pgque.send_batch(%s, 'default', %s::text[])", queue, bodies)
+
+
+def test_sql_batches_of_any_size_arrive_once_and_in_order(t, database):
+    queue, sent = t.queue(), 0
+    t.ch.consume(queue, no_ack=True)
+    for sizes in ([SMALL], [SMALL] * 64, [SMALL] * 65, [SMALL], [SMALL] * 66, [SMALL, LARGE, SMALL],
+                  [SMALL], [LARGE], [16_000] * 64, [SMALL] * 2):
+        bodies = [numbered(sent + place, size) for place, size in enumerate(sizes)]
+        send(database, queue, bodies)
+        assert texts(t.ch.deliveries(len(bodies))) == bodies
+        sent += len(bodies)
+    t.ch.quiet()
+
+
+def test_a_few_sql_events_overtake_no_backlog(t, database):
+    queue, bodies = t.queue(), [numbered(number, 3000) for number in range(40)]
+    for count, body in enumerate(bodies, 1):
+        if count % 3:
+            send(database, queue, [body])
+        else:
+            t.put(queue, body)
+        t.reaches(queue, count)
+    t.holds(queue, *bodies)
+
+
+def test_interleaved_sql_transactions_keep_the_order_of_their_ids(t, database):
+    queue = t.queue()
+    with closing(database.connect()) as slow:
+        slow.cursor().execute("begin; select pgque.send(%s, 'a'::text)", (queue,))
+        send(database, queue, ["b"])
+        slow.cursor().execute("select pgque.send(%s, 'c'::text); commit", (queue,))
+    t.reaches(queue, 3)
+    assert texts(t.drain(queue)) in (["a", "b", "c"], ["b", "a", "c"])
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_an_unacked_sql_event_outlasts_a_restart(make_server, template, amqp, how):
+    with template.clone() as own:
+        server = make_server(conninfo=own.conninfo).start()
+        t = amqp(server)
+        queue = t.queue()
+        t.ch.consume(queue)
+        send(own, queue, ["a", "b"])
+        assert texts(t.ch.deliveries(2)) == ["a", "b"]
+        wait_until(lambda: own.value("select unacked = 2 from pgque_amqp.cursor"), "a save")
+        getattr(server, how)()
+        amqp(server.start()).settles(queue, "a*", "b*")
+        server.stop()
+
+
+def test_single_and_batched_inserts_follow_the_rotation(t, database):
+    queue, sent, chance = t.queue(), [], random.Random(1)
+    subscriber = Subscriber(database, queue)
+    t.ch.consume(queue, no_ack=True)
+    t.ch.call("tx.select")
+    rotate_every(database, queue, "1 ms")
+
+    def traffic():
+        for _ in range(6):
+            for size in chance.choices([SMALL, SMALL, LARGE], k=chance.randint(1, 5)):
+                sent.append(numbered(len(sent), size))
+                t.ch.publish("", queue, sent[-1])
+            t.ch.call("tx.commit")
+        subscriber.work()
+        subscriber.work()
+
+    rotates(database, queue, 4, traffic)
+    assert texts(t.ch.deliveries(len(sent))) == sent
+    assert subscriber.finishes(len(sent)) == sent
+
+
+@pytest.mark.parametrize("fault", ["select pgque.drop_queue(%s, true)",
+                                   "update pgque.queue set queue_disable_insert = true where queue_name = %s"])
+def test_a_prepared_insert_that_fails_costs_other_queues_nothing(t, database, fault):
+    broken, sound = t.queue(), t.queue()
+    for number in range(10):
+        t.put(broken, "before")
+        t.put(sound, str(number))
+    t.drain(broken)
+    database.execute(fault, broken)
+    outcome = t.offer("", broken, "after")
+    for number in range(10, 20):
+        t.put(sound, str(number))
+    t.holds(sound, *map(str, range(20)))
+    assert "drop" in fault or outcome == ["nack"]
+    t.holds(broken, *["after"] * outcome.count("ack"))
+
+
+def test_a_rotation_names_only_its_own_subtransaction(shared_server, database):
+    asked = "select pgque_amqp._own_subtransaction(xmin) from marks where name = %s"
+    database.execute("create table marks (name text)")
+    with closing(database.connect()) as connection:
+        own = connection.cursor()
+        own.execute("begin; insert into marks values ('top')")
+        database.execute("insert into marks values ('other')")
+        own.execute("savepoint s; insert into marks values ('sub'); release s")
+        found = {}
+        for name in ("top", "other", "sub"):
+            own.execute(asked, (name,))
+            (found[name],) = own.fetchone()
+        own.execute("select xmin::text::bigint from marks where name = 'sub'")
+        assert found == {"top": None, "other": None, "sub": own.fetchone()[0]}
+
+
+def test_a_new_subscriber_does_not_wait_for_the_ticks_of_other_queues(t, database):
+    exchange, queues = t.exchange("fanout"), [t.queue() for _ in range(150)]
+    for queue in queues:
+        t.bind(queue, exchange)
+    t.send(exchange, "", "first")
+    subscriber = Subscriber(database, queues[-1])
+    t.send(exchange, "", "second")
+    wait_until(lambda: "second" in subscriber.work(), "the subscriber's tick")
+
+    def ticks():
+        return database.column(
+            "select queue_name from pgque.queue join pgque.tick on tick_queue = queue_id "
+            "where queue_name = any (%s) and tick_event_seq > 1 group by 1 order by min(tick_time)", queues)
+
+    wait_until(lambda: len(ticks()) == len(queues), "a tick of every queue")
+    assert queues[-1] in ticks()[:-5]  # five take their turn at a time
