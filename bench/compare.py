@@ -17,7 +17,7 @@ sys.dont_write_bytecode = True
 
 import rig
 from compare_brokers import Broker, Ours, Reference, on_adapter
-from compare_goals import OURS, REFERENCE, Results, standings
+from compare_goals import BARE, OURS, REFERENCE, Results, standings
 from compare_load import AMQPLOAD, DELAYRELAY, LoadError
 from compare_tables import markdown, number
 from compare_workloads import GROUPS, Round, Trial, Workload
@@ -99,6 +99,8 @@ def take_turns(workload: Workload, brokers: dict[str, Broker], rounds: int, size
     results["sizes"][workload.name] = size
     plays = {name: Trial(workload, broker, size).rounds() for name, broker in brokers.items()
              if name != REFERENCE or workload.reference}
+    if workload.floor and (ours := [brokers[name] for name in OURS if name in brokers]):
+        plays[BARE] = Trial(workload, ours[-1], size).floor_rounds()
     try:
         for turn in range(rounds):
             for name in list(plays)[::-1 if turn % 2 else 1]:
@@ -129,7 +131,7 @@ def main() -> int:
             arguments.output.write_text(json.dumps(results, indent=1) + "\n")
     print(markdown(results))
     print(f"saved in {arguments.output}", file=sys.stderr)
-    missed = any(each.scores and not each.met for each in standings(results))
+    missed = any(each.scores and not each.met for each in standings(results, OURS))
     return bool(missed or results["failures"])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 REFERENCE = "rabbitmq"
 OURS = ("adapter", "pgque")
+BARE = "postgres"  # with no broker; see compare_floors.py
 UNITS = {"rate": "/s", "p99_us": " µs", "server_mib": " MiB", "cpu_us": " µs",
          "core_percent": "%", "start_s": " s"}
 FLAT = 1.25
@@ -53,7 +54,8 @@ GOALS = [
     *(Goal(f"CPU a message, {title}", case, FLAT, "cpu_us", base) for title, case, base in [
         ("filling 10 million against 1 million", "messages-10m/fill", "messages-1m/fill"),
         ("draining 10 million against 1 million", "messages-10m/drain", "messages-1m/drain"),
-        ("10,000 queues against 1,000", "queues-10k", "queues-1k"),
+        ("10,000 busy queues against 1,000", "queues-10k", "queues-1k"),
+        ("one busy queue of 10,000 against one of 1,000", "queues-10k/one", "queues-1k/one"),
         ("100,000 bindings against 10,000", "bindings-100k", "bindings-10k")]),
     *(Goal(f"start-up with {title}", case, START_SECONDS, "start_s", None) for title, case in [
         ("10 million messages", "messages-10m/drain"), ("10,000 queues", "queues-10k"),
@@ -91,10 +93,11 @@ class Standing:
         return self.goal.base == REFERENCE and self.advantage(median(self.scores)) < 1
 
 
-def standings(results: Results) -> list[Standing]:
+def standings(results: Results, brokers: tuple[str, ...]) -> list[Standing]:
     def figures(case: str | None, broker: str, goal: Goal) -> list[float]:
-        return [sample[goal.figure] for sample in results["samples"].get(case, {}).get(broker, [])]
+        return [sample[goal.figure] for sample in results["samples"].get(case, {}).get(broker, [])
+                if goal.figure in sample]
 
     return [Standing(goal, broker, own, figures(goal.case, REFERENCE, goal)
                      if goal.base == REFERENCE else figures(goal.base, broker, goal))
-            for goal in GOALS for broker in OURS if (own := figures(goal.case, broker, goal))]
+            for goal in GOALS for broker in brokers if (own := figures(goal.case, broker, goal))]

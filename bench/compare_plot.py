@@ -4,7 +4,7 @@ import math
 from statistics import median
 from xml.etree import ElementTree
 
-from compare_goals import REFERENCE, Results, Standing, standings
+from compare_goals import OURS, REFERENCE, Results, Standing, standings
 from compare_tables import number
 
 WIDTH, LEFT, RIGHT, TOP, ROW, GAP = 900, 350, 830, 70, 16, 8
@@ -66,7 +66,7 @@ class Plot:
 
 def svg(results: Results) -> str | None:
     """None if nothing was compared with RabbitMQ."""
-    rows = [row for row in standings(results) if row.goal.base == REFERENCE and row.scores]
+    rows = [row for row in standings(results, OURS) if row.goal.base == REFERENCE and row.scores]
     if not rows:
         return None
     root = Plot(rows).root

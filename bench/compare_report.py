@@ -8,7 +8,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-from compare_goals import Results
+from compare_goals import BARE, Results
 from compare_plot import svg
 from compare_tables import markdown
 
@@ -27,7 +27,7 @@ def merged(paths: list[Path]) -> Results:
                 for case, brokers in results[key].items():
                     if (name := case.partition("/")[0]) in part["sizes"]:
                         is_resized = part["sizes"][name] != results["sizes"][name]
-                        for broker in list(brokers if is_resized else part["brokers"]):
+                        for broker in list(brokers) if is_resized else [*part["brokers"], BARE]:
                             brokers.pop(broker, None)
                 for case, brokers in part[key].items():
                     results[key].setdefault(case, {}).update(brokers)

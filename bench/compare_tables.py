@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import median
 
-from compare_goals import REFERENCE, UNITS, Results, Standing, standings
+from compare_goals import BARE, OURS, REFERENCE, UNITS, Results, Standing, standings
 
 Sample = dict[str, float]
 
@@ -70,7 +70,7 @@ def cost(column: Callable[[Sample], float], samples: list[Sample]) -> str:
 
 
 def markdown(results: Results) -> str:
-    found = standings(results)
+    found = standings(results, OURS)
     resized = [f"{name} ({size}x)" for name, size in results["sizes"].items() if size != 1]
     sections = {
         "Failures": (["workload", "broker", "cause"], [
@@ -82,6 +82,9 @@ def markdown(results: Results) -> str:
         "Distance, several servers, idleness and scale": (
             ["workload", "engine", "figure", "base", "ratio", "goal", "result"],
             [goal_row(each) for each in found if each.goal.base != REFERENCE]),
+        "PostgreSQL alone": (
+            ["workload", "engine", "figure", "base", "ratio", "goal", "result"],
+            [goal_row(each) for each in standings(results, (BARE,))]),
         "Cost for each message, and memory": (["case", "broker", "rounds", *COSTS], [
             [case, broker, str(len(samples)), *(cost(column, samples) for column in COSTS.values())]
             for case, brokers in results["samples"].items() for broker, samples in brokers.items()]),

@@ -9,13 +9,14 @@ from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import dataclass, field, replace
 
+import compare_floors as floors
 import compare_load as load
 import compare_usage as usage
 from compare_brokers import Broker, Figures, Setup
+from compare_floors import IDLE_SECONDS, RUN_SECONDS
 from compare_layouts import Layout
 
-RUN_SECONDS = 1.75
-IDLE_SECONDS = 2.0
+SETTLE_SECONDS = 2.0
 WARM_UP_SECONDS = 0.3
 WIDE = {"window": 20_000, "prefetch": 20_000}
 
@@ -33,6 +34,7 @@ class Workload:
     setup: Setup = Setup()
     cases: dict[str, Layout] = field(default_factory=dict)  # layouts that take turns, by name
     rounds: int = 3
+    floor: floors.Floor | None = None
 
     def count_rounds(self, asked: int | None) -> int:
         return 1 if self.play is idle else asked or self.rounds
@@ -58,6 +60,11 @@ class Trial:
         else:
             with self.broker.prepared(self.flags, self.workload.setup):
                 yield from self.workload.play(self)
+
+    def floor_rounds(self) -> Iterator[Round]:
+        with closing(floors.rounds(self.workload.floor, self.broker, self.size)) as floor:
+            for figures in floor:
+                yield {self.workload.name: figures}
 
     def rounds_of_cases(self) -> Iterator[Round]:
         """Each case keeps servers of its own, so that the runs of a round are seconds apart."""
@@ -101,10 +108,10 @@ class Trial:
         os.sync()  # or the last broker's unwritten pages slow this one's commits
         return self.timed(action, messages)
 
-    def watched(self) -> Figures:
+    def watched(self, seconds: float) -> Figures:
         """What the broker uses while nothing is asked of it."""
         before, start = self.broker.counters(), time.monotonic()
-        time.sleep(IDLE_SECONDS * self.size)
+        time.sleep(seconds * self.size)
         figures = self.spent_since(before) | {"seconds": time.monotonic() - start}
         return figures | self.broker.memory() | {
             "core_percent": 100 * figures["cpu_s"] / figures["seconds"]}
@@ -162,11 +169,24 @@ def steady_then_restart(trial: Trial) -> Iterator[Round]:
         yield sample
 
 
+def many_queues(trial: Trial) -> Iterator[Round]:
+    """All the queues in turn, then only the first, then a restart."""
+    name, queues = trial.workload.name, int(trial.flags["queues"])
+    alone = replace(trial, workload=replace(trial.workload, name=f"{name}/one", flags={"name": name},
+                                            scaled={}))
+    while True:
+        trial.timed("flow", 5 * queues)  # until the busiest have their prepared inserts
+        sample = {name: trial.measured("flow", max(queues, math.ceil(30_000 * trial.size)))}
+        sample |= next(steady(alone))
+        sample[name]["start_s"] = trial.broker.restart()
+        yield sample
+
+
 def idle(trial: Trial) -> Iterator[Round]:
     """One round."""
     with trial.start("idle", *trial.broker.targets) as program:
-        trial.watched()  # lets the set-up's work end
-        figures = trial.watched()
+        trial.watched(SETTLE_SECONDS)  # lets the set-up's work end
+        figures = trial.watched(IDLE_SECONDS if trial.flags["queues"] else SETTLE_SECONDS)
         program.go()
         program.finish()
     yield {trial.workload.name: figures}
@@ -184,8 +204,9 @@ COMPARISON = [
     Workload("each-confirm", steady, {"window": 1}),
     Workload("prefetch-1", steady, {"prefetch": 1}),
     Workload("large", steady, {"size": 65536, "binary": 1, "window": 100, "prefetch": 100},
-             reference="quorum"),
-    Workload("latency", paced, {"rate": 1000}, {"messages": 2000}, reference="quorum"),
+             reference="quorum", floor=floors.large),
+    Workload("latency", paced, {"rate": 1000}, {"messages": 2000}, reference="quorum",
+             floor=floors.latency),
     Workload("rpc", calls, {"publishers": 4}),
     Workload("wide-window", steady, WIDE, reference=None),
     Workload("far-database", steady, WIDE, reference=None, setup=Setup(round_trip_us=1000)),
@@ -195,17 +216,18 @@ COMPARISON = [
     Workload("two-databases", steady, reference=None, cases={
         "one": Layout(vhosts=TWO_VHOSTS),
         "two": Layout(servers=2, vhosts=TWO_VHOSTS, has_own_databases=True)}),
-    Workload("idle-queues", idle, scaled={"queues": 1000}, reference=None),
+    Workload("idle-queues", idle, scaled={"queues": 1000}, reference=None, floor=floors.idle),
     Workload("idle", idle, NO_QUEUES, setup=FRESH),
     Workload("idle-connections", idle, NO_QUEUES, {"connections": 10_000}, setup=FRESH),
 ]
 SCALE = [
-    Workload(name, play, flags, scaled, reference=None, rounds=1) for name, play, flags, scaled in [
-        ("messages-1m", backlog, {}, {"messages": 1_000_000}),
-        ("messages-10m", backlog, {}, {"messages": 10_000_000}),
-        ("queues-1k", steady_then_restart, {}, {"queues": 1000}),
-        ("queues-10k", steady_then_restart, {}, {"queues": 10_000}),
-        ("bindings-10k", steady_then_restart, {"queues": 10}, {"bindings": 10_000}),
-        ("bindings-100k", steady_then_restart, {"queues": 10}, {"bindings": 100_000})]]
+    Workload(name, play, flags, scaled, reference=None, rounds=1, floor=floor)
+    for name, play, flags, scaled, floor in [
+        ("messages-1m", backlog, {}, {"messages": 1_000_000}, None),
+        ("messages-10m", backlog, {}, {"messages": 10_000_000}, None),
+        ("queues-1k", many_queues, {}, {"queues": 1000}, floors.tables(1000)),
+        ("queues-10k", many_queues, {}, {"queues": 10_000}, floors.tables(10_000)),
+        ("bindings-10k", steady_then_restart, {"queues": 10}, {"bindings": 10_000}, None),
+        ("bindings-100k", steady_then_restart, {"queues": 10}, {"bindings": 100_000}, None)]]
 GROUPS = {"comparison": COMPARISON, "scale": SCALE,
           **{workload.name: [workload] for workload in COMPARISON + SCALE}}
