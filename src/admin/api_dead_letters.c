@@ -65,7 +65,7 @@ static void on_cleared(void *context, json_t *step, const char *failure)
 {
     struct clearing *clearing = context;
     struct call *call = clearing->call;
-    clearing->count += json_integer_value(json_object_get(step, "count"));
+    clearing->count += json_number_at(step, "count");
     if (json_is_integer(json_object_get(step, "after"))) {
         json_object_update(clearing->arguments, step);
         inquire(call->broker, "clear_dead_letters", clearing->arguments, on_cleared, clearing);

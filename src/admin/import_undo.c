@@ -104,7 +104,7 @@ static void add_deletions(struct call *call, enum kind kind, json_t *requests)
     const json_t *made = part(call, "made", kind);
     for (size_t i = 0; i < json_array_size(made); i++) {
         const json_t *request = json_array_get(made, i);
-        if (json_integer_value(json_object_get(request, "status")) != HTTP_CREATED)
+        if (json_number_at(request, "status") != HTTP_CREATED)
             continue;
         const char *uri = json_string_value(json_object_get(request, "uri"));
         const char *location = json_string_value(json_object_get(request, "location"));
@@ -119,7 +119,7 @@ static void add_deletions(struct call *call, enum kind kind, json_t *requests)
 
 void import_undo(struct call *call, const json_t *failed)
 {
-    bool is_outage = json_integer_value(json_object_get(failed, "status")) >= HTTP_INTERNAL;
+    bool is_outage = json_number_at(failed, "status") >= HTTP_INTERNAL;
     call->status = is_outage ? HTTP_SERVUNAVAIL : HTTP_BADREQUEST;
     json_object_set_new(
         call->body, "cause",

@@ -58,14 +58,14 @@ json_t *configuration_node(const struct broker *broker, int64_t id)
     return NULL;
 }
 
-static void add_policy(struct vhost *vhost, const json_t *item)
+static void add_policy(struct list *policies, const json_t *item)
 {
     struct buffer table = {0};
     table_add_json(&table, json_object_get(item, "definition"));
     struct policy_definition definition = {json_bytes(item, "name"), json_bytes(item, "pattern"),
                                            json_bytes(item, "apply-to"), buffer_bytes(&table)};
     struct problem problem;
-    if (!policy_add(&vhost->next_policies, &definition, &problem))
+    if (!policy_add(policies, &definition, &problem))
         log_error("policy '%.*s' applies to nothing: %s", PRINT_BYTES(definition.name),
                   problem.text);
     buffer_free(&table);
@@ -73,13 +73,15 @@ static void add_policy(struct vhost *vhost, const json_t *item)
 
 void configuration_apply_to(struct vhost *vhost)
 {
+    struct list policies;
+    list_init(&policies);
     const json_t *items = configuration_list(vhost->broker, "policies");
     for (size_t i = place_of(items, "vhost", vhost->name);
          i < json_array_size(items) &&
          bytes_equal(json_bytes(json_array_get(items, i), "vhost"), vhost->name);
          i++)
-        add_policy(vhost, json_array_get(items, i));
-    policies_replace(vhost, &vhost->next_policies);
+        add_policy(&policies, json_array_get(items, i));
+    policies_replace(vhost, &policies);
     vhost->defaults_to_quorum =
         bytes_are(json_bytes(configuration_vhost(vhost->broker, vhost->name), "default_queue_type"),
                   "quorum");
@@ -87,15 +89,14 @@ void configuration_apply_to(struct vhost *vhost)
 
 int64_t configuration_version(const struct broker *broker)
 {
-    return json_integer_value(json_object_get(broker->configuration, "version"));
+    return json_number_at(broker->configuration, "version");
 }
 
 void configuration_apply(struct broker *broker, struct bytes document)
 {
     json_t *old = broker->configuration;
     json_t *new = json_loadb((const char *)document.data, document.size, 0, NULL);
-    if (old &&
-        json_integer_value(json_object_get(new, "version")) <= configuration_version(broker)) {
+    if (old && json_number_at(new, "version") <= configuration_version(broker)) {
         json_decref(new); /* another connection brought a later one first */
         return;
     }

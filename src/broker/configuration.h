@@ -42,8 +42,3 @@ static inline const char *configuration_database(const struct broker *broker, st
 {
     return json_string_value(json_object_get(configuration_placement(broker, name), "database"));
 }
-
-static inline int64_t json_number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}

@@ -32,7 +32,6 @@ struct vhost *vhost_create(struct journal *journal, struct bytes name)
     vhost->journal = journal;
     vhost->name = bytes_copy(name);
     list_init(&vhost->policies);
-    list_init(&vhost->next_policies);
     map_add(&broker->vhosts, &vhost->node, vhost->name);
     for (size_t i = 0; i < COUNT_OF(standard_exchanges); i++)
         exchange_create(vhost, &(struct exchange_definition){

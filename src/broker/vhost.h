@@ -22,8 +22,7 @@ struct vhost {
     struct exchange *default_exchange;
     struct traffic *traffic;
     struct list policies;
-    struct list next_policies; /* while a configuration is being applied */
-    uint64_t topology_ticket;  /* of the latest change to its catalog */
+    uint64_t topology_ticket; /* of the latest change to its catalog */
     size_t client_count;
     bool defaults_to_quorum;
     bool is_starting; /* events from before a crash are still being counted, and must go first */

@@ -115,7 +115,7 @@ const struct command definition_commands[] = {
      {&json_flag}},
     {"import",
      "FILE",
-     "apply a definitions export, all or nothing",
+     "apply a definitions export; a refused one is undone",
      import_file,
      {&target_flag, API_FLAGS}},
     {"export",

@@ -1,6 +1,7 @@
 #include "base/memory.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
+#include "codec/json.h"
 
 #define LETTERS(invocation, action)                                                                \
     API_PATH("pgque", "queues", invocation_vhost(invocation), (invocation)->operands[0],           \
@@ -89,7 +90,7 @@ static bool clear_letters(struct invocation *invocation, const char *action, con
     if (invocation_flag(invocation, &json_flag))
         listing_print_json(answer);
     else
-        printf("%s %lld\n", verb, json_integer_value(json_object_get(answer, verb)));
+        printf("%s %lld\n", verb, (long long)json_number_at(answer, verb));
     json_decref(answer);
     return true;
 }

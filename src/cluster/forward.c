@@ -209,8 +209,7 @@ static bool ask(struct forward *forward, const json_t *node, bool may_ask)
 {
     struct cluster *cluster = forward->cluster;
     struct part model = {.forward = forward};
-    snprintf(model.node, sizeof model.node, "%lld",
-             json_integer_value(json_object_get(node, "id")));
+    snprintf(model.node, sizeof model.node, "%lld", (long long)json_number_at(node, "id"));
     if (json_object_get(forward->answers, model.node))
         return false;
     if (!may_ask || (!node && !can_serve(cluster, forward->request)))

@@ -23,3 +23,8 @@ static inline struct bytes json_bytes(const json_t *object, const char *key)
 {
     return json_text(json_object_get(object, key));
 }
+
+static inline int64_t json_number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
