@@ -141,3 +141,31 @@ def test_a_new_subscriber_does_not_wait_for_the_ticks_of_other_queues(t, databas
 
     wait_until(lambda: len(ticks()) == len(queues), "a tick of every queue")
     assert queues[-1] in ticks()[:-5]  # five take their turn at a time
+
+
+def test_queues_with_events_leave_empty_ones_their_hourly_rotation(make_server, template, amqp):
+    with template.clone() as own:
+        server = make_server(conninfo=own.conninfo).start()
+        empty, *used = (amqp(server).queue() for _ in range(12))
+        server.stop()
+        own.execute("update pgque.queue set queue_switch_time = now() - interval '2 hours', "
+                    "queue_switch_step2 = 0")
+        assert empty in own.column("select subject from pgque_amqp._chores(%s, '{}', false)", used)
+
+
+def test_ticks_slow_down_when_the_subscriber_leaves(t, database):
+    queue = t.queue()
+    subscriber = Subscriber(database, queue)
+    t.put(queue, "a")
+    subscriber.finishes(1)
+    database.execute("select pgque.unsubscribe(%s, 'app')", queue)
+    t.ch.consume(queue, no_ack=True)
+
+    def is_slow():
+        t.put(queue, "b")
+        last = database.column("select tick_time from pgque.tick join pgque.queue on queue_id = tick_queue "
+                               "where queue_name = %s order by tick_id desc limit 3", queue)
+        return len(last) == 3 and all((later - earlier).total_seconds() > 0.9
+                                      for later, earlier in zip(last, last[1:]))
+
+    wait_until(is_slow, "a tick a second")

@@ -32,7 +32,7 @@ end
 $$;
 
 -- Prepares a statement that takes and gives what _append_one or _append_many does, and names the
--- table. After a rotation it falls back on that function, and its second column is true.
+-- table. After a rotation it falls back on that function, and says so.
 create function pgque_amqp._prepare_shortcut(in_statement text, in_queue text, in_many boolean)
 returns void
 language plpgsql as $$
@@ -51,8 +51,9 @@ begin
             select $2, %4$s($3), %4$s($4), %4$s($5), %4$s($6), %4$s($7), %4$s($8) from pgque.queue
             where queue_id = %5$s and queue_cur_table = %6$s and not queue_disable_insert
             returning ev_id)
-        select coalesce(nullif(array(table added), '{}'), pgque_amqp.%7$s($1, $2, $3, $4, $5, $6, $7, $8)),
-               not exists (table added)
+        select coalesce(nullif(array(table added), '{}'),
+                        pgque_amqp.%7$s($1, $2, $3, $4, $5, $6, $7, $8)) as ids,
+               not exists (table added) as has_rotated
     $sql$, in_statement, case when in_many then 'text[]' else 'text' end,
            (q.queue_data_pfx || '_' || q.queue_cur_table)::regclass,
            case when in_many then 'unnest' end, q.queue_id, q.queue_cur_table,

@@ -26,7 +26,7 @@ language sql stable as $$
     union all
     select 'rotate', queue_name from (
         select queue_name, takes_turns,
-               row_number() over (partition by takes_turns order by not is_candidate, random()) as place
+               row_number() over (partition by takes_turns, is_candidate order by random()) as place
         from pgque.queue q,
              lateral (select queue_name in (select unnest(in_candidates)) as is_candidate,
                              queue_name in (select pgque_name from pgque_amqp.queue) as is_ours) as kind,
@@ -66,7 +66,7 @@ begin
     overdue_ms := extract(epoch from now() - q.queue_switch_time) * 1000 - period_ms;
     select sum(pg_table_size(inhrelid)) filter (where pg_relation_size(inhrelid) > 0)
     into table_bytes from pg_inherits
-    where pg_sequence_last_value(q.queue_event_seq::regclass) is not null
+    where pg_sequence_last_value(q.queue_event_seq::regclass) is not null -- or none need be opened
       and inhparent = q.queue_data_pfx::regclass;
     laggards := array(select pgque_amqp._laggards(q.queue_id, q.queue_switch_step2));
     select pgque_amqp._xmax(t.tick_snapshot) into horizon from pgque.tick t
@@ -81,7 +81,8 @@ begin
         into verdict from pgque.queue where queue_id = q.queue_id;
         subtransaction := pgque_amqp._own_subtransaction((
             select xmin from pg_class
-            where oid = (q.queue_data_pfx || '_' || (q.queue_cur_table + 1) % q.queue_ntables)::regclass));
+            where oid = (q.queue_data_pfx || '_' || (q.queue_cur_table + 1) % q.queue_ntables)::regclass
+              and verdict = 'rotated'));
     else
         verdict := case
             when horizon is not null then 'subscriber'

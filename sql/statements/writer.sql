@@ -2,10 +2,10 @@
 select pg_current_xact_id()::text::bigint, set_config('plan_cache_mode', 'force_generic_plan', true);
 
 -- name: append_one
-select pgque_amqp._append_one($1, $2, $3, $4, $5, $6, $7, $8), false;
+select pgque_amqp._append_one($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
 
 -- name: append_many
-select pgque_amqp._append_many($1, $2, $3, $4, $5, $6, $7, $8), false;
+select pgque_amqp._append_many($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
 
 -- name: prepare_shortcut
 select pgque_amqp._prepare_shortcut($1, $2, $3::bigint > 0);

@@ -7,8 +7,8 @@
 #include "store/state.h"
 
 /* Small messages go in arrays. PostgreSQL copies an array several times, and starts such an insert
- * more slowly, so a large message or one with little company gets a statement of its own. */
-enum { LARGE_BODY = 16 << 10, FEWEST_TOGETHER = 2, ARRAY_BYTES = 1 << 20 };
+ * more slowly, so a message that is large or alone gets a statement of its own. */
+enum { LARGE_BODY = 16 << 10, ARRAY_BYTES = 1 << 20 };
 
 /* How many messages from `first` on go into one statement. */
 static size_t run_length(const struct parcel *parcel, size_t first)
@@ -18,7 +18,7 @@ static size_t run_length(const struct parcel *parcel, size_t first)
                            parcel->messages[end]->body_size < LARGE_BODY;
          end++)
         bytes += message_footprint(parcel->messages[end]);
-    return end - first < FEWEST_TOGETHER ? 1 : end - first;
+    return end > first ? end - first : 1;
 }
 
 void append_send(struct parcel *parcel, struct pipeline *pipeline, int64_t time, const char *mark)
@@ -45,7 +45,7 @@ void append_apply(const struct parcel *parcel, int64_t txid, PGresult *const *re
     bool is_open = intake_is_open(stored);
     size_t next = 0;
     for (size_t i = 0; i < parcel->appends; i++) {
-        if (PQnfields(results[i]) == 1) /* it prepared a shortcut */
+        if (strcmp(PQfname(results[i], 0), "ids") != 0) /* it prepared a shortcut */
             continue;
         struct row row = row_of(results[i], 0);
         struct integers ids = row_integers(&row);

@@ -26,6 +26,7 @@ bool count_is_current(const struct stored_queue *stored)
 static void take_tallies(const struct count *count, const PGresult *result)
 {
     struct stored_queue *stored = count->stored;
+    size_t room = backlogs_room(stored);
     struct tally all = {0};
     for (int i = 0; i < PQntuples(result); i++) {
         struct row row = row_of(result, i);
@@ -43,7 +44,8 @@ static void take_tallies(const struct count *count, const PGresult *result)
     }
     stored->recent_bytes += tally_weight(all);
     if (all.count)
-        stored->gets_bulk = all.count > GLANCE_EVENTS || all.bytes > all.count * GLANCE_EVENT_BYTES;
+        stored->gets_bulk = all.count > GLANCE_EVENTS ||
+                            all.bytes > all.count * GLANCE_EVENT_BYTES || tally_weight(all) > room;
 }
 
 /* Whether the glance has all the events, and the queue can take them now. */

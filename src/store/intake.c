@@ -92,6 +92,8 @@ void intake_restore(struct stored_queue *stored, struct row *row)
 static void enter(struct stored_queue *stored, enum queue_mode mode)
 {
     stored->intake.mode = mode;
+    stored->ticking.subscribed_in = 0; /* the members of its group may have been all that it had */
+    stored->store->ticker.survey_epoch = 0;
     intake_note_count(stored);
 }
 

@@ -1,5 +1,6 @@
 /* One connection to PostgreSQL that never blocks the loop, and comes back by itself when it is
- * lost. A request is one transaction: any number of pipeline_send, then pipeline_commit. */
+ * lost. A request is one transaction: any number of pipeline_send, then pipeline_commit. Only one
+ * that sends `begin` leaves its transaction open for the next. */
 #pragma once
 
 #include <event2/event.h>

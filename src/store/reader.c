@@ -72,7 +72,7 @@ void reader_catch_up(struct stored_queue *stored)
         range_set_remove_all(intake_watched(stored), &stored->store->watcher.finished);
     else if (intake_watched(stored)->count > CATCH_UP_RANGES)
         reader_count(stored);
-    else if (!stored->is_closed && store_now(stored->store) - stored->counted_at >= CATCH_UP_MS)
+    else if (!stored->is_closed)
         list_enlist(&stored->store->reader.to_catch_up, &stored->in_to_catch_up);
 }
 
@@ -80,6 +80,25 @@ void reader_feed(struct stored_queue *stored)
 {
     if (!stored->is_closed && !stored->has_failed_read)
         list_enlist(&stored->store->reader.to_feed, &stored->in_to_feed);
+}
+
+static void catch_up_next(struct postgres_store *store)
+{
+    struct reader *reader = &store->reader;
+    list_for_each (stored, &reader->to_catch_up, struct stored_queue, in_to_catch_up) {
+        if (reader->counts_under_way || reader->pause_timer.due.slot)
+            return;
+        int64_t early = stored->counted_at + CATCH_UP_MS - store_now(store);
+        if (early > 0) {
+            store_set_timer(store, &reader->pause_timer, early);
+            return;
+        }
+        list_remove(&stored->in_to_catch_up);
+        if (stored_queue_is_live(stored) && !stored->has_failed_read)
+            count_start(stored);
+        if (reader->counts_under_way)
+            store_set_timer(store, &reader->pause_timer, CATCH_UP_PAUSE_MS);
+    }
 }
 
 void reader_flush(struct postgres_store *store)
@@ -92,14 +111,8 @@ void reader_flush(struct postgres_store *store)
            (stored = LIST_POP(&reader->to_count, struct stored_queue, in_to_count)))
         if (stored_queue_is_live(stored))
             count_start(stored);
-    while (store->watcher.finished.count && reader->counts_under_way == 0 &&
-           !reader->pause_timer.due.slot &&
-           (stored = LIST_POP(&reader->to_catch_up, struct stored_queue, in_to_catch_up))) {
-        if (stored_queue_is_live(stored) && !stored->has_failed_read)
-            count_start(stored);
-        if (reader->counts_under_way)
-            store_set_timer(store, &reader->pause_timer, CATCH_UP_PAUSE_MS);
-    }
+    if (store->watcher.finished.count)
+        catch_up_next(store);
 
     struct list waiting;
     list_take_all(&waiting, &reader->to_feed);

@@ -13,6 +13,16 @@ static void vacate(struct shortcut *shortcut)
     shortcut->habit = NULL;
 }
 
+/* A free place comes first, since the plan that was left in it is then let go. Only a queue's first
+ * try looks for one. */
+static size_t choose_place(struct shortcuts *shortcuts, const struct habit *habit)
+{
+    for (size_t i = 0; habit->plain_appends == WORTH_AFTER_APPENDS && i < MOST_SHORTCUTS; i++)
+        if (!shortcuts->places[i].habit)
+            return i;
+    return shortcuts->next++ % MOST_SHORTCUTS;
+}
+
 bool shortcut_prepare(struct stored_queue *stored, enum append_form form)
 {
     struct writer *writer = &stored->store->writer;
@@ -20,7 +30,7 @@ bool shortcut_prepare(struct stored_queue *stored, enum append_form form)
     if (habit->shortcut || writer->shortcuts.are_suspended || stored->is_closed ||
         ++habit->plain_appends < WORTH_AFTER_APPENDS)
         return false;
-    size_t place = writer->shortcuts.next++ % MOST_SHORTCUTS;
+    size_t place = choose_place(&writer->shortcuts, habit);
     struct shortcut *shortcut = &writer->shortcuts.places[place];
     if (shortcut->habit && store_now(stored->store) - shortcut->used_at < IDLE_MS)
         return false;

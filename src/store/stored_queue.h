@@ -77,7 +77,7 @@ struct stored_queue {
     int64_t doubted_at;
     int64_t watched_txid; /* a transaction before this may still bring events */
 
-    /* reader.c */
+    /* reader.c, count.c and feed.c */
     struct list in_to_count;
     struct list in_to_catch_up;
     struct list in_to_feed;

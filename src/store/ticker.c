@@ -239,8 +239,8 @@ static void send_pass(struct pass *pass)
     int64_t now = store_now(store);
     take_work(pass);
     bool ends_round = now - ticker->round_at >= ROUND_MS;
-    pass->surveys =
-        !list_is_empty(&ticker->to_tick) && ticker->survey_epoch != store->watcher.epoch;
+    pass->surveys = (ends_round || !list_is_empty(&ticker->to_tick)) &&
+                    ticker->survey_epoch != store->watcher.epoch;
     pass->sweeps = ends_round && store_may_survey(store, &ticker->swept_at);
     send_batch(pass, "tick", &pass->ticked);
     if (pass->surveys) {

@@ -186,6 +186,7 @@ static void on_committed(void *context, PGresult *const *results, const struct f
             transaction_committed(&writer->transaction, store);
     } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.appends &&
                !writer->shortcuts.are_suspended) {
+        store_report(store, "write", failure);
         writer->shortcuts.are_suspended = true;
         transaction_put_back(&writer->transaction, &writer->queued);
     } else if (failure->kind == FAILURE_PERMANENT && writer->transaction.units) {
