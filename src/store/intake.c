@@ -92,8 +92,6 @@ void intake_restore(struct stored_queue *stored, struct row *row)
 static void enter(struct stored_queue *stored, enum queue_mode mode)
 {
     stored->intake.mode = mode;
-    stored->ticking.subscribed_in = 0; /* the members of its group may have been all that it had */
-    stored->store->ticker.survey_epoch = 0;
     intake_note_count(stored);
 }
 
@@ -213,6 +211,8 @@ bool intake_apply(struct stored_queue *stored, const PGresult *result, bool surv
     struct intake *intake = &stored->intake;
     bool has_opened = intake->sent_mode == MODE_OWN && intake->saved_mode != MODE_OWN;
     intake->may_have_batch |= intake->saved_mode != intake->sent_mode;
+    if (intake->saved_mode != intake->sent_mode)
+        ticker_survey_again(&stored->store->ticker);
     intake->saved_mode = intake->sent_mode;
     struct row row = row_of(result, 0);
     intake->may_have_batch |= row_boolean(&row);

@@ -37,7 +37,7 @@ void ticker_add_queue(struct stored_queue *stored)
     list_init(&stored->ticking.in_to_tick);
     list_init(&stored->ticking.in_to_advance);
     stored->ticking.ticked_at = store_now(stored->store);
-    stored->store->ticker.survey_epoch = 0;
+    ticker_survey_again(&stored->store->ticker);
 }
 
 void ticker_remove_queue(struct stored_queue *stored)
@@ -172,7 +172,7 @@ static void on_passed(void *context, PGresult *const *results, const struct fail
     else
         apply(pass, results);
     if (failure && pass->surveys)
-        store->ticker.survey_epoch = 0;
+        ticker_survey_again(&store->ticker);
     for (size_t i = 0; i < pass->ticked.count; i++) {
         struct stored_queue *stored = pass->ticked.queues[i];
         if (!failure)

@@ -23,7 +23,7 @@ struct ticker {
     int64_t others_ticked_at;
 
     uint64_t survey;       /* the latest of those that tell which queues have SQL subscribers */
-    uint64_t survey_epoch; /* the watcher's at the time, or 0 if a queue was added since */
+    uint64_t survey_epoch; /* the watcher's at the time */
 };
 
 /* What the ticker keeps in each queue. */
@@ -40,6 +40,12 @@ void ticker_free(struct postgres_store *store);
 
 /* Has the next pass come soon if there is work for it. */
 void ticker_flush(struct postgres_store *store);
+
+/* A transaction of our own has changed the subscriptions. */
+static inline void ticker_survey_again(struct ticker *ticker)
+{
+    ticker->survey_epoch = 0;
+}
 
 void ticker_add_queue(struct stored_queue *stored);
 void ticker_remove_queue(struct stored_queue *stored);
