@@ -206,7 +206,7 @@ COMPARISON = [
     Workload("large", steady, {"size": 65536, "binary": 1, "window": 100, "prefetch": 100},
              reference="quorum", floor=floors.large),
     Workload("latency", paced, {"rate": 1000}, {"messages": 2000}, reference="quorum",
-             floor=floors.latency),
+             rounds=9, floor=floors.latency),
     Workload("rpc", calls, {"publishers": 4}),
     Workload("wide-window", steady, WIDE, reference=None),
     Workload("far-database", steady, WIDE, reference=None, setup=Setup(round_trip_us=1000)),

@@ -118,11 +118,11 @@ create function pgque_amqp._sweep() returns setof text
 language plpgsql as $$
 declare
     state record;
-    ticks_left integer := case when pgque_amqp._scheduler_ticks() then 0 else 50 end;
+    ticks_left integer := case when pgque_amqp._scheduler_ticks() then 0 else 10 end;
 begin
     for state in
         select * from (
-            select q.queue_name,
+            select q.queue_name, t.tick_time + q.queue_ticker_idle_period as idle_from,
                    t.tick_time < now() - q.queue_ticker_idle_period
                        and not q.queue_ticker_paused and not q.queue_external_ticker as is_idle,
                    s.sub_last_tick < case when c.mode <> 'shared' then t.tick_id else
@@ -134,7 +134,7 @@ begin
             left join pgque.subscription s on s.sub_queue = q.queue_id and s.sub_consumer = holder.co_id
             cross join pgque_amqp._last_tick(q.queue_id) t
             where c.pgque_name in (select * from pgque_amqp._own_queues())) as queue
-        where is_idle or is_behind
+        where is_idle or is_behind order by idle_from
     loop
         if state.is_idle and ticks_left > 0 then
             ticks_left := ticks_left - 1;

@@ -12,18 +12,30 @@ language sql stable as $$
     order by t.tick_id
 $$;
 
--- The statements to run, and for which queue. Of our queues, only `in_candidates` may hold events.
--- The others are rotated hourly, which clears their old ticks. A rotation takes milliseconds, so
--- ours take turns unless they are in `in_bulky` or have a short period.
-create function pgque_amqp._chores(in_candidates text[], in_bulky text[], in_thorough boolean)
-returns table (chore text, subject text)
-language sql stable as $$
+-- These give the statements to run, and for which queue. This one is planned at each call, since its
+-- joins depend on the number of queues.
+create function pgque_amqp._repairs() returns table (chore text, subject text)
+language sql as $$
     (select 'drop_abandoned', made.pgque_name from pgque_amqp.created_queue made
-     where in_thorough
-       and not exists (select from pgque_amqp.queue where pgque_name = made.pgque_name)
+     where not exists (select from pgque_amqp.queue where pgque_name = made.pgque_name)
        and not exists (select from pgque.subscription where sub_queue = made.pgque_id)
      limit 32)
     union all
+    select 'attach_again', pgque_amqp._detached()
+$$;
+
+-- Of our queues, only `in_candidates` may hold events. The others are rotated hourly, which clears
+-- their old ticks. A rotation takes milliseconds, so ours take turns unless they are in `in_bulky` or
+-- have a short period. Planning this would cost an idle server more than running it.
+create function pgque_amqp._chores(
+    in_candidates text[], in_bulky text[], in_has_others boolean, in_thorough boolean)
+returns table (chore text, subject text)
+language plpgsql set plan_cache_mode = force_generic_plan as $$
+begin
+    if in_thorough then
+        return query select * from pgque_amqp._repairs();
+    end if;
+    return query
     select 'rotate', queue_name from (
         select queue_name, takes_turns,
                row_number() over (partition by takes_turns, is_candidate order by random()) as place
@@ -32,17 +44,17 @@ language sql stable as $$
                              queue_name in (select pgque_name from pgque_amqp.queue) as is_ours) as kind,
              lateral (select is_ours and queue_rotation_period >= interval '1 minute'
                              and queue_name not in (select unnest(in_bulky)) as takes_turns) as pace
-        where queue_switch_step2 is not null and queue_switch_time + queue_rotation_period < now()
+        where (in_candidates <> '{}' or in_has_others or in_thorough)
+          and queue_switch_step2 is not null and queue_switch_time + queue_rotation_period < now()
           and (is_candidate
                or (queue_switch_time < now() - interval '1 hour' or not is_ours)
                   and not exists (select from pgque_amqp._laggards(queue_id, queue_switch_step2)))) as due
     where place <= case when takes_turns then 8 else 64 end
     union all
-    select 'attach_again', pgque_amqp._detached() where in_thorough
-    union all
     select 'finish_rotation', '' where exists (select from pgque.queue where queue_switch_step2 is null)
     union all
-    select 'retry', '' where exists (select from pgque.retry_queue where ev_retry_after <= now())
+    select 'retry', '' where exists (select from pgque.retry_queue where ev_retry_after <= now());
+end
 $$;
 
 -- `verdict` is 'rotated', 'empty', or what stands in the way: 'transaction', 'tick', 'subscriber'
@@ -65,9 +77,7 @@ begin
     period_ms := extract(epoch from q.queue_rotation_period) * 1000;
     overdue_ms := extract(epoch from now() - q.queue_switch_time) * 1000 - period_ms;
     select sum(pg_table_size(inhrelid)) filter (where pg_relation_size(inhrelid) > 0)
-    into table_bytes from pg_inherits
-    where pg_sequence_last_value(q.queue_event_seq::regclass) is not null -- or none need be opened
-      and inhparent = q.queue_data_pfx::regclass;
+    into table_bytes from pg_inherits where inhparent = q.queue_data_pfx::regclass;
     laggards := array(select pgque_amqp._laggards(q.queue_id, q.queue_switch_step2));
     select pgque_amqp._xmax(t.tick_snapshot) into horizon from pgque.tick t
     where t.tick_queue = q.queue_id and pgque_amqp._xmin(t.tick_snapshot) > q.queue_switch_step2

@@ -1,5 +1,5 @@
 -- name: chores
-select chore, subject from pgque_amqp._chores($1, $2, $3::bigint > 0);
+select chore, subject from pgque_amqp._chores($1, $2, $3::bigint > 0, $4::bigint > 0);
 
 -- name: begin
 begin;

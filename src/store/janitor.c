@@ -6,6 +6,8 @@
 enum {
     ROUND_MS = 500,
     HURRIED_ROUND_MS = 10,
+    IDLE_ROUND_MS = 2000,
+    IDLE_FROM_QUEUES = 500, /* a round reads the row of each */
     LONGEST_RECHECK_MS = 15000,
     BLOCKAGE_LOG_MS = 60000,
     ROUNDS_FOR_A_TICK = 4,
@@ -29,8 +31,10 @@ static void start_round_later(struct postgres_store *store)
     struct janitor *janitor = &store->janitor;
     if (pipeline_is_up(janitor->pipeline) && pipeline_requests(janitor->pipeline))
         return;
-    timer_set_by(&store->broker->clock, &janitor->timer,
-                 store_now(store) + (janitor->hurries ? HURRIED_ROUND_MS : ROUND_MS));
+    int64_t pause = janitor->hurries   ? HURRIED_ROUND_MS
+                    : janitor->is_idle ? IDLE_ROUND_MS
+                                       : ROUND_MS;
+    timer_set_by(&store->broker->clock, &janitor->timer, store_now(store) + pause);
 }
 
 void janitor_hurry(struct postgres_store *store)
@@ -229,6 +233,7 @@ static void on_chores(void *context, PGresult *const *results, const struct fail
         const char *statement = row_text(&row);
         send_chore(store, statement, row_bytes(&row));
         rotates |= strcmp(statement, "rotate") == 0;
+        store->janitor.is_idle = false;
         store->janitor.hurries |= i + 1 >= MANY_CHORES && !rotates;
     }
     if (rotates)
@@ -255,9 +260,12 @@ static void on_round_due(struct timer *timer)
         if (stored->recent_bytes >= BULKY_BYTES)
             array_add_text(&bulky, stored->name);
     }
+    janitor->is_idle = map_count(&store->queues) >= IDLE_FROM_QUEUES && candidates.count == 0 &&
+                       store_now(store) - store->watcher.others_active_at > IDLE_ROUND_MS;
     struct parameters parameters = {0};
     parameter_texts(&parameters, &candidates);
     parameter_texts(&parameters, &bulky);
+    parameter_integer(&parameters, store->ticker.has_others);
     parameter_integer(&parameters, store_may_survey(store, &janitor->surveyed_at) || has_hurried);
     pipeline_send(janitor->pipeline, "chores", &parameters);
     pipeline_commit(janitor->pipeline, on_chores, store);

@@ -10,6 +10,7 @@ struct janitor {
     struct pipeline *pipeline;
     struct timer timer;
     bool hurries;
+    bool is_idle;
     int64_t surveyed_at;
 };
 
