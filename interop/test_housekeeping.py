@@ -59,6 +59,36 @@ def test_the_server_ticks_retries_and_rotates(known_to_amqp, t, database):
         t.settles(queue, *map(str, range(1, 26)))
 
 
+def test_a_sender_that_still_sees_the_previous_table_reaches_subscribers(t, database):
+    queue = t.queue()
+    subscriber = Subscriber(database, queue)
+    rotate_every(database, queue, "1 hour")
+    t.put(queue, "a")
+    subscriber.finishes(1)
+    with closing(database.connect()) as connection:
+        sender = connection.cursor()
+        sender.execute("begin isolation level repeatable read; select 1")
+        overdue = database.value("update pgque.queue set queue_switch_time = now() - interval '2 hours' "
+                                 "where queue_name = %s returning queue_switch_time", queue)
+        wait_until(lambda: subscriber.work() and switch_time(database, queue) != overdue, "a rotation")
+        for count, body in enumerate("bc", 2):
+            t.put(queue, body)
+            subscriber.finishes(count)
+        sender.execute("select pgque.send(%s, 'd'::text); commit", (queue,))
+    assert subscriber.finishes(4) == [*"abcd"]
+    wait_until(lambda: database.value("select queue_switch_step2 from pgque.queue where queue_name = %s",
+                                      queue), "the rotation's end")
+
+
+def test_a_long_query_does_not_stop_rotation(t, database):
+    queue = t.queue()
+    t.ch.consume(queue, no_ack=True)
+    rotate_every(database, queue, "1 ms")
+    with closing(database.connect()) as connection:
+        connection.cursor().execute("begin isolation level repeatable read; select 1")
+        assert len(rotates(database, queue, 2, lambda: t.put(queue, "a"))) == 2
+
+
 def test_each_mode_rotates_at_its_period_and_loses_nothing(t, database):
     own, shared, sql_only = (t.queue({"x-pgque-mode": mode}) for mode in ("own", "shared", "sql-only"))
     exchange, sent = t.exchange("fanout"), []

@@ -212,7 +212,7 @@ def test_switching_under_traffic_and_restarts_loses_and_repeats_nothing(seed, te
 
 def send_and_stay_open(database, queue, body):
     sender = database.connect().cursor()
-    sender.execute("begin; select pgque.send(%s, %s::text)", (queue, body))
+    sender.execute("begin; select pg_current_xact_id(); select pgque.send(%s, %s::text)", (queue, body))
     return sender
 
 

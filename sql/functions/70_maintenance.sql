@@ -107,6 +107,27 @@ begin
 end
 $$;
 
+-- The second step of rotation, after which batches no longer look in the previous table. PgQue's
+-- send() names the table before it has a transaction id, so this waits a while for sessions that have
+-- none and may still see the previous table as the current one. maint_rotate_tables_step2() cannot
+-- leave a queue out. Must be the first in its transaction to take an id.
+create function pgque_amqp._finish_rotations() returns void
+language plpgsql as $$
+declare
+    queue_ids constant integer[] := array(
+        select queue_id from pgque.queue
+        where queue_switch_step2 is null
+          and (now() - queue_switch_time > least(greatest(queue_rotation_period / 2, '1 s'), '10 s')
+               or age(queue_switch_step1::text::xid8::xid) > (
+                   select coalesce(max(age(backend_xmin)), -1) from pg_stat_activity
+                   where datname = current_database() and backend_xid is null and usesysid is not null
+                     and pid <> pg_backend_pid() and application_name not like 'pgque-amqp%')));
+begin
+    update pgque.queue set queue_switch_step2 = pg_current_xact_id()::text::bigint
+    where queue_id = any (queue_ids) and queue_switch_step2 is null;
+end
+$$;
+
 -- maint_retry_events() moves ten a call. A retry keeps its id, so one is drawn to show the ticker
 -- that there is news. Returns the queues concerned.
 create function pgque_amqp._retry() returns setof text

@@ -11,7 +11,7 @@ commit;
 select * from pgque_amqp._rotate($1);
 
 -- name: finish_rotation
-select pgque.maint_rotate_tables_step2();
+select pgque_amqp._finish_rotations();
 
 -- name: retry
 select pgque_amqp._retry();
