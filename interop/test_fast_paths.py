@@ -96,14 +96,18 @@ def test_single_and_batched_inserts_follow_the_rotation(t, database):
                                    "update pgque.queue set queue_disable_insert = true where queue_name = %s"])
 def test_a_prepared_insert_that_fails_costs_other_queues_nothing(t, database, fault):
     broken, sound = t.queue(), t.queue()
+    publisher = t.channel()
+    publisher.call("confirm.select")
     for number in range(10):
         t.put(broken, "before")
         t.put(sound, str(number))
     t.drain(broken)
     database.execute(fault, broken)
-    outcome = t.offer("", broken, "after")
-    for number in range(10, 20):
-        t.put(sound, str(number))
+    publisher.conn.write(publisher.content("", broken, "after") + b"".join(
+        publisher.content("", sound, str(number)) for number in range(10, 20)))
+    confirms = publisher.confirms(1, 11)
+    outcome = [confirms.pop(1)]
+    assert set(confirms.values()) == {"ack"}
     t.holds(sound, *map(str, range(20)))
     assert "drop" in fault or outcome == ["nack"]
     t.holds(broken, *["after"] * outcome.count("ack"))
@@ -129,10 +133,9 @@ def test_a_new_subscriber_does_not_wait_for_the_ticks_of_other_queues(t, databas
     exchange, queues = t.exchange("fanout"), [t.queue() for _ in range(150)]
     for queue in queues:
         t.bind(queue, exchange)
-    t.send(exchange, "", "first")
     subscriber = Subscriber(database, queues[-1])
-    t.send(exchange, "", "second")
-    wait_until(lambda: "second" in subscriber.work(), "the subscriber's tick")
+    t.send(exchange, "", "a")
+    assert subscriber.finishes(1) == ["a"]
 
     def ticks():
         return database.column(
@@ -141,6 +144,22 @@ def test_a_new_subscriber_does_not_wait_for_the_ticks_of_other_queues(t, databas
 
     wait_until(lambda: len(ticks()) == len(queues), "a tick of every queue")
     assert queues[-1] in ticks()[:-5]  # five take their turn at a time
+
+
+def test_a_tick_that_is_owed_at_a_stop_is_made_after_the_start(make_server, template, amqp):
+    with template.clone() as own:
+        server = make_server(conninfo=own.conninfo).start()
+        t = amqp(server)
+        queue = t.queue()
+        subscriber = Subscriber(own, queue)
+        own.execute("update pgque.queue set queue_ticker_paused = true, queue_ticker_idle_period = '1 day'")
+        t.put(queue, "a")
+        t.holds(queue, "a")
+        server.stop()
+        own.execute("update pgque.queue set queue_ticker_paused = false")
+        server.start()
+        assert subscriber.finishes(1) == ["a"]
+        server.stop()
 
 
 def test_queues_with_events_leave_empty_ones_their_hourly_rotation(make_server, template, amqp):

@@ -71,3 +71,11 @@ TEST(waits_in_vain_grow_rare_and_those_that_pay_come_back)
     EXPECT(waits_in(&gathering, 10000, 3) < 25);
     EXPECT(waits_in(&gathering, 10000, 4) > 8900);
 }
+
+TEST(at_most_1024_waits_are_left_out)
+{
+    struct gathering gathering = after_commit(1, 0);
+    waits_in(&gathering, 1100, 3);
+    for (int i = 0; i < 5; i++)
+        EXPECT_NUMBER(waits_in(&gathering, 1025, 3), 1);
+}

@@ -118,7 +118,8 @@ create function pgque_amqp._sweep() returns setof text
 language plpgsql as $$
 declare
     state record;
-    ticks_left integer := case when pgque_amqp._scheduler_ticks() then 0 else 10 end;
+    ticks_left integer := case when pgque_amqp._scheduler_ticks() then 0
+                               else greatest(10, (select count(*) from pgque_amqp.cursor) / 100) end;
 begin
     for state in
         select * from (

@@ -23,7 +23,7 @@ double gathering_wait(struct gathering *gathering, double now, size_t queued)
     if (queued < gathering->expected) {
         gathering->pause_left = gathering->pause;
         gathering->pause =
-            gathering->pause < LONGEST_PAUSE ? 2 * gathering->pause + 1 : LONGEST_PAUSE;
+            gathering->pause < LONGEST_PAUSE / 2 ? 2 * gathering->pause + 1 : LONGEST_PAUSE;
     } else if (gathering->expected > 1) {
         gathering->pause /= 2;
     }

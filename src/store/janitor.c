@@ -171,23 +171,15 @@ static void on_chore_done(void *context, PGresult *const *results, const struct 
     free(chore);
 }
 
-static void send_commit(struct postgres_store *store);
-
 static void on_committed(void *context, PGresult *const *results, const struct failure *failure)
 {
     (void)results;
     struct postgres_store *store = context;
     if (failure && failure->kind != FAILURE_LOST) { /* the transaction may still be open */
         store_report(store, "maintain the queues", failure);
-        send_commit(store);
+        pipeline_break(store->janitor.pipeline);
     }
     start_round_later(store);
-}
-
-static void send_commit(struct postgres_store *store)
-{
-    pipeline_send(store->janitor.pipeline, "commit", NULL);
-    pipeline_commit(store->janitor.pipeline, on_committed, store);
 }
 
 /* The watcher hears of a rotation before its commit, which shows long before it is answered. It
@@ -218,7 +210,8 @@ static void send_chore(struct postgres_store *store, const char *statement, stru
     }
     pipeline_send(pipeline, "own_txid", NULL);
     pipeline_commit(pipeline, on_chore_done, chore);
-    send_commit(store);
+    pipeline_send(pipeline, "commit", NULL);
+    pipeline_commit(pipeline, on_committed, store);
 }
 
 static void on_chores(void *context, PGresult *const *results, const struct failure *failure)

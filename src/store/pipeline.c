@@ -26,7 +26,7 @@ struct pipeline {
     int64_t patience;
     int64_t gave_up_at;
     bool outage_reported;
-    bool is_broken; /* libpq refused something; the timer resets the connection */
+    bool is_broken; /* the timer resets the connection */
 
     struct ring requests;
     PGresult **results; /* of the oldest request, so far */
@@ -97,7 +97,7 @@ static void reset_for_libpq(struct pipeline *pipeline)
                                                    : PQerrorMessage(pipeline->connection));
 }
 
-static void break_soon(struct pipeline *pipeline)
+void pipeline_break(struct pipeline *pipeline)
 {
     pipeline->is_broken = true;
     set_timer(pipeline, 0);
@@ -107,7 +107,7 @@ static void flush(struct pipeline *pipeline)
 {
     int unsent = PQflush(pipeline->connection);
     if (unsent < 0)
-        break_soon(pipeline);
+        pipeline_break(pipeline);
     else if (unsent)
         event_add(pipeline->writable, NULL);
     /* libpq may have read input while it wrote, and then the socket no longer shows it. */
@@ -218,7 +218,7 @@ static void prepare(const char *name, const char *text, void *context)
 {
     struct pipeline *pipeline = context;
     if (!pipeline->is_broken && !PQsendPrepare(pipeline->connection, name, text, 0, NULL))
-        break_soon(pipeline);
+        pipeline_break(pipeline);
 }
 
 static void start_preparing(struct pipeline *pipeline)
@@ -232,7 +232,7 @@ static void start_preparing(struct pipeline *pipeline)
     if (PQsetnonblocking(connection, true) != 0 || !PQenterPipelineMode(connection) ||
         !PQsendQueryParams(connection, configure, parameters.count, NULL, parameters.values,
                            parameters.lengths, binary_formats, BINARY))
-        break_soon(pipeline);
+        pipeline_break(pipeline);
     free(configure);
     char *file_name = format_text("%s.sql", pipeline->settings.role);
     statements_visit(file_name, prepare, pipeline);
@@ -347,7 +347,7 @@ void pipeline_send(struct pipeline *pipeline, const char *statement, struct para
     if (!pipeline->is_broken &&
         !PQsendQueryPrepared(pipeline->connection, statement, parameters->count, parameters->values,
                              parameters->lengths, binary_formats, BINARY))
-        break_soon(pipeline);
+        pipeline_break(pipeline);
     parameters_free(parameters);
 }
 
@@ -360,7 +360,7 @@ void pipeline_commit(struct pipeline *pipeline, request_done_fn *done, void *con
     timer_set_by(clock, &pipeline->watchdog, clock->now + pipeline->patience);
     *RING_PUSH(&pipeline->requests, struct request) = (struct request){done, context};
     if (pipeline->is_broken || !PQpipelineSync(pipeline->connection))
-        break_soon(pipeline);
+        pipeline_break(pipeline);
     else
         flush(pipeline);
 }

@@ -62,3 +62,6 @@ void pipeline_commit(struct pipeline *pipeline, request_done_fn *done, void *con
 /* Drops the connection, fails its requests, and connects again. Not from inside a request's
  * callback. */
 void pipeline_reset(struct pipeline *pipeline, const char *reason);
+
+/* The same a moment later, and so from anywhere. Only while it has a connection. */
+void pipeline_break(struct pipeline *pipeline);

@@ -119,9 +119,10 @@ static void apply_survey(struct postgres_store *store, const PGresult *result)
         struct stored_queue *stored = named_in(store, row_of(result, i));
         if (!stored)
             continue;
-        stored->ticking.subscribed_in = store->ticker.survey;
-        if (list_is_linked(&stored->ticking.in_to_tick))
+        /* The vhost's last server may have stopped before a tick that it owed. */
+        if (!stored->ticking.subscribed_in || list_is_linked(&stored->ticking.in_to_tick))
             tick_now(stored);
+        stored->ticking.subscribed_in = store->ticker.survey;
     }
 }
 

@@ -94,7 +94,8 @@ static void on_last_ids(void *context, PGresult *const *results, const struct fa
             stored->sequence = integer_at(sequences, i);
             stored->last_id = integer_at(last_ids, i);
             review_doubt(stored);
-            if (stored->last_id == 0 && !stored->has_new_events)
+            if (stored->last_id == 0 && range_set_least(&stored->unseen_ids) == 1 &&
+                !stored->has_new_events)
                 stored->rotation_check_at = NEVER;
             if (may_have_news(stored))
                 reader_count(stored);
