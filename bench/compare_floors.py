@@ -59,7 +59,7 @@ Floor = Callable[[Bare], Iterator[Figures]]
 def rounds(floor: Floor, ours: Ours, size: float) -> Iterator[Figures]:
     """In a new database beside those of `ours`."""
     with ours.template.empty() as database:
-        database.execute("set plan_cache_mode = force_generic_plan")
+        database.execute("set plan_cache_mode = force_generic_plan; set default_toast_compression = lz4")
         yield from floor(Bare(database, size))
 
 
@@ -75,7 +75,9 @@ def latency(bare: Bare) -> Iterator[Figures]:
         waits: list[float] = []
         start = time.monotonic()
         while len(waits) < 2000 * bare.size:
-            time.sleep(max(0, start + len(waits) / 1000 - time.monotonic()))
+            if (pause := start + len(waits) / 1000 - time.monotonic()) > 0:
+                time.sleep(pause)
+                start = time.monotonic() - len(waits) / 1000  # oversleeping is not PostgreSQL's doing
             due = range(len(waits), max(len(waits), int((time.monotonic() - start) * 1000)) + 1)
             bare.database.execute(f"execute insert_0({len(due)})")
             now = time.monotonic() - start
@@ -90,8 +92,9 @@ def latency(bare: Bare) -> Iterator[Figures]:
 def idle(bare: Bare) -> Iterator[Figures]:
     """A look at the snapshot every 10 ms."""
     def look() -> Figures:
-        bare.database.execute("select count(pg_current_snapshot()::text || pg_sleep(0.01)) "
-                              "from generate_series(1, %s)", math.ceil(IDLE_SECONDS * 100 * bare.size))
+        bare.database.execute("do $$ begin for look in 1 .. %s loop "
+                              "perform pg_current_snapshot(), pg_sleep(0.01); end loop; end $$",
+                              math.ceil(IDLE_SECONDS * 100 * bare.size))
         return {}
 
     while True:
