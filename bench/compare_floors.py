@@ -14,7 +14,8 @@ from support.database import Database
 RUN_SECONDS = 1.75
 IDLE_SECONDS = 10
 TEXT = "x" * 256
-COMMIT_ROWS = 64
+FILL_ROWS = 500
+LARGE_ROWS = 64
 COMMIT_TABLES = 250
 
 
@@ -63,10 +64,18 @@ def rounds(floor: Floor, ours: Ours, size: float) -> Iterator[Figures]:
         yield from floor(Bare(database, size))
 
 
-def large(bare: Bare) -> Iterator[Figures]:
-    bare.prepare_insert(0, base64.b64encode(os.urandom(65536)).decode())
+def bulk(bare: Bare, body: str, rows: int) -> Iterator[Figures]:
+    bare.prepare_insert(0, body)
     while True:
-        yield bare.timed(lambda: bare.repeat([f"execute insert_0({COMMIT_ROWS})"], COMMIT_ROWS))
+        yield bare.timed(lambda: bare.repeat([f"execute insert_0({rows})"], rows))
+
+
+def fill(bare: Bare) -> Iterator[Figures]:
+    return bulk(bare, TEXT, FILL_ROWS)
+
+
+def large(bare: Bare) -> Iterator[Figures]:
+    return bulk(bare, base64.b64encode(os.urandom(65536)).decode(), LARGE_ROWS)
 
 
 def latency(bare: Bare) -> Iterator[Figures]:

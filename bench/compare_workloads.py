@@ -35,6 +35,7 @@ class Workload:
     cases: dict[str, Layout] = field(default_factory=dict)  # layouts that take turns, by name
     rounds: int = 3
     floor: floors.Floor | None = None
+    floor_case: str | None = None  # the case that it stands beside, if not the workload's name
 
     def count_rounds(self, asked: int | None) -> int:
         return 1 if self.play is idle else asked or self.rounds
@@ -64,7 +65,7 @@ class Trial:
     def floor_rounds(self) -> Iterator[Round]:
         with closing(floors.rounds(self.workload.floor, self.broker, self.size)) as floor:
             for figures in floor:
-                yield {self.workload.name: figures}
+                yield {self.workload.floor_case or self.workload.name: figures}
 
     def rounds_of_cases(self) -> Iterator[Round]:
         """Each case keeps servers of its own, so that the runs of a round are seconds apart."""
@@ -199,7 +200,7 @@ COMPARISON = [
     Workload("one-to-one", steady),
     Workload("four-to-four", steady, {"publishers": 4, "consumers": 4, "queues": 4}),
     Workload("hundred-queues", steady, {"queues": 100}),
-    Workload("backlog", backlog),
+    Workload("backlog", backlog, rounds=9, floor=floors.fill, floor_case="backlog/fill"),
     Workload("fanout", steady, {"fanout": 1, "queues": 10, "consumers": 10}),
     Workload("each-confirm", steady, {"window": 1}),
     Workload("prefetch-1", steady, {"prefetch": 1}),
