@@ -21,7 +21,7 @@ LOOPBACK = "127.0.0.1"
 DURABILITY = {"fsync": "on", "synchronous_commit": "on", "full_page_writes": "on"}
 # The private PostgreSQL's settings, and a larger cache.
 TUNING = {"shared_buffers": "256MB", "max_locks_per_transaction": "1024", "max_wal_size": "2GB",
-          "wal_buffers": "16MB", "default_toast_compression": "lz4", "jit": "off"}
+          "wal_buffers": "16MB", "jit": "off"}
 
 Figures = dict[str, float]
 

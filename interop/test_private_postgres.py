@@ -125,7 +125,6 @@ def test_keeps_data_privately_and_stops_with_the_server(home):
     run = home.serve()
     for setting, value in {"listen_addresses": "", "fsync": "on", "synchronous_commit": "on",
                            "server_encoding": "UTF8", "jit": "off",
-                           "default_toast_compression": "lz4",
                            "max_locks_per_transaction": "1024"}.items():
         assert run.sql(f"show {setting}") == value
     assert run.sql("select count(*) from pg_extension where extname = 'pgq'") == 1

@@ -21,7 +21,6 @@ static const char tuning[] = "\n# Chosen by pgque-amqp.\n"
                              "max_locks_per_transaction = 1024\n"
                              "max_wal_size = 2GB\n"
                              "wal_buffers = 16MB\n"
-                             "default_toast_compression = lz4\n"
                              "jit = off\n"
                              "log_checkpoints = off\n";
 
