@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--brokers", help="some of adapter,pgque,rabbitmq; default: all, with "
                         "pgque only if PGQUE_AMQP_TEST_TEMPLATE is set")
     parser.add_argument("--rounds", type=int,
-                        help="default: 3, 9 for backlog and latency, 1 for scale; idle workloads run once")
+                        help="default: 3, or 9 for backlog and latency; idle workloads run once")
     parser.add_argument("--size", type=float, default=1, help="a factor on durations and counts")
     parser.add_argument("--postgres", action="append", default=[], metavar="NAME=VALUE",
                         help="a setting for the adapter's cluster")

@@ -222,7 +222,7 @@ COMPARISON = [
     Workload("idle-connections", idle, NO_QUEUES, {"connections": 10_000}, setup=FRESH),
 ]
 SCALE = [
-    Workload(name, play, flags, scaled, reference=None, rounds=1, floor=floor)
+    Workload(name, play, flags, scaled, reference=None, floor=floor)
     for name, play, flags, scaled, floor in [
         ("messages-1m", backlog, {}, {"messages": 1_000_000}, None),
         ("messages-10m", backlog, {}, {"messages": 10_000_000}, None),
