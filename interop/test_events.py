@@ -13,13 +13,8 @@ def database(shared_database):
     return shared_database
 
 
-def event_table(database, queue):
-    return database.value(f"select queue_data_pfx from {database.engine}.queue where queue_name = %s",
-                          queue)
-
-
 def events(database, queue):
-    return database.rows(f"select ev_type, ev_data from {event_table(database, queue)} order by ev_id")
+    return database.rows(f"select ev_type, ev_data from {database.event_table(queue)} order by ev_id")
 
 
 def test_ev_type_is_the_type_property_or_else_the_routing_key(t, database):
@@ -44,7 +39,7 @@ def test_a_long_body_is_compressed_with_lz4_where_postgresql_has_it(t, database)
     queue = t.queue()
     t.put(queue, "order " * 10_000)
     methods = database.value("select enumvals from pg_settings where name = 'default_toast_compression'")
-    stored = database.column(f"select pg_column_compression(ev_data) from {event_table(database, queue)}")
+    stored = database.column(f"select pg_column_compression(ev_data) from {database.event_table(queue)}")
     assert stored == ["lz4" if "lz4" in methods else "pglz"]
 
 

@@ -154,8 +154,7 @@ def test_the_log_names_the_subscriber_lock_or_ticker_that_blocks_rotation(t, dat
     database.execute("select pgque.set_queue_config(%s, 'ticker_paused', 'true')", paused)
     subscriber = Subscriber(database, behind, "sleeper")
     with closing(database.connect()) as dump:
-        dump.cursor().execute("begin; lock table {} in access share mode".format(database.value(
-            "select queue_data_pfx from pgque.queue where queue_name = %s", locked)))
+        dump.cursor().execute(f"begin; lock table {database.event_table(locked)} in access share mode")
         for queue in (behind, locked, paused):
             t.put(queue, "a")
             t.take(queue)

@@ -98,7 +98,7 @@ def test_replaying_all_keeps_the_order_across_transactions(t, shared_server, dat
     wait_until(lambda: report(shared_server, queue)["dead_letters"] == len(bodies))
     first = letters(shared_server, queue, "?count=1")[1][0]["id"]
     assert letters(shared_server, queue, "/replay", {"all": True}) == (200, {"replayed": len(bodies)})
-    table = database.value("select queue_data_pfx from pgque.queue where queue_name = %s", queue)
+    table = database.event_table(queue)
     assert database.column(f"select ev_data from {table} order by ev_id")[-len(bodies):] == bodies
     assert not database.rows("select from pgque.dead_letter where dl_id = %s", first)
 

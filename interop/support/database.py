@@ -102,6 +102,10 @@ class Database:
         (only,) = self.column(statement, *parameters)
         return only
 
+    def event_table(self, queue):
+        """The parent of the queue's rotating tables."""
+        return self.value(f"select queue_data_pfx from {self.engine}.queue where queue_name = %s", queue)
+
     def close(self):
         for connection in self._connections:
             connection.close()
