@@ -36,7 +36,8 @@ def install():
 
 class RabbitMQ:
     """`with RabbitMQ() as rabbitmq` starts a node and its own port mapper, all on loopback, and
-    removes them afterwards. With `management` it serves the HTTP API too."""
+    removes them afterwards. With `management` it also has the HTTP API, shovels, federation and
+    the event exchange."""
 
     host = "127.0.0.1"
 
@@ -92,7 +93,8 @@ class RabbitMQ:
                    "rabbitmq_recent_history_exchange", "rabbitmq_sharding"]
         if self.management:
             settings |= {"management.tcp.ip": self.host, "management.tcp.port": self.http_port}
-            plugins.append("rabbitmq_management")
+            plugins += ["rabbitmq_management", "rabbitmq_shovel_management",
+                        "rabbitmq_federation_management", "rabbitmq_event_exchange"]
         (self.directory / "rabbitmq.conf").write_text(
             "".join(f"{name} = {value}\n" for name, value in settings.items()))
         (self.directory / "plugins").write_text(f"[{','.join(plugins)}].\n")
