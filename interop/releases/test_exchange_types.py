@@ -9,7 +9,9 @@ from support.accounts import change, url_of
 from support.nodes import owner_of
 
 
-@pytest.mark.parametrize("kind, arguments", [("x-random", {}), ("x-delayed-message", {"x-delayed-type": "x-random"})])
+@pytest.mark.parametrize("kind, arguments", [
+    ("x-random", {}), ("x-delayed-message", {"x-delayed-type": "x-random"}),
+    ("x-federation-upstream", {"x-max-hops": 1})])
 def test_the_vhost_waits_for_a_newer_server(kind, arguments, database, make_server, amqp):
     old, new = make_server(), make_server()
     old.binary = release.binary("8e2b6cf")

@@ -128,7 +128,8 @@ create function pgque_amqp._version_needed(in_vhost pgque_amqp.vhost) returns in
 language plpgsql stable as $$
 declare
     -- Release 0.1.0 exits when it loads one of these, and crashes if it is an x-delayed-type.
-    later_types constant text[] := '{x-random, x-local-random, x-modulus-hash, x-recent-history}';
+    later_types constant text[] :=
+        '{x-random, x-local-random, x-modulus-hash, x-recent-history, x-federation-upstream}';
     later_types_version constant integer := 8;
 begin
     return greatest(in_vhost.schema_version, (

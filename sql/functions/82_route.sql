@@ -103,7 +103,11 @@ begin
         return;
     end if;
     select * into source from pgque_amqp._exchanges(in_vhost) where name = in_name;
-    if not found or source.type not in ('direct', 'fanout', 'topic', 'headers')
+    -- Only a message that federation has brought can be held back by this type.
+    if source.type = 'x-federation-upstream' and position('x-received-from' in headers) = 0 then
+        source.type := 'fanout';
+    end if;
+    if source.type is null or source.type not in ('direct', 'fanout', 'topic', 'headers')
        or (position('x-delayed-exchange' in source.arguments) > 0 and exists (
                select from pgque_amqp._fields(source.arguments)
                where name = 'x-delayed-exchange' and tag = 't' and value <> decode('00', 'hex')))

@@ -16,9 +16,10 @@ static json_t *exchange_type_list(void)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < exchange_type_count; i++)
-        json_array_append_new(list, json_pack("{s:s, s:s+, s:b}", "name", exchange_types[i]->name,
-                                              "description", exchange_types[i]->name, " exchange",
-                                              "enabled", true));
+        json_array_append_new(
+            list, json_pack("{s:s, s:s+, s:b, s:s*}", "name", exchange_types[i]->name,
+                            "description", exchange_types[i]->name, " exchange", "enabled", true,
+                            "internal_purpose", exchange_types[i]->internal_purpose));
     return list;
 }
 

@@ -14,10 +14,14 @@ struct outcome exchange_definition_check_same(const struct subject *subject,
                                               const struct exchange_definition *received,
                                               const struct exchange_definition *current)
 {
-    TRY(check_same_word(subject, "type", received->type, exchange_type_named(current->type)->name));
+    const struct exchange_type *type = exchange_type_named(current->type);
+    TRY(check_same_word(subject, "type", received->type, type->name));
     TRY(check_same_flag(subject, "durable", received->durable, current->durable));
     TRY(check_same_flag(subject, "auto_delete", received->auto_delete, current->auto_delete));
     TRY(check_same_flag(subject, "internal", received->internal, current->internal));
+    if (type->fixed_argument)
+        TRY(check_same_argument(subject, type->fixed_argument, received->arguments,
+                                current->arguments));
     return check_same_argument(subject, "alternate-exchange", received->arguments,
                                current->arguments);
 }

@@ -18,7 +18,9 @@ struct binding_request {
 
 struct exchange_type {
     const char *name;
-    bool needs_plugin; /* on RabbitMQ 4.2 */
+    bool needs_plugin;            /* on RabbitMQ 4.2 */
+    const char *internal_purpose; /* NULL for a type that applications declare */
+    const char *fixed_argument;   /* that a redeclare must repeat, or NULL */
 
     /* Calls route_reach for each binding that matches. */
     void (*match)(struct exchange *exchange, const struct routing *routing, struct route *route);
@@ -41,6 +43,7 @@ extern const struct exchange_type random_exchange;
 extern const struct exchange_type local_random_exchange;
 extern const struct exchange_type modulus_hash_exchange;
 extern const struct exchange_type history_exchange;
+extern const struct exchange_type federation_upstream_exchange;
 
 struct exchange_definition {
     struct bytes name;

@@ -19,9 +19,17 @@ const struct exchange_type delayed_exchange = {
     .name = "x-delayed-message", .needs_plugin = true, .check_arguments = delayed_check_arguments};
 
 const struct exchange_type *const exchange_types[] = {
-    &direct_exchange,       &fanout_exchange,  &headers_exchange, &topic_exchange,
-    &hash_exchange,         &delayed_exchange, &random_exchange,  &local_random_exchange,
-    &modulus_hash_exchange, &history_exchange,
+    &direct_exchange,
+    &fanout_exchange,
+    &headers_exchange,
+    &topic_exchange,
+    &hash_exchange,
+    &delayed_exchange,
+    &random_exchange,
+    &local_random_exchange,
+    &modulus_hash_exchange,
+    &history_exchange,
+    &federation_upstream_exchange,
 };
 
 const size_t exchange_type_count = COUNT_OF(exchange_types);

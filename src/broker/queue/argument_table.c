@@ -80,6 +80,9 @@ const struct argument_spec argument_specs[] = {
     {BOTH("stream-filter-size-bytes"), FOR_QUEUES, NO_EFFECT, ANY},
     {BOTH("initial-cluster-size"), STREAM, MUST_MATCH | NO_EFFECT, INTEGER(1, UNLIMITED)},
 
+    /* Federation passes over a queue that has this. */
+    {ARGUMENT("internal-purpose"), FOR_QUEUES, 0, ANY},
+
     {POLICY("alternate-exchange"), FOR_EXCHANGES | FOR_QUEUES, 0, SHORT_STRING},
     {POLICY("queue-master-locator"), CLASSIC, NO_EFFECT, ANY},
     {POLICY("target-group-size"), QUORUM, NO_EFFECT, ANY},
