@@ -23,6 +23,7 @@
 
 struct argument_warnings;
 struct route;
+struct target_watcher;
 
 #define FIRST_COMMIT_SECONDS 0.00025 /* the bound of the first bucket */
 
@@ -48,6 +49,7 @@ struct broker {
     struct map users;
     struct json_t *configuration;
     struct list clients;
+    struct target_watcher *watcher; /* NULL while nothing is federated */
     struct free_log freed; /* clients, sessions, consumers, queues, exchanges and bindings */
 
     struct list scheduled_queues;

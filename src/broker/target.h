@@ -10,6 +10,7 @@ struct target {
     bool is_exchange;
     struct list bindings;
     uint64_t route_stamp; /* of the last message that reached it */
+    void *watch;          /* the watcher's own: watcher.h */
 
     uint64_t ticket; /* of the latest change to it that requests must wait for */
     bool is_being_deleted;

@@ -1,6 +1,7 @@
 #include "broker/exchange/binding.h"
 
 #include "broker/queue/queue.h"
+#include "broker/watcher.h"
 
 enum { IDENTITY_KEY_OFFSET = sizeof(uint64_t) + 1 };
 
@@ -39,12 +40,16 @@ struct binding *binding_create(struct exchange *source, struct target *target, s
     list_append(&target->bindings, &binding->at_target);
     if (source->matcher->add)
         source->matcher->add(source, binding);
+    if (source->target.watch)
+        source->vhost->broker->watcher->binding_added(binding);
     return binding;
 }
 
 void binding_destroy(struct binding *binding)
 {
     struct exchange *source = binding->source;
+    if (source->target.watch)
+        source->vhost->broker->watcher->binding_removed(binding);
     source->vhost->broker->counts.bindings--;
     free_log_note(&source->vhost->broker->freed, binding);
     map_remove(&source->bindings, &binding->node);

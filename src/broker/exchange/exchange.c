@@ -1,5 +1,7 @@
 #include "broker/exchange/exchange.h"
 
+#include "broker/watcher.h"
+
 void exchange_apply_policy(struct exchange *exchange)
 {
     struct bytes name = exchange->target.name;
@@ -10,6 +12,7 @@ void exchange_apply_policy(struct exchange *exchange)
         table_find(exchange->arguments, "alternate-exchange", &alternate) ||
         table_find(policy_settings(exchange->policy), "alternate-exchange", &alternate);
     exchange->alternate = alternate.value;
+    watcher_note_policy(exchange->vhost->broker, &exchange->target);
 }
 
 struct exchange *vhost_find_exchange(const struct vhost *vhost, struct bytes name)

@@ -4,6 +4,7 @@
 #include "broker/ignored_arguments.h"
 #include "broker/queue/sharing.h"
 #include "broker/stream/reader.h"
+#include "broker/watcher.h"
 
 static struct consumer *first_consumer(const struct queue *queue)
 {
@@ -195,6 +196,7 @@ void consumer_detach(struct consumer *consumer)
     if (consumer->reader)
         stream_reader_destroy(consumer->reader);
     free_log_note(&queue->broker->freed, consumer);
+    watcher_note_demand(queue->broker, &queue->target);
     consumer->queue = NULL;
     free_if_unused(consumer);
 }

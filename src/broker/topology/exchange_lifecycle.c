@@ -4,6 +4,7 @@
 #include "broker/exchange/history.h"
 #include "broker/exchange/type_table.h"
 #include "broker/ignored_arguments.h"
+#include "broker/watcher.h"
 
 struct exchange *exchange_create(struct vhost *vhost, const struct exchange_definition *definition)
 {
@@ -31,6 +32,7 @@ struct exchange *exchange_create(struct vhost *vhost, const struct exchange_defi
 
 void exchange_destroy(struct exchange *exchange)
 {
+    watcher_note_gone(exchange->vhost->broker, &exchange->target);
     map_for_each (binding, &exchange->bindings, struct binding)
         binding_destroy(binding);
     list_for_each (binding, &exchange->target.bindings, struct binding, at_target)

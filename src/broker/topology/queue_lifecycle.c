@@ -8,6 +8,7 @@
 #include "broker/topology/catalog.h"
 #include "broker/topology/deletion.h"
 #include "broker/topology/queue_removal.h"
+#include "broker/watcher.h"
 
 static void on_head_expired(struct timer *timer)
 {
@@ -31,6 +32,7 @@ static void choose_settings(struct queue *queue)
         queue_settings_from(queue->type, queue->arguments, policy_settings(queue->policy));
     if (!queue->is_stored)
         queue->settings.mode = MODE_OWN;
+    watcher_note_policy(queue->broker, &queue->target);
 }
 
 void queue_apply_policy(struct queue *queue)

@@ -5,6 +5,7 @@
 #include "broker/queue/discard.h"
 #include "broker/session/consumer.h"
 #include "broker/transfer/change.h"
+#include "broker/watcher.h"
 
 void queue_tell_store(const struct queue *queue)
 {
@@ -14,6 +15,7 @@ void queue_tell_store(const struct queue *queue)
 
 void queue_destroy(struct queue *queue)
 {
+    watcher_note_gone(queue->broker, &queue->target);
     queue->deleted = true;
     queue_tell_store(queue);
     list_for_each (consumer, &queue->consumers, struct consumer, in_queue)

@@ -7,6 +7,7 @@
 #include "broker/queue/sharing.h"
 #include "broker/session/delivery.h"
 #include "broker/transfer/stream_flow.h"
+#include "broker/watcher.h"
 
 static bool is_paused(const struct queue *queue)
 {
@@ -62,6 +63,7 @@ void queue_flow(struct queue *queue)
         paging_request(queue);
     if (queue->ready.count == 0 && queue_is_shared(queue))
         queue->journal->store->ran_empty(queue->stored);
+    watcher_note_demand(queue->broker, &queue->target);
 }
 
 void queue_enqueue(struct queue *queue, struct message *message)
