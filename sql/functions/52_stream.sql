@@ -53,6 +53,17 @@ language sql stable as $$
     order by first_offset desc limit 1
 $$;
 
+-- That offset, or if it lies in a gap, the start of the next chunk.
+create function pgque_amqp._past_gap(in_queue text, in_offset bigint) returns bigint
+language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
+begin
+    return coalesce(
+        (select in_offset from pgque_amqp._chunk_at(in_queue, in_offset) where in_offset < first_offset + events),
+        (select min(first_offset) from pgque_amqp.stream_chunk where pgque_name = in_queue and first_offset > in_offset),
+        in_offset);
+end
+$$;
+
 -- The start of the first chunk that is not older than `in_ms` and ends after `in_bytes`, or else the
 -- stream's end. Both grow with the offset, so bisecting the primary key saves two indexes.
 create function pgque_amqp._seek(s pgque_amqp.stream, in_ms bigint, in_bytes bigint) returns bigint
@@ -68,7 +79,7 @@ begin
         if middle.is_within then
             high := middle.first_offset;
         else
-            low := middle.first_offset + middle.events;
+            low := greatest(middle.first_offset + middle.events, (low + high) / 2 + 1); -- a copy has gaps
         end if;
     end loop;
     return low;
@@ -77,13 +88,14 @@ $$;
 
 -- As struct stream_bounds. `last` starts with the last transaction, as far as its last chunk has that.
 create function pgque_amqp._stream_bounds(in_queue text)
-returns table (first_offset bigint, next_offset bigint, bytes bigint, last_offset bigint)
+returns table (first_offset bigint, next_offset bigint, bytes bigint, last_offset bigint, copied_offset bigint)
 language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
 begin
     return query
     select s.first_offset, s.next_offset, s.added_bytes - s.freed_bytes,
            coalesce((select c.first_offset + array_position(c.txids, c.txids[c.events]) - 1
-                     from pgque_amqp._chunk_at(in_queue, s.next_offset) c), s.next_offset)
+                     from pgque_amqp._chunk_at(in_queue, s.next_offset) c), s.next_offset),
+           s.copied_offset
     from pgque_amqp.stream s where pgque_name = in_queue;
 end
 $$;

@@ -72,27 +72,35 @@ begin
 end
 $$;
 
--- Apart from _add_chunks, so that only this small part is planned at each call.
+-- Apart from _add_chunks, so that only this small part is planned at each call. An event that was copied
+-- from another stream has OFFSET@SECONDS in `ev_extra2`, where anyone who may send can write anything.
 create function pgque_amqp._span_events(
     in_queue text, in_spans int8range[], in_steps bigint[], in_times timestamptz[], in_most bigint)
 returns table (step bigint, at timestamptz, txid bigint, id bigint, table_oid oid, row_id tid,
-               bytes integer, weight bigint)
+               bytes integer, weight bigint, source_offset bigint)
 language plpgsql as $$
 begin
     return query execute format($sql$
-        select step, greatest(ev_time, not_before), ev_txid::text::bigint, ev_id, tableoid, ctid,
+        select step, coalesce(to_timestamp(nullif(split_part(source, '@', 2)::bigint, 0)),
+                              greatest(ev_time, not_before)),
+               ev_txid::text::bigint, ev_id, tableoid, ctid,
                pgque_amqp._body_size(ev_data, ev_extra1, ev_extra3),
-               256::bigint + coalesce(octet_length(ev_data), 0) + coalesce(octet_length(ev_extra1), 0)
+               256::bigint + coalesce(octet_length(ev_data), 0) + coalesce(octet_length(ev_extra1), 0),
+               split_part(source, '@', 1)::bigint
         from unnest($1, $2, $3) as part (span, step, not_before),
-             lateral (select tableoid, ctid, * %s offset 0) as event
+             lateral (select tableoid, ctid, *,
+                             case when ev_extra2 ~ '^[0-9]{1,15}@[0-9]{1,12}$'
+                                       and ev_extra1 like 'pgque-amqp/%%' then ev_extra2 end as source
+                      %s offset 0) as event
         limit $4
     $sql$, pgque_amqp._span_events_sql(in_queue)) using in_spans, in_steps, in_times, in_most;
 end
 $$;
 
--- Appends the spans' events, and returns their number, or else null if they are over `in_most`. In one
+-- Appends the spans' events, and returns by how much the stream grew, or else null if they are over `in_most`. In one
 -- step, the transaction whose last event has the lower id comes first. A chunk ends with its table, its
--- second, or 128 KiB of weight.
+-- second, 128 KiB of weight, or a gap. A copied event gets its source's offset, or the next if that is
+-- taken, and none if the copy has already passed it.
 create function pgque_amqp._add_chunks(
     s pgque_amqp.stream, in_spans int8range[], in_steps bigint[], in_times timestamptz[], in_now_ms bigint,
     in_most bigint)
@@ -107,26 +115,34 @@ begin
         select * from pgque_amqp._span_events(s.pgque_name, in_spans, in_steps, in_times, in_most + 1)),
     verdict as (
         select in_most is null or (select count(*) from event) <= in_most as is_whole),
+    fresh as (
+        select * from (
+            select *, max(source_offset) over (order by step, last_id, txid, id, row_id
+                                               rows between unbounded preceding and 1 preceding) as passed
+            from (select *, max(id) over (partition by txid) as last_id from event
+                  where (select is_whole from verdict)) as whole) as compared
+        where source_offset is null or source_offset > greatest(passed, s.copied_offset - 1)),
     ordered as (
-        select txid, id, table_oid, row_id, bytes, weight, row_number() over w as place,
+        select txid, id, table_oid, row_id, bytes, weight, source_offset, row_number() over w as place,
                greatest(least(max(at) over w, latest), zero) as at,
                sum(least(weight, 131072)::integer) over w as weight_so_far,
                table_oid <> lag(table_oid) over w as changes_table
-        from (select *, max(id) over (partition by txid) as last_id from event
-              where (select is_whole from verdict)) as whole
+        from fresh
         window w as (order by step, last_id, txid, id, row_id rows unbounded preceding)),
     numbered as (
-        select *, (weight_so_far - 1) / 131072 + floor(date_part('epoch', at))::bigint
-                  + count(*) filter (where changes_table) over (order by place rows unbounded preceding) as number
-        from ordered),
+        select *, greatest(max(source_offset - place) over w, s.next_offset - 1) as shift,
+               (weight_so_far - 1) / 131072 + floor(date_part('epoch', at))::bigint
+               + count(*) filter (where changes_table) over w as number
+        from ordered window w as (order by place rows unbounded preceding)),
     chunk as (
-        select min(place) as place, sum(bytes) as bytes, sum(weight) as weight, max(at) as at,
+        select min(place) as place, shift, max(source_offset) as source_offset,
+               sum(bytes) as bytes, sum(weight) as weight, max(at) as at,
                count(*) as events, min(table_oid) as table_oid, array_agg(txid) as txids,
                array_agg(id) as ids, array_agg(row_id) as row_ids
-        from (select * from numbered order by number, place) as sorted group by number),
+        from (select * from numbered order by number, shift, place) as sorted group by number, shift),
     added as (
         insert into pgque_amqp.stream_chunk
-        select s.pgque_name, s.next_offset + place - 1, s.added_bytes + sum(bytes) over (order by place) - bytes,
+        select s.pgque_name, shift + place, s.added_bytes + sum(bytes) over (order by place) - bytes,
                bytes, weight, greatest(floor(extract(epoch from at - zero) * 1000), s.last_ms), events,
                split_part(table_oid::regclass::text, '_', -1)::integer, txids, ids, row_ids
         from chunk returning first_offset, events, bytes, last_ms, table_number),
@@ -135,7 +151,9 @@ begin
                max(last_ms) as last_ms
         from added group by table_number)
     update pgque_amqp.stream
-    set (next_offset, added_bytes, last_ms, table_ends) = (
+    set first_offset = coalesce((select min(first_offset) from added where s.first_offset = s.next_offset), first_offset),
+        copied_offset = greatest(copied_offset, (select max(source_offset) + 1 from chunk)),
+        (next_offset, added_bytes, last_ms, table_ends) = (
             select coalesce(max(next_offset), s.next_offset), s.added_bytes + coalesce(sum(bytes), 0),
                    coalesce(max(last_ms), s.last_ms),
                    s.table_ends || coalesce(jsonb_object_agg(table_number, next_offset), '{}')

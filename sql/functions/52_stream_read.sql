@@ -1,6 +1,6 @@
 -- Reading a stream by offset. A chunk names its events' rows by position, and by key in case they move.
 
--- Where a page from `in_offset` ends: with its table, or at about `in_weight`.
+-- Where a page from `in_offset` ends: with its table, before a gap, or at about `in_weight`.
 create function pgque_amqp._page_end(c pgque_amqp.stream_chunk, in_offset bigint, in_next bigint, in_weight bigint)
 returns bigint
 language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
@@ -14,12 +14,12 @@ begin
         return in_offset + greatest(in_weight / average, 1);
     end if;
     for later in
-        select events, weight, table_number from pgque_amqp.stream_chunk
+        select first_offset, events, weight, table_number from pgque_amqp.stream_chunk
         where pgque_name = c.pgque_name and first_offset > c.first_offset and first_offset < in_next
         order by first_offset
     loop
         room := room - later.weight;
-        exit when room < 0 or later.table_number <> c.table_number;
+        exit when room < 0 or later.table_number <> c.table_number or later.first_offset <> page_end;
         page_end := page_end + later.events;
     end loop;
     return page_end;
@@ -45,6 +45,10 @@ begin
         return;
     end if;
     select * into strict c from pgque_amqp._chunk_at(in_queue, in_offset);
+    if in_offset >= c.first_offset + c.events then
+        in_offset := pgque_amqp._past_gap(in_queue, in_offset);
+        select * into strict c from pgque_amqp._chunk_at(in_queue, in_offset);
+    end if;
     source := pgque_amqp._event_table(in_queue, c.table_number);
     if source is null then
         raise exception 'PgQue queue "%" no longer exists', in_queue;

@@ -110,7 +110,7 @@ begin
         raise lock_not_available; -- undoes the above
     end if;
     perform pgque_amqp._hold_rotation(name);
-    perform pgque_amqp._free_chunks(name, least(emptied_end, in_kept_from));
+    perform pgque_amqp._free_chunks(name, pgque_amqp._past_gap(name, least(emptied_end, in_kept_from)));
     update pgque_amqp.stream set table_ends = table_ends - emptied::text, rotation_due_since = null
     where pgque_name = name;
     return 'rotated';

@@ -7,13 +7,21 @@
 #include "broker/configuration.h"
 #include "broker/session/access.h"
 #include "broker/vhost.h"
+#include "codec/origin.h"
 
 enum { FRAME_MAX = 131072, FRAME_MIN = 4096, HEARTBEAT = 60 };
 
 static const char *const capabilities[] = {
-    "publisher_confirms",           "exchange_exchange_bindings", "basic.nack",
-    "consumer_cancel_notify",       "connection.blocked",         "consumer_priorities",
-    "authentication_failure_close", "per_consumer_qos",           "direct_reply_to",
+    "publisher_confirms",
+    "exchange_exchange_bindings",
+    "basic.nack",
+    "consumer_cancel_notify",
+    "connection.blocked",
+    "consumer_priorities",
+    "authentication_failure_close",
+    "per_consumer_qos",
+    "direct_reply_to",
+    ORIGIN_CAPABILITY,
 };
 
 /* Only the tags S, F and t, which every client can read. */

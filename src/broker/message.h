@@ -10,6 +10,8 @@
 #define NOTE_BLIND_COPIES "BCC" /* what was the BCC header */
 #define NOTE_COPIES "CC"        /* keys to route by in place of the CC header's */
 #define NOTE_DEAD "dead"        /* the x-death header is ours */
+#define NOTE_OFFSET "offset"    /* that it had in the stream from which it was copied */
+#define NOTE_TIME "time"        /* when it got that, in seconds since 1970, or 0 */
 
 /* What a message is besides its body. */
 struct envelope {
@@ -73,6 +75,13 @@ static inline struct bytes message_packed_envelope(const struct message *message
 static inline struct bytes message_route(const struct message *message)
 {
     return (struct bytes){message->data, message->route_size};
+}
+
+static inline struct bytes message_notes(const struct message *message)
+{
+    size_t start = (size_t)message->route_size + 4;
+    return bytes_at(message->data + start,
+                    message->envelope_size - message->properties_size - start);
 }
 
 static inline struct bytes message_properties(const struct message *message)

@@ -90,6 +90,7 @@ struct stream_bounds {
     int64_t next;
     int64_t bytes;      /* of the bodies that it holds, which falls when some are freed */
     int64_t last_chunk; /* the offset at which `last` starts; `next` if the stream is empty */
+    int64_t copied;     /* the greatest NOTE_OFFSET that it has taken, plus 1; or 0 */
 };
 
 /* The caller's, who keeps it until `done`. A read cannot be called off. */

@@ -70,12 +70,17 @@ void route_message(struct route *route, struct exchange *exchange, const struct 
     route_find(route, exchange, &routing);
 }
 
+void route_to_queue(struct route *route, struct queue *queue)
+{
+    begin(route);
+    if (queue)
+        route_reach(route, &queue->target);
+}
+
 void route_to_target(struct route *route, struct target *target, const struct message *message)
 {
-    if (target->is_exchange) {
+    if (target->is_exchange)
         route_message(route, target_exchange(target), message);
-        return;
-    }
-    begin(route);
-    route_reach(route, target);
+    else
+        route_to_queue(route, target_queue(target));
 }

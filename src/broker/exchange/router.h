@@ -6,4 +6,5 @@
 /* Each of these replaces what `route` held. `exchange` may be NULL, which leads nowhere. */
 void route_find(struct route *route, struct exchange *exchange, const struct routing *routing);
 void route_message(struct route *route, struct exchange *exchange, const struct message *message);
+void route_to_queue(struct route *route, struct queue *queue); /* which may be NULL too */
 void route_to_target(struct route *route, struct target *target, const struct message *message);

@@ -145,12 +145,8 @@ struct message *death_record(const struct message *message, const struct queue *
     return dead_letter;
 }
 
-bool death_closes_cycle(const struct message *dead_letter, struct bytes queue_name)
+static bool closes_cycle(struct bytes history, struct bytes queue_name)
 {
-    struct envelope envelope = message_envelope(dead_letter);
-    struct properties properties;
-    properties_parse(envelope.properties, &properties);
-    struct bytes history = history_of(&envelope, &properties);
     for (struct field record; array_next(&history, &record) && record.tag == 'F';) {
         if (bytes_are(table_string(record.value, "reason"), death_reason_name(DEATH_REJECTED)))
             return false;
@@ -158,4 +154,40 @@ bool death_closes_cycle(const struct message *dead_letter, struct bytes queue_na
             return true;
     }
     return false;
+}
+
+bool death_closes_cycle(const struct message *dead_letter, struct bytes queue_name)
+{
+    struct envelope envelope = message_envelope(dead_letter);
+    struct properties properties;
+    properties_parse(envelope.properties, &properties);
+    return closes_cycle(history_of(&envelope, &properties), queue_name);
+}
+
+/* Whether the newest record has just these keys. If not, a dead-letter routing key replaced them.
+ */
+static bool died_with_keys(struct bytes history, struct routing_keys keys)
+{
+    struct field record, recorded, item;
+    if (!array_next(&history, &record) || record.tag != 'F' ||
+        !table_find(record.value, "routing-keys", &recorded) || recorded.tag != 'A')
+        return false;
+    for (struct bytes key; routing_keys_next(&keys, &key);)
+        if (!array_next(&recorded.value, &item) || !bytes_equal(item.value, key))
+            return false;
+    return true;
+}
+
+/* A dead letter has no expiration, and is never in a queue that closes a cycle. To count on a
+ * header that a client has published again would drop the message for a cycle that it is not in. */
+void death_adopt_history(struct buffer *notes, struct bytes routing_key,
+                         const struct properties *properties, struct bytes queue_name)
+{
+    struct field history;
+    if (!table_find(properties_get(properties, PROPERTY_HEADERS), "x-death", &history) ||
+        history.tag != 'A' || properties_have(properties, PROPERTY_EXPIRATION) ||
+        closes_cycle(history.value, queue_name))
+        return;
+    struct routing routing = routing_of(&(struct envelope){.routing_key = routing_key}, properties);
+    add_notes(notes, NO_BYTES, !died_with_keys(history.value, routing.keys));
 }

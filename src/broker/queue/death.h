@@ -9,5 +9,10 @@ const char *death_reason_name(enum death_reason reason);
 struct message *death_record(const struct message *message, const struct queue *queue,
                              enum death_reason reason);
 
+/* Adds the notes by which a message that comes from another broker's queue of that name goes on
+ * with its x-death header, unless that can only have been a publisher's. */
+void death_adopt_history(struct buffer *notes, struct bytes routing_key,
+                         const struct properties *properties, struct bytes queue_name);
+
 /* Whether a dead letter has been in that queue before, and no client has rejected it since. */
 bool death_closes_cycle(const struct message *dead_letter, struct bytes queue_name);

@@ -25,13 +25,21 @@ struct outcome access_exchange(const struct client *client, enum access access, 
 struct outcome access_topic(const struct client *client, enum access access,
                             const struct exchange *exchange, struct bytes key)
 {
-    if (!client->grant || exchange->type != &topic_exchange)
+    return exchange->type == &topic_exchange
+               ? access_topic_named(client, access, exchange->target.name, key)
+               : DONE;
+}
+
+struct outcome access_topic_named(const struct client *client, enum access access,
+                                  struct bytes exchange, struct bytes key)
+{
+    if (!client->grant)
         return DONE;
-    struct grant *topic = MAP_FIND(&client->grant->topics, exchange->target.name, struct grant);
+    struct grant *topic = MAP_FIND(&client->grant->topics, exchange, struct grant);
     if (!topic || grant_allows(topic, access, key))
         return DONE;
-    return refuse(REPLY_ACCESS_REFUSED,
-                  "%s access to topic '%.*s' in " RESOURCE " refused for user '%.*s'",
-                  access_names[access], PRINT_BYTES(key), PRINT_EXCHANGE(exchange),
-                  PRINT_BYTES(client->user->name));
+    return refuse(
+        REPLY_ACCESS_REFUSED, "%s access to topic '%.*s' in " RESOURCE " refused for user '%.*s'",
+        access_names[access], PRINT_BYTES(key), PRINT_RESOURCE("exchange", exchange, client->vhost),
+        PRINT_BYTES(client->user->name));
 }

@@ -12,3 +12,7 @@ struct outcome access_exchange(const struct client *client, enum access access, 
 /* Refuses nothing unless it is a topic exchange for which the user has a topic permission. */
 struct outcome access_topic(const struct client *client, enum access access,
                             const struct exchange *exchange, struct bytes key);
+
+/* The same for an exchange that need not exist, as if it were a topic exchange. */
+struct outcome access_topic_named(const struct client *client, enum access access,
+                                  struct bytes exchange, struct bytes key);

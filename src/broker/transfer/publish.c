@@ -8,7 +8,9 @@
 #include "broker/session/access.h"
 #include "broker/session/confirm.h"
 #include "broker/transfer/dispatch.h"
+#include "broker/transfer/origin.h"
 #include "broker/transfer/tx.h"
+#include "codec/origin.h"
 
 #define INVALID_EXPIRATION "invalid expiration '%.*s': "
 
@@ -177,6 +179,61 @@ static void count_publish(struct session *session, struct exchange *exchange,
         session->broker->ever.traffic[TRAFFIC_ROUTE] += route->count;
 }
 
+static struct outcome send_or_stage(struct session *session, struct exchange *exchange,
+                                    struct route *route, struct message *message, bool mandatory)
+{
+    TRY(session->tx.enabled ? tx_stage(session, route, message, mandatory)
+                            : send_now(session, route, message, mandatory));
+    count_publish(session, exchange, route, mandatory);
+    return DONE;
+}
+
+/* A query is answered at once in a transaction too. */
+static struct outcome answer_query(struct session *session, const struct message *query)
+{
+    struct message *answer;
+    TRY(origin_answer_query(session, query, &answer));
+    confirms_flush(session);
+    session->client->events->return_message(session, answer);
+    message_release(answer);
+    if (session->confirms.enabled)
+        confirm_unroutable(session, ++session->confirms.last_tag);
+    return DONE;
+}
+
+static struct outcome send_with_origin(struct session *session, const struct message *message,
+                                       bool mandatory)
+{
+    struct client *client = session->client;
+    struct properties properties;
+    properties_parse(message_properties(message), &properties);
+    if (is_position_query(&properties))
+        return answer_query(session, message);
+    TRY(check_properties(session, &properties));
+    TRY(check_user_id(client->user, &properties));
+    struct queue *queue = vhost_find_queue(client->vhost, message_envelope(message).routing_key);
+    struct message *restored;
+    TRY(origin_restore(client, queue, message, properties, &restored));
+    struct route *route = session->broker->route;
+    route_to_queue(route, queue);
+    struct outcome outcome =
+        send_or_stage(session, client->vhost->default_exchange, route, restored, mandatory);
+    message_release(restored);
+    return outcome;
+}
+
+/* A refusal waits for the channel's earlier confirms, so that the publisher knows which message it
+ * is for, and repeats none. */
+static struct outcome publish_with_origin(struct session *session, const struct message *message,
+                                          bool mandatory)
+{
+    struct outcome outcome = send_with_origin(session, message, mandatory);
+    if (!outcome.code || !session->open_changes)
+        return outcome;
+    free(outcome.text);
+    return NOT_YET;
+}
+
 struct outcome publish(struct session *session, struct message *message, struct publish_flags flags)
 {
     if (flags.immediate)
@@ -185,6 +242,8 @@ struct outcome publish(struct session *session, struct message *message, struct 
         return NOT_YET;
     struct exchange *exchange;
     struct envelope original = message_envelope(message);
+    if (bytes_equal(original.exchange, BYTES(ORIGIN_EXCHANGE)))
+        return publish_with_origin(session, message, flags.mandatory);
     TRY(access_exchange(session->client, ACCESS_WRITE, original.exchange));
     TRY(find_exchange(session->client->vhost, original.exchange, &exchange));
     struct properties properties;
@@ -200,10 +259,7 @@ struct outcome publish(struct session *session, struct message *message, struct 
     if (!outcome.code)
         outcome = check_user_id(session->client->user, &properties);
     if (!outcome.code)
-        outcome = session->tx.enabled ? tx_stage(session, route, prepared, flags.mandatory)
-                                      : send_now(session, route, prepared, flags.mandatory);
-    if (!outcome.code)
-        count_publish(session, exchange, route, flags.mandatory);
+        outcome = send_or_stage(session, exchange, route, prepared, flags.mandatory);
     message_release(prepared);
     return outcome;
 }

@@ -1,5 +1,6 @@
 #include "store/pgque/event.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/memory.h"
@@ -30,6 +31,21 @@ static void add_envelope(struct buffer *buffer, const struct message *message, b
     buffer_add_base64(buffer, message_packed_envelope(message));
 }
 
+enum { RANK_SIZE = 48 };
+
+/* What decides a message's place among others: its priority, or in a stream the offset and time
+ * that it was copied with, for _add_chunks. Returns the length of the text, which is 0 for none. */
+static size_t format_rank(const struct message *message, char text[RANK_SIZE])
+{
+    struct bytes notes = message_notes(message);
+    struct field field;
+    int64_t offset, time;
+    if (notes.size && table_find(notes, NOTE_OFFSET, &field) && field_to_integer(field, &offset) &&
+        table_find(notes, NOTE_TIME, &field) && field_to_integer(field, &time))
+        return (size_t)snprintf(text, RANK_SIZE, "%" PRId64 "@%" PRId64, offset, time);
+    return message->priority ? (size_t)snprintf(text, RANK_SIZE, "%u", message->priority) : 0;
+}
+
 static void parameter_number(struct parameters *parameters, uint32_t number)
 {
     char *digits = number ? format_text("%u", number) : NULL;
@@ -53,7 +69,9 @@ static bool add_columns(struct parameters *parameters, const struct message *mes
     struct buffer envelope = {0};
     add_envelope(&envelope, message, is_text);
     parameter_owned(parameters, envelope.data, envelope.size);
-    parameter_number(parameters, message->priority);
+    char rank[RANK_SIZE];
+    size_t length = format_rank(message, rank);
+    parameter_owned(parameters, length ? format_text("%s", rank) : NULL, length);
     parameter_number(parameters, is_text ? 0 : message->body_size);
     if (mark)
         parameter_bytes(parameters, bytes_of_text(mark));
@@ -73,7 +91,7 @@ bool parameter_unencoded_event(struct parameters *parameters, const struct messa
     return add_columns(parameters, message, mark, false);
 }
 
-enum { TYPES, BODIES, ENVELOPES, PRIORITIES, SIZES, MARKS, COLUMNS };
+enum { TYPES, BODIES, ENVELOPES, RANKS, SIZES, MARKS, COLUMNS };
 
 static void add_number(struct array *array, uint32_t index, uint32_t number)
 {
@@ -100,8 +118,12 @@ static void add_event(struct array *columns, const struct message *message)
     size_t start = array_begin_item(&columns[ENVELOPES]);
     add_envelope(&columns[ENVELOPES].encoded, message, is_text);
     buffer_end_length(&columns[ENVELOPES].encoded, start);
-    if (message->priority)
-        add_number(&columns[PRIORITIES], index, message->priority);
+    char rank[RANK_SIZE];
+    size_t length = format_rank(message, rank);
+    if (length) {
+        array_pad(&columns[RANKS], index);
+        array_add_text(&columns[RANKS], bytes_at(rank, length));
+    }
 }
 
 void parameter_events(struct parameters *parameters, struct message *const *messages, size_t count,

@@ -238,6 +238,7 @@ void stream_note_bounds(struct stored_queue *stored, const PGresult *result)
     bounds.next = row_integer(&row);
     bounds.bytes = row_integer(&row);
     bounds.last_chunk = row_integer(&row);
+    bounds.copied = row_integer(&row);
     bool is_same = bounds.first == stream->bounds.first && bounds.next == stream->bounds.next;
     if (bounds.first < stream->bounds.first || bounds.next < stream->bounds.next ||
         (is_same && stream->has_bounds))
