@@ -146,7 +146,7 @@ def test_feature_flags_that_nservicebus_needs(busy):
 
 
 @pytest.mark.parametrize("kind, item", [
-    ("parameters", "shovel/%2f/x"), ("global-parameters", "x"), ("operator-policies", "%2f/x"),
+    ("operator-policies", "%2f/x"),
     ("vhost-limits", "%2f/max-queues"), ("user-limits", "guest/max-channels")])
 def test_what_we_lack_is_empty_and_cannot_be_made(busy, kind, item):
     status, reply = api.call(busy, "PUT", f"/api/{kind}/{item}", {"value": 1})

@@ -50,11 +50,11 @@ def post(server, document, path=""):
 
 def test_check_says_what_differs():
     status, findings = check(shop())
-    assert (status, len(with_verdict(findings, "works"))) == (0, 12)
+    assert (status, len(with_verdict(findings, "works"))) == (0, 13)
     assert set(with_verdict(findings, "differs")) == {
-        ("global parameter", "internal_cluster_id"), ("policy", "short"), ("queue", "orders"),
+        ("policy", "short"), ("queue", "orders"),
         ("queue", "amq.gen-reply"), ("binding", "events -> amq.gen-reply [#]")}
-    assert run("check", SHOP).stdout.endswith("works: 12, differs: 5, blocks: 0\n")
+    assert run("check", SHOP).stdout.endswith("works: 13, differs: 4, blocks: 0\n")
 
 
 @pytest.mark.parametrize("kind, item, cause", [
@@ -71,10 +71,10 @@ def test_check_says_what_differs():
     ("bindings", binding("gone", "orders"), "no exchange 'gone'"),
     ("bindings", binding("amq.rabbitmq.event", "orders"), "event exchanges"),
     ("bindings", binding("dead", "orders", arguments={"x-match": "some"}), "x-match"),
-    ("parameters", {"component": "shovel", "name": "s", "value": {"src-uri": f"amqp://a:{SECRET}@b"}}, "shovels"),
+    ("parameters", {"component": "shovel", "name": "s", "value": {"src-uri": f"amqp://a:{SECRET}@b"}}, "shovel"),
     ("parameters", {"component": "federation-upstream", "name": "f"}, "federation"),
-    ("parameters", {"component": "operator_policy", "name": "o"}, "operator policies"),
-    ("parameters", {"component": "vhost-limits", "name": "limits"}, "limits"),
+    ("parameters", {"component": "operator_policy", "name": "o", "value": {"pattern": ""}}, ""),
+    ("parameters", {"component": "vhost-limits", "name": "limits", "value": {"max-bytes": 1}}, "no limit"),
     ("policies", {"name": "p", "pattern": "", "definition": {"federation-upstream-set": "all"}}, "federation"),
     ("policies", {"name": "p", "pattern": "", "definition": {"max-age": "1d"}}, "max-age"),
     ("vhosts", {"name": "own", "database": f"dbname=own password={SECRET}"}, "database of its own"),

@@ -7,6 +7,7 @@ language sql as $$
     select jsonb_build_object(
         'version', (select version from pgque_amqp.server),
         'least_version', (select least_version from pgque_amqp.server),
+        'default_cluster_name', (select default_cluster_name from pgque_amqp.server),
         'nodes', (select coalesce(jsonb_agg(to_jsonb(n) order by id), '[]') from pgque_amqp.node n),
         'placements', (
             select coalesce(jsonb_agg(jsonb_build_object(
@@ -21,12 +22,17 @@ language sql as $$
         'vhosts', (
             select coalesce(jsonb_agg(jsonb_build_object(
                 'name', pgque_amqp.to_text(name), 'description', description, 'tags', tags,
-                'default_queue_type', default_queue_type) order by name), '[]')
-            from pgque_amqp.vhost),
+                'default_queue_type', default_queue_type, 'protected_from_deletion', protected_from_deletion,
+                'tracing', tracing) - unknown order by name), '[]')
+            from pgque_amqp.vhost, coalesce((
+                -- An older server would show and export them as metadata.
+                select '{protected_from_deletion,tracing}'::text[] from pgque_amqp.node
+                where id = nullif(current_setting('pgque_amqp.node', true), '')::integer
+                  and schema_version < 14), '{}') as unknown),
         'users', (
             select coalesce(jsonb_agg(jsonb_build_object(
                 'name', name, 'password_hash', password_hash, 'hashing_algorithm', hashing_algorithm,
-                'tags', tags) order by name collate "C"), '[]')
+                'tags', tags, 'limits', limits) order by name collate "C"), '[]')
             from pgque_amqp.account),
         'permissions', (
             select coalesce(jsonb_agg(jsonb_build_object(
@@ -39,6 +45,14 @@ language sql as $$
                 'write', write, 'read', read)
                 order by vhost, account collate "C", exchange collate "C"), '[]')
             from pgque_amqp.topic_permission),
+        'global_parameters', (
+            select coalesce(jsonb_agg(to_jsonb(g) order by name collate "C"), '[]')
+            from pgque_amqp.global_parameter g),
+        'parameters', (
+            select coalesce(jsonb_agg(jsonb_build_object(
+                'vhost', pgque_amqp.to_text(vhost), 'component', component, 'name', name, 'value', value,
+                'author', author) order by vhost, component collate "C", name collate "C"), '[]')
+            from pgque_amqp.parameter),
         'policies', (
             select coalesce(jsonb_agg(jsonb_build_object(
                 'vhost', pgque_amqp.to_text(vhost), 'name', name, 'pattern', pattern,
@@ -61,6 +75,8 @@ declare
     gone constant jsonb := in_edits -> 'delete';
 begin
     update pgque_amqp.server set version = version + 1;
+    perform pgque_amqp._require_parameters_known(put);
+    perform pgque_amqp._delete_parameters(gone);
     delete from pgque_amqp.policy p using pgque_amqp._items(gone, 'policies') i
     where p.vhost = i.vhost and p.name = item ->> 'name';
     delete from pgque_amqp.topic_permission p using pgque_amqp._items(gone, 'topic_permissions') i
@@ -87,6 +103,11 @@ begin
     on conflict (name) do update
     set description = excluded.description, tags = excluded.tags,
         default_queue_type = excluded.default_queue_type;
+    -- These, and a user's limits, stay as they are if the item lacks them.
+    update pgque_amqp.vhost
+    set protected_from_deletion = coalesce(item -> 'protected_from_deletion' = 'true', protected_from_deletion),
+        tracing = coalesce(item -> 'tracing' = 'true', tracing)
+    from pgque_amqp._items(put, 'vhosts') where name = convert_to(item ->> 'name', 'UTF8');
 
     insert into pgque_amqp.account (name, password_hash, hashing_algorithm, tags)
     select item ->> 'name', item ->> 'password_hash', item ->> 'hashing_algorithm', item -> 'tags'
@@ -94,6 +115,8 @@ begin
     on conflict (name) do update
     set password_hash = excluded.password_hash, hashing_algorithm = excluded.hashing_algorithm,
         tags = excluded.tags;
+    update pgque_amqp.account set limits = item -> 'limits' from pgque_amqp._items(put, 'users')
+    where name = item ->> 'name' and jsonb_typeof(item -> 'limits') = 'object';
 
     insert into pgque_amqp.permission (vhost, account, configure, write, read)
     select vhost, item ->> 'user', item ->> 'configure', item ->> 'write', item ->> 'read'
@@ -119,6 +142,7 @@ begin
     set pattern = excluded.pattern, apply_to = excluded.apply_to, priority = excluded.priority,
         definition = excluded.definition;
 
+    perform pgque_amqp._put_parameters(put);
     perform pgque_amqp._assign();
     return pgque_amqp._configuration();
 end

@@ -28,7 +28,8 @@ begin
     case
         when in_vhost is null or in_table = 'clock_step' then
             return 'true';
-        when in_table in ('server', 'account', 'permission', 'topic_permission', 'policy') then
+        when in_table in ('server', 'account', 'permission', 'topic_permission', 'policy', 'parameter',
+                          'global_parameter') then
             return null;
         when in_table = 'vhost' then
             return format('name = %L', in_vhost);

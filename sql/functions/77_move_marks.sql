@@ -63,6 +63,7 @@ language sql stable as $$
         when 'server' then 'tenant is null'
         when 'vhost' then $sql$name = '/' and database is null$sql$
         when 'account' then $sql$name = 'guest'$sql$
+        when 'global_parameter' then $sql$name = 'internal_cluster_id'$sql$
         when 'permission' then 'true'
         when 'memory_route' then 'true'
         when 'clock_step' then 'true'
@@ -169,7 +170,8 @@ language plpgsql as $$
 begin
     if (pgque_amqp._move_of('target')).state = 'filling' then
         perform pgque_amqp._delete_moved_rows(null, '{server}');
-        update pgque_amqp.server set secret = default, tenant = null, last_node = 0, known_txid = 0;
+        update pgque_amqp.server
+        set secret = default, default_cluster_name = default, tenant = null, last_node = 0, known_txid = 0;
         insert into pgque_amqp.vhost (name, description) values ('/', 'Default virtual host');
         insert into pgque_amqp.account (name, password_hash, hashing_algorithm, tags)
         select 'guest', encode(salt || sha256(salt || 'guest'::bytea), 'base64'),

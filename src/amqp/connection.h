@@ -7,8 +7,6 @@
 #include "broker/auth/login.h"
 #include "broker/session/client.h"
 
-#define CLUSTER_NAME "pgque-amqp"
-
 struct connection;
 
 /* The input that all connections hold; allowance.h keeps it within bounds. */

@@ -31,7 +31,8 @@ static void add_server_properties(const struct amqp_server *server, struct buffe
     for (size_t i = 0; i < COUNT_OF(capabilities); i++)
         table_add_boolean(table, capabilities[i], true);
     buffer_end_length(table, nested);
-    table_add_string(table, "cluster_name", BYTES(CLUSTER_NAME));
+    table_add_string(table, "cluster_name",
+                     bytes_of_text(configuration_cluster_name(server->broker)));
     table_add_string(table, "copyright", BYTES("The pgque-amqp maintainers"));
     table_add_string(table, "information",
                      BYTES("pgque-amqp " PGQUE_AMQP_VERSION ": AMQP 0-9-1 on PostgreSQL"));

@@ -34,6 +34,46 @@ json_t *configuration_placement(const struct broker *broker, struct bytes name)
     return find_named(configuration_list(broker, "placements"), name);
 }
 
+json_t *configuration_parameter(const struct broker *broker, struct bytes vhost,
+                                const char *component, struct bytes name)
+{
+    const json_t *items = configuration_list(broker, "parameters");
+    for (size_t i = configuration_place_of(items, "vhost", vhost); i < json_array_size(items);
+         i++) {
+        const json_t *item = json_array_get(items, i);
+        if (!bytes_equal(json_bytes(item, "vhost"), vhost))
+            break;
+        if (bytes_are(json_bytes(item, "component"), component) &&
+            bytes_equal(json_bytes(item, "name"), name))
+            return json_object_get(item, "value");
+    }
+    return NULL;
+}
+
+json_t *configuration_global_parameter(const struct broker *broker, const char *name)
+{
+    return json_object_get(
+        find_named(configuration_list(broker, "global_parameters"), bytes_of_text(name)), "value");
+}
+
+static const char *global_text_or_default_name(const struct broker *broker, const char *name)
+{
+    const json_t *text = configuration_global_parameter(broker, name);
+    if (!json_is_string(text))
+        text = json_object_get(broker->configuration, "default_cluster_name");
+    return text ? json_string_value(text) : "pgque-amqp";
+}
+
+const char *configuration_cluster_name(const struct broker *broker)
+{
+    return global_text_or_default_name(broker, "cluster_name");
+}
+
+const char *configuration_cluster_id(const struct broker *broker)
+{
+    return global_text_or_default_name(broker, "internal_cluster_id");
+}
+
 bool configuration_is_copy(const struct broker *broker)
 {
     return !configuration_version(broker) ||

@@ -7,7 +7,8 @@
 #include "broker/broker.h"
 #include "codec/json.h"
 
-/* 0 while there is none that can be trusted. */
+/* 0 while there is none that can be trusted. Each change raises it, so whoever follows the
+ * configuration compares it once a loop turn with the last that it saw. */
 int64_t configuration_version(const struct broker *broker);
 
 /* Keeps the users, and has the next document count whatever its version. */
@@ -18,6 +19,16 @@ json_t *configuration_list(const struct broker *broker, const char *kind);
 
 /* Borrowed likewise, or NULL. The list of vhosts is in the order of their names' bytes. */
 json_t *configuration_vhost(const struct broker *broker, struct bytes name);
+
+/* The `value` of a runtime parameter, borrowed likewise, or NULL. The list "parameters" is in the
+ * order of vhost, component and name. Values may hold passwords. */
+json_t *configuration_parameter(const struct broker *broker, struct bytes vhost,
+                                const char *component, struct bytes name);
+json_t *configuration_global_parameter(const struct broker *broker, const char *name);
+
+/* Both are the same on all servers of a database, borrowed likewise, and never NULL. */
+const char *configuration_cluster_name(const struct broker *broker);
+const char *configuration_cluster_id(const struct broker *broker);
 
 /* A server that uses the main database, or NULL. */
 json_t *configuration_node(const struct broker *broker, int64_t id);

@@ -8,8 +8,8 @@ const struct kind_facts kinds[KIND_COUNT] = {
     [KIND_PERMISSION] = {"permissions", "permission", false, true, {"vhost", "user"}},
     [KIND_TOPIC_PERMISSION] =
         {"topic_permissions", "topic permission", false, true, {"vhost", "user", "exchange"}},
-    [KIND_GLOBAL_PARAMETER] = {"global_parameters", "global parameter", false, false, {"name"}},
-    [KIND_PARAMETER] = {"parameters", "parameter", true, false, {"vhost", "component", "name"}},
+    [KIND_GLOBAL_PARAMETER] = {"global_parameters", "global parameter", false, true, {"name"}},
+    [KIND_PARAMETER] = {"parameters", "parameter", true, true, {"vhost", "component", "name"}},
     [KIND_EXCHANGE] = {"exchanges", "exchange", true, false, {"vhost", "name"}},
     [KIND_QUEUE] = {"queues", "queue", true, false, {"vhost", "name"}},
     [KIND_BINDING] = {"bindings",

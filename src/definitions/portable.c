@@ -92,8 +92,12 @@ void portable_restore_queue(json_t *queue)
 
 static void export_vhost(json_t *vhost)
 {
+    json_object_del(vhost, "tracing");
+    if (!json_is_true(json_object_get(vhost, "protected_from_deletion")))
+        json_object_del(vhost, "protected_from_deletion");
     json_t *metadata = json_copy(vhost);
     json_object_del(metadata, "name");
+    json_object_del(vhost, "protected_from_deletion");
     json_object_set_new(vhost, "metadata", metadata);
 }
 
@@ -141,6 +145,8 @@ static json_t *export_item(enum kind kind, json_t *item, bool names_vhost)
         export_vhost(copy);
     else if (kind == KIND_USER)
         export_user(copy);
+    else if (kind == KIND_PARAMETER)
+        json_object_del(copy, "author");
     else if (kind == KIND_POLICY)
         export_policy(copy);
     else if (kind == KIND_QUEUE)

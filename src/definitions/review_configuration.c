@@ -4,6 +4,7 @@
 #include "broker/auth/access_check.h"
 #include "broker/queue/argument_table.h"
 #include "broker/topology/policy_check.h"
+#include "definitions/components.h"
 #include "definitions/portable.h"
 
 #define NO_FEDERATION                                                                              \
@@ -16,6 +17,14 @@ static bool passes(struct finding *finding, bool (*check)(json_t *item, struct p
            finding_note(finding, VERDICT_BLOCKS, "%s", problem.text);
 }
 
+/* Gives the item the member `key` of the one that the server holds, unless it has its own. */
+static void keep_member(struct finding *finding, enum kind kind, const char *key)
+{
+    json_t *kept = json_object_get(index_find(finding->existing, kind, finding->item), key);
+    if (kept && !json_object_get(finding->item, key))
+        json_object_set(finding->item, key, kept);
+}
+
 void review_vhost(struct finding *finding)
 {
     const json_t *database = json_object_get(finding->item, "database");
@@ -25,9 +34,8 @@ void review_vhost(struct finding *finding)
             "an import gives no vhost a database of its own; create the vhost with it first, and "
             "remove 'database' from the file");
     passes(finding, vhost_check);
-    if (json_is_true(
-            json_object_get(json_object_get(finding->item, "metadata"), "protected_from_deletion")))
-        finding_note(finding, VERDICT_DIFFERS, "it is not protected from deletion here");
+    keep_member(finding, KIND_VHOST, "protected_from_deletion");
+    keep_member(finding, KIND_VHOST, "tracing");
 }
 
 void review_user(struct finding *finding)
@@ -52,33 +60,22 @@ void review_topic_permission(struct finding *finding)
 
 void review_global_parameter(struct finding *finding)
 {
-    struct bytes name = json_bytes(finding->item, "name");
-    finding->is_left_out = true;
-    if (bytes_start_with(name, BYTES("mqtt_")))
+    if (bytes_start_with(json_bytes(finding->item, "name"), BYTES("mqtt_")))
         finding_note(finding, VERDICT_BLOCKS, "MQTT is not supported, only AMQP 0-9-1");
-    else if (require_name(finding, "name", false))
-        finding_note(finding, VERDICT_DIFFERS, "left out: there are no global parameters here");
+    else
+        passes(finding, global_parameter_check);
 }
 
 /* A note never quotes a parameter's value, whose URIs hold passwords. */
 void review_parameter(struct finding *finding)
 {
-    static const struct {
-        const char *component;
-        const char *note;
-    } components[] = {
-        {"federation-upstream", NO_FEDERATION},
-        {"federation-upstream-set", NO_FEDERATION},
-        {"shovel", "shovels are not supported; pgque-amqp bridge moves messages between brokers"},
-        {"operator_policy", "operator policies are not supported; put its keys into the policies"},
-        {"vhost-limits",
-         "limits for one vhost are not supported; the server's --max flags hold for all"},
-    };
-    const char *note = "it belongs to a RabbitMQ plugin that has no counterpart here";
-    for (size_t i = 0; i < COUNT_OF(components); i++)
-        if (bytes_are(json_bytes(finding->item, "component"), components[i].component))
-            note = components[i].note;
-    finding_note(finding, VERDICT_BLOCKS, "%s", note);
+    struct problem problem;
+    if (!parameter_check(finding->item, NULL, &problem))
+        finding_note(finding, VERDICT_BLOCKS, "%s", problem.text);
+    const json_t *current = index_find(finding->existing, KIND_PARAMETER, finding->item);
+    json_object_del(finding->item, "author");
+    if (json_equal(json_object_get(current, "value"), json_object_get(finding->item, "value")))
+        keep_member(finding, KIND_PARAMETER, "author");
 }
 
 void review_policy(struct finding *finding)

@@ -7,12 +7,6 @@ static void list_none(struct call *call)
     call_reply_list(call, json_array());
 }
 
-static void refuse_parameter(struct call *call)
-{
-    call_refuse(call, HTTP_BADREQUEST,
-                "runtime parameters, such as shovels and federation upstreams, are not supported");
-}
-
 static void refuse_operator_policy(struct call *call)
 {
     call_refuse(call, HTTP_BADREQUEST, "operator policies are not supported; use a policy");
@@ -24,22 +18,7 @@ static void refuse_limit(struct call *call)
                 "limits for one vhost or user are not supported; see the server's --max- flags");
 }
 
-static void refuse_cluster_name(struct call *call)
-{
-    call_refuse(call, HTTP_BADREQUEST, "changing the cluster's name is not supported");
-}
-
 const struct api_route absent_routes[] = {
-    {EVHTTP_REQ_GET, "/api/parameters", TAG_POLICYMAKER, list_none},
-    {EVHTTP_REQ_GET, "/api/parameters/*", TAG_POLICYMAKER, list_none},
-    {EVHTTP_REQ_GET, "/api/parameters/*/*", TAG_POLICYMAKER, list_none},
-    {EVHTTP_REQ_GET, "/api/parameters/*/*/*", TAG_POLICYMAKER, call_not_found},
-    {EVHTTP_REQ_DELETE, "/api/parameters/*/*/*", TAG_POLICYMAKER, call_not_found},
-    {EVHTTP_REQ_PUT, "/api/parameters/*/*/*", TAG_POLICYMAKER, refuse_parameter},
-    {EVHTTP_REQ_GET, "/api/global-parameters", TAG_POLICYMAKER, list_none},
-    {EVHTTP_REQ_GET, "/api/global-parameters/*", TAG_POLICYMAKER, call_not_found},
-    {EVHTTP_REQ_DELETE, "/api/global-parameters/*", TAG_POLICYMAKER, call_not_found},
-    {EVHTTP_REQ_PUT, "/api/global-parameters/*", TAG_POLICYMAKER, refuse_parameter},
     {EVHTTP_REQ_GET, "/api/operator-policies", TAG_MANAGEMENT, list_none},
     {EVHTTP_REQ_GET, "/api/operator-policies/{vhost}", TAG_MANAGEMENT, list_none},
     {EVHTTP_REQ_GET, "/api/operator-policies/{vhost}/*", TAG_MANAGEMENT, call_not_found},
@@ -51,7 +30,6 @@ const struct api_route absent_routes[] = {
     {EVHTTP_REQ_GET, "/api/user-limits", TAG_MANAGEMENT, list_none},
     {EVHTTP_REQ_GET, "/api/user-limits/*", TAG_MANAGEMENT, list_none},
     {EVHTTP_REQ_PUT, "/api/user-limits/*/*", TAG_ADMINISTRATOR, refuse_limit},
-    {EVHTTP_REQ_PUT, "/api/cluster-name", TAG_ADMINISTRATOR, refuse_cluster_name},
     {EVHTTP_REQ_GET, "/api/deprecated-features", TAG_ADMINISTRATOR, list_none},
     {EVHTTP_REQ_GET, "/api/deprecated-features/used", TAG_ADMINISTRATOR, list_none},
     {0},

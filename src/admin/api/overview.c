@@ -56,10 +56,11 @@ static void get_overview(struct call *call)
         "{s:o, s:o, s:s, s:s, s:s, s:s, s:s, s:s, s:b, s:b, s:b, s:o, s:o}", "rabbitmq_version",
         json_from_bytes(bytes_of_text(version)), "management_version",
         json_from_bytes(bytes_of_text(version)), "product_name", "pgque-amqp", "product_version",
-        PGQUE_AMQP_VERSION, "cluster_name", CLUSTER_NAME, "node", node_name(), "rates_mode",
-        "basic", "default_queue_type", default_queue_type->name, "disable_stats", false,
-        "enable_queue_totals", false, "is_op_policy_updating_enabled", false, "exchange_types",
-        exchange_type_list(), "message_stats", channel_message_stats(&totals.traffic));
+        PGQUE_AMQP_VERSION, "cluster_name", configuration_cluster_name(call->broker), "node",
+        node_name(), "rates_mode", "basic", "default_queue_type", default_queue_type->name,
+        "disable_stats", false, "enable_queue_totals", false, "is_op_policy_updating_enabled",
+        false, "exchange_types", exchange_type_list(), "message_stats",
+        channel_message_stats(&totals.traffic));
     json_object_set_new(overview, "queue_totals",
                         json_pack("{s:I, s:I, s:I}", "messages",
                                   totals.ready + totals.unacked + totals.delayed, "messages_ready",
@@ -103,11 +104,6 @@ static void get_node(struct call *call)
     call_reply_found(call, strcmp(call->values[0], node_name()) == 0 ? describe_node(call) : NULL);
 }
 
-static void get_cluster_name(struct call *call)
-{
-    call_reply(call, HTTP_OK, json_pack("{s:s}", "name", CLUSTER_NAME));
-}
-
 static void list_feature_flags(struct call *call)
 {
     static const char *const flags[][2] = {
@@ -129,7 +125,6 @@ const struct api_route overview_routes[] = {
     {EVHTTP_REQ_GET, "/api/overview", TAG_MANAGEMENT, get_overview},
     {EVHTTP_REQ_GET, "/api/nodes", TAG_MONITORING, list_nodes},
     {EVHTTP_REQ_GET, "/api/nodes/*", TAG_MONITORING, get_node},
-    {EVHTTP_REQ_GET, "/api/cluster-name", TAG_MANAGEMENT, get_cluster_name},
     {EVHTTP_REQ_GET, "/api/feature-flags", TAG_ADMINISTRATOR, list_feature_flags},
     {0},
 };

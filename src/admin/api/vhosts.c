@@ -26,8 +26,8 @@ static json_t *describe(const struct broker *broker, json_t *vhost)
     json_t *described = json_copy(vhost);
     json_t *metadata = json_copy(vhost);
     json_object_del(metadata, "name");
+    json_object_del(metadata, "tracing");
     json_object_set_new(described, "metadata", metadata);
-    json_object_set_new(described, "tracing", json_false());
     json_object_update_new(described,
                            json_pack("{s:O?, s:b, s:b}", "node", owner_name(broker, name),
                                      "own_database", configuration_database(broker, name) != NULL,

@@ -121,6 +121,17 @@ bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags)
     return call->tags & tags || (user && grant_find(user, vhost));
 }
 
+bool call_check_vhost(struct call *call, struct bytes vhost, const char *if_missing)
+{
+    if (!configuration_vhost(call->broker, vhost))
+        call_refuse(call, HTTP_NOTFOUND, if_missing);
+    else if (!call_may_see(call, vhost, TAG_ADMINISTRATOR))
+        call_refuse(call, HTTP_UNAUTHORIZED, "User not authorised to access virtual host");
+    else
+        return true;
+    return false;
+}
+
 bool call_may_see_client(const struct call *call, const struct client *client)
 {
     return call->tags & TAG_MONITORING || bytes_equal(client->user->name, call->user_name);

@@ -88,5 +88,8 @@ struct vhost *call_vhost(const struct call *call);
 /* Whether the caller has a permission in the vhost, or any of `tags`. */
 bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags);
 
+/* False after answering that the caller may not reach the vhost, or with 404 and `if_missing`. */
+bool call_check_vhost(struct call *call, struct bytes vhost, const char *if_missing);
+
 /* Without the monitoring tag, users see only their own connections. */
 bool call_may_see_client(const struct call *call, const struct client *client);

@@ -83,15 +83,8 @@ static const char *lack_of(enum user_tag tag, unsigned tags)
 
 static bool check_vhost(struct call *call, const struct api_route *route)
 {
-    struct bytes name = bytes_of_text(call->values[0]);
-    if (!configuration_vhost(call->broker, name))
-        call_refuse(call, HTTP_NOTFOUND,
-                    route->method == EVHTTP_REQ_PUT ? "vhost_not_found" : "Not Found");
-    else if (!call_may_see(call, name, TAG_ADMINISTRATOR))
-        call_refuse(call, HTTP_UNAUTHORIZED, "User not authorised to access virtual host");
-    else
-        return true;
-    return false;
+    return call_check_vhost(call, bytes_of_text(call->values[0]),
+                            route->method == EVHTTP_REQ_PUT ? "vhost_not_found" : "Not Found");
 }
 
 static void serve(struct call *call, const struct api_route *route,

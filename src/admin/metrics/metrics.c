@@ -47,8 +47,9 @@ static void expose_identity(FILE *out, const struct call *call, bool is_per_obje
 {
     expose(out, "rabbitmq_identity_info",
            json_pack("{s:s, s:s, s:s, s:s}", "rabbitmq_node", node_name(), "rabbitmq_cluster",
-                     CLUSTER_NAME, "rabbitmq_cluster_permanent_id", CLUSTER_NAME,
-                     "rabbitmq_endpoint", is_per_object ? "per-object" : "aggregated"),
+                     configuration_cluster_name(call->broker), "rabbitmq_cluster_permanent_id",
+                     configuration_cluster_id(call->broker), "rabbitmq_endpoint",
+                     is_per_object ? "per-object" : "aggregated"),
            1);
     expose(out, "rabbitmq_build_info",
            json_pack("{s:o, s:s}", "rabbitmq_version",

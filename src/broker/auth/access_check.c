@@ -15,8 +15,7 @@ static bool is_absent(const json_t *value)
     return !value || json_is_null(value);
 }
 
-static bool check_name(const json_t *item, const char *key, bool may_be_empty,
-                       struct problem *problem)
+bool name_check(const json_t *item, const char *key, bool may_be_empty, struct problem *problem)
 {
     struct bytes name = json_bytes(item, key);
     return (json_is_string(json_object_get(item, key)) && (name.size || may_be_empty) &&
@@ -91,7 +90,7 @@ bool user_check(json_t *user, struct problem *problem)
                            PASSWORD_MAX);
     else if (json_bytes(user, "password_hash").size)
         return problem_set(problem, "both_password_and_password_hash_are_provided");
-    return check_name(user, "name", false, problem) && check_tags(user, problem) &&
+    return name_check(user, "name", false, problem) && check_tags(user, problem) &&
            check_hash(user, problem) && check_no_limits(user, problem);
 }
 
@@ -103,6 +102,23 @@ static void lift(json_t *vhost, const char *key, const char *otherwise)
     json_t *value = json_object_get(json_object_get(vhost, "metadata"), key);
     bool is_given = !is_absent(value) && !bytes_are(json_text(value), "undefined");
     json_object_set_new(vhost, key, is_given ? json_incref(value) : json_string(otherwise));
+}
+
+/* One that is not given stays out, and so stays as it is. */
+static bool check_flag(json_t *vhost, const char *key, struct problem *problem)
+{
+    json_t *flag = json_object_get(vhost, key);
+    if (is_absent(flag))
+        flag = json_object_get(json_object_get(vhost, "metadata"), key);
+    if (is_absent(flag)) {
+        json_object_del(vhost, key);
+        return true;
+    }
+    bool is_set = json_is_true(flag) || bytes_are(json_text(flag), "true");
+    if (!is_set && !json_is_false(flag) && !bytes_are(json_text(flag), "false"))
+        return problem_set(problem, "'%s' must be true or false", key);
+    json_object_set_new(vhost, key, json_boolean(is_set));
+    return true;
 }
 
 bool vhost_check(json_t *vhost, struct problem *problem)
@@ -117,11 +133,9 @@ bool vhost_check(json_t *vhost, struct problem *problem)
     const json_t *database = json_object_get(vhost, "database");
     if (!is_absent(database) && !json_string_length(database))
         return problem_set(problem, "'database' must be libpq's conninfo for a new database");
-    if (json_is_true(json_object_get(vhost, "tracing")))
-        return problem_set(problem,
-                           "tracing is not supported; subscribe to a queue from SQL instead");
-    return check_name(vhost, "name", false, problem) && check_tags(vhost, problem) &&
-           check_no_limits(vhost, problem);
+    return name_check(vhost, "name", false, problem) && check_tags(vhost, problem) &&
+           check_flag(vhost, "tracing", problem) &&
+           check_flag(vhost, "protected_from_deletion", problem) && check_no_limits(vhost, problem);
 }
 
 static bool check_patterns(const json_t *item, enum access first, struct problem *problem)
@@ -136,7 +150,7 @@ static bool check_patterns(const json_t *item, enum access first, struct problem
             return false;
         pattern_free(pattern);
     }
-    return check_name(item, "user", false, problem) && check_name(item, "vhost", false, problem);
+    return name_check(item, "user", false, problem) && name_check(item, "vhost", false, problem);
 }
 
 bool permission_check(json_t *permission, struct problem *problem)
@@ -146,6 +160,6 @@ bool permission_check(json_t *permission, struct problem *problem)
 
 bool topic_permission_check(json_t *permission, struct problem *problem)
 {
-    return check_name(permission, "exchange", true, problem) &&
+    return name_check(permission, "exchange", true, problem) &&
            check_patterns(permission, ACCESS_WRITE, problem);
 }

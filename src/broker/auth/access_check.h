@@ -6,6 +6,9 @@
 
 #include "base/log.h"
 
+/* That the member `key` is a string of at most 255 bytes. */
+bool name_check(const json_t *item, const char *key, bool may_be_empty, struct problem *problem);
+
 /* A `password` is left for the caller to hash. `problem` never quotes it. */
 bool user_check(json_t *user, struct problem *problem);
 

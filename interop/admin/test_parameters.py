@@ -1,0 +1,82 @@
+"""Runtime parameters, global parameters and the cluster's name."""
+
+import pytest
+
+from support import api
+from support.accounts import PASSWORD, add_user, change
+
+LIMITS = {"vhost": "p", "component": "vhost-limits", "name": "limits", "value": {"max-queues": 3}}
+PATH = "/api/parameters/vhost-limits/p/limits"
+
+
+@pytest.fixture
+def server(shared_server):
+    change(shared_server, "PUT", "vhosts", "p")
+    yield shared_server
+    change(shared_server, "DELETE", "vhosts", "p")
+
+
+def test_a_parameter_is_stored_listed_and_deleted(server):
+    assert api.call(server, "PUT", PATH, {"value": {"max-queues": 1}}) == (201, None)
+    assert api.call(server, "PUT", PATH, {"value": LIMITS["value"]}) == (204, None)
+    assert api.call(server, "GET", PATH) == (200, LIMITS)
+    for path in "", "/vhost-limits", "/vhost-limits/p":
+        assert api.call(server, "GET", f"/api/parameters{path}") == (200, [LIMITS])
+    assert api.call(server, "GET", "/api/parameters/vhost-limits/%2f") == (200, [])
+    assert api.call(server, "GET", "/api/parameters/vhost-limits/nowhere")[0] == 404
+    assert [api.call(server, "DELETE", PATH)[0] for _ in range(2)] == [204, 404]
+
+
+@pytest.mark.parametrize("path, body, status", [
+    ("unknown/p/x", {"value": {}}, 400), ("vhost-limits/p/limits", {}, 400),
+    ("vhost-limits/p/other", {"value": {}}, 400), ("vhost-limits/p/limits", {"value": [1]}, 400),
+    ("vhost-limits/nowhere/limits", {"value": {}}, 404)])
+def test_an_unfit_parameter_is_refused(server, path, body, status):
+    assert api.call(server, "PUT", f"/api/parameters/{path}", body)[0] == status
+
+
+def test_a_policymaker_reads_only_in_its_vhosts_and_lifts_no_limit(server):
+    change(server, "PUT", "parameters", "vhost-limits", "p", "limits", value=LIMITS["value"])
+    inside, outside, manager = (f"{add_user(server, tags=tags, vhost=vhost)}:{PASSWORD}" for tags, vhost in
+                                [("policymaker", "p"), ("policymaker", "/"), ("management", "p")])
+    assert api.call(server, "GET", "/api/parameters", login=inside) == (200, [LIMITS])
+    assert api.call(server, "GET", "/api/parameters", login=outside) == (200, [])
+    for method, login in ("GET", outside), ("GET", manager), ("PUT", inside), ("DELETE", inside):
+        assert api.call(server, method, PATH, {"value": {}} if method == "PUT" else None, login)[0] == 401
+
+
+def test_a_global_parameter_holds_any_value_that_comes_back(server):
+    path = "/api/global-parameters/g"
+    for value in None, "é", [1, 2.5, {"a": False}]:
+        change(server, "PUT", "global-parameters", "g", value=value)
+        assert api.call(server, "GET", path) == (200, {"name": "g", "value": value})
+    for unfit in b'{"value": [1e300]}', b'{"value": %s}' % (b"[" * 2047 + b"]" * 2047), b"{}":
+        assert api.call(server, "PUT", path, unfit)[0] == 400
+    assert [api.call(server, "DELETE", path)[0] for _ in range(2)] == [204, 404]
+
+
+def test_parameters_go_through_definitions(server):
+    wanted = {"name": "imported", "value": {"a": 1}}
+    assert api.call(server, "POST", "/api/definitions", {"parameters": [LIMITS], "global_parameters": [wanted]}) \
+        == (204, None)
+    whole = api.call(server, "GET", "/api/definitions")[1]
+    assert whole["parameters"] == [LIMITS] and wanted in whole["global_parameters"]
+    [alone] = api.call(server, "GET", "/api/definitions/p")[1]["parameters"]
+    assert alone | {"vhost": "p"} == LIMITS and "vhost" not in alone
+
+
+def cluster_names(server):
+    return {api.call(server, "GET", "/api/cluster-name")[1]["name"],
+            api.call(server, "GET", "/api/overview")[1]["cluster_name"]}
+
+
+def test_the_clusters_name_is_its_databases_until_it_is_set(server, make_server):
+    [default] = cluster_names(server)
+    assert cluster_names(make_server().start()) != {default}
+    assert api.call(server, "PUT", "/api/cluster-name", {"name": "shop"}) == (204, None)
+    assert api.call(server, "GET", "/api/global-parameters/cluster_name")[1]["value"] == "shop"
+    assert api.call(server, "PUT", "/api/cluster-name", {"name": 7})[0] == 400
+    assert api.call(server, "PUT", "/api/global-parameters/cluster_name", {"value": {}})[0] == 400
+    assert cluster_names(server) == {"shop"}
+    change(server, "DELETE", "global-parameters", "cluster_name")
+    assert cluster_names(server) == {default}
