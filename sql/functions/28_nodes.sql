@@ -122,6 +122,13 @@ exception when lock_not_available then
 end
 $$;
 
+-- Whether it has shovels or federation upstreams.
+create function pgque_amqp._has_outside_ends(in_vhost pgque_amqp.vhost) returns boolean
+language sql stable as $$
+    select exists (select from pgque_amqp.parameter
+                   where vhost = in_vhost.name and component in ('shovel', 'federation-upstream'))
+$$;
+
 -- The least schema version of a server that can open the vhost's database and understands all that
 -- the vhost holds.
 create function pgque_amqp._version_needed(in_vhost pgque_amqp.vhost) returns integer
@@ -131,8 +138,10 @@ declare
     later_types constant text[] :=
         '{x-random, x-local-random, x-modulus-hash, x-recent-history, x-federation-upstream}';
     later_types_version constant integer := 8;
+    parameters_version constant integer := 14;
 begin
     return greatest(in_vhost.schema_version, (
+        select parameters_version where pgque_amqp._has_outside_ends(in_vhost)), (
         select later_types_version from pgque_amqp.exchange e
         where e.vhost = in_vhost.name
           and (e.type = any (later_types) or e.type = 'x-delayed-message' and exists (

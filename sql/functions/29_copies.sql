@@ -23,7 +23,8 @@ $$;
 create function pgque_amqp._set_outside_rights(in_purposes text[]) returns void
 language sql as $$
     update pgque_amqp.server set version = version + 1;
-    delete from pgque_amqp.stamp where purpose = 'primary' or starts_with(purpose, 'vhost ');
+    delete from pgque_amqp.stamp where purpose = 'primary' or starts_with(purpose, 'vhost ')
+                                       or starts_with(purpose, 'instance ');
     select pgque_amqp._set_stamp(purpose) from unnest(in_purposes) as purpose;
 $$;
 

@@ -7,6 +7,8 @@
 #include "broker/auth/login.h"
 #include "broker/session/client.h"
 
+#define NO_USER_NAME "none" /* as RabbitMQ shows an unrestricted connection's */
+
 struct connection;
 
 /* The input that all connections hold; allowance.h keeps it within bounds. */
@@ -67,6 +69,9 @@ struct peer {
     char our_name[64]; /* those that it connected to */
     bool is_loopback;
     bool is_encrypted;
+    bool is_in_process;    /* a shovel or a federation link, whose login has been checked */
+    bool is_unrestricted;  /* such a one that has no user: all is allowed to it */
+    bool has_no_socket;    /* so it cannot be relayed */
     int64_t relaying_node; /* 0 if it came directly */
     char *certified_name;  /* from its certificate, or NULL. The connection frees it. */
 };

@@ -49,9 +49,22 @@ static const char *implied_user(const struct connection *connection, enum mechan
                                               : NULL;
 }
 
+static const struct mechanisms *enabled_mechanisms(const struct connection *connection)
+{
+    static const struct mechanisms in_process = {{MECHANISM_EXTERNAL}, 1};
+    return connection->peer.is_in_process ? &in_process : &connection->server->settings.mechanisms;
+}
+
+static bool admits_without_password(const struct connection *connection, const char *user)
+{
+    return connection->peer.is_unrestricted ||
+           login_is_allowed(connection->server->broker, bytes_of_text(user),
+                            connection->peer.is_loopback);
+}
+
 static bool is_usable(const struct connection *connection, enum mechanism mechanism)
 {
-    return mechanisms_have(&connection->server->settings.mechanisms, mechanism) &&
+    return mechanisms_have(enabled_mechanisms(connection), mechanism) &&
            (mechanism != MECHANISM_EXTERNAL || connection->peer.certified_name);
 }
 
@@ -59,14 +72,13 @@ static bool is_usable(const struct connection *connection, enum mechanism mechan
  * is offered only if it would succeed. */
 static void add_mechanisms(const struct connection *connection, struct buffer *out)
 {
-    const struct mechanisms *enabled = &connection->server->settings.mechanisms;
+    const struct mechanisms *enabled = enabled_mechanisms(connection);
     size_t length = buffer_begin_length(out);
     const char *separator = "";
     for (size_t i = 0; i < enabled->count; i++) {
         const char *user = implied_user(connection, enabled->list[i]);
         if (!is_usable(connection, enabled->list[i]) ||
-            (user && !login_is_allowed(connection->server->broker, bytes_of_text(user),
-                                       connection->peer.is_loopback)))
+            (user && !admits_without_password(connection, user)))
             continue;
         buffer_add(out, bytes_of_text(separator));
         buffer_add(out, bytes_of_text(mechanism_names[enabled->list[i]]));
@@ -152,8 +164,7 @@ static enum login_verdict check_login(struct connection *connection, enum mechan
     const char *user = implied_user(connection, mechanism);
     if (user) {
         connection->user_name = bytes_copy(bytes_of_text(user));
-        return login_is_allowed(broker, connection->user_name, peer->is_loopback) ? LOGIN_ACCEPTED
-                                                                                  : LOGIN_REFUSED;
+        return admits_without_password(connection, user) ? LOGIN_ACCEPTED : LOGIN_REFUSED;
     }
     struct credentials credentials = {.name = NO_BYTES};
     bool is_read = mechanism == MECHANISM_PLAIN ? credentials_from_plain(response, &credentials)
@@ -208,10 +219,11 @@ struct outcome handshake_open(struct connection *connection)
     struct bytes name = connection->vhost_name;
     struct amqp_server *server = connection->server;
     struct vhost *vhost = vhost_find_ready(server->broker, name);
-    struct user *user = user_find(server->broker, connection->user_name);
+    bool is_unrestricted = connection->peer.is_unrestricted;
+    struct user *user = is_unrestricted ? NULL : user_find(server->broker, connection->user_name);
     if (!configuration_vhost(server->broker, name) || (vhost && vhost->is_being_deleted))
         return refuse(REPLY_NOT_ALLOWED, "vhost %.*s not found", PRINT_BYTES(name));
-    if (!user || !grant_find(user, name))
+    if (!is_unrestricted && (!user || !grant_find(user, name)))
         return refuse(REPLY_NOT_ALLOWED, "access to vhost '%.*s' refused for user '%.*s'",
                       PRINT_BYTES(name), PRINT_BYTES(connection->user_name));
     if (configuration_withholds(server->broker, name))

@@ -3,6 +3,7 @@
 #include "broker/vhost.h"
 #include "cluster/copy.h"
 #include "cluster/forward.h"
+#include "cluster/instance.h"
 #include "cluster/owner_lookup.h"
 #include "cluster/placement.h"
 #include "cluster/probe.h"
@@ -107,6 +108,7 @@ static void start_over(struct cluster *cluster, const struct problem *failure)
     cluster->databases.former_placements =
         json_incref(configuration_list(cluster->broker, "placements"));
     configuration_distrust(cluster->broker);
+    instance_review_start_over(cluster->instance_review);
     database_open_soon(cluster->databases.main);
 }
 
@@ -169,6 +171,7 @@ void cluster_flush(struct cluster *cluster)
         start_over(cluster, postgres_store_failure(main->store));
     if (cluster->seen_version != configuration_version(cluster->broker))
         note_configuration(cluster);
+    instance_review_advance(cluster->instance_review);
     bool has_own_store = false;
     map_for_each (database, &cluster->databases.own, struct database) {
         if (!database->store)
@@ -218,6 +221,7 @@ struct cluster *cluster_join(const struct cluster_settings *settings, struct lin
     list_init(&cluster->relays);
     list_init(&cluster->forwards);
     list_init(&cluster->probes);
+    cluster->instance_review = instance_review_create(cluster);
     pg_set_defaults();
     cluster->databases.main = database_create_main(&cluster->databases);
     if (!database_open_now(cluster->databases.main)) {
@@ -239,6 +243,17 @@ bool cluster_is_healthy(const struct cluster *cluster)
     return cluster->databases.main->store &&
            postgres_store_is_healthy(cluster->databases.main->store) &&
            configuration_version(cluster->broker);
+}
+
+bool cluster_holds_lease(const struct cluster *cluster)
+{
+    struct postgres_store *store = cluster->databases.main->store;
+    return store && cluster->broker->clock.now < postgres_store_lease(store);
+}
+
+bool cluster_may_dial(const struct cluster *cluster)
+{
+    return instance_is_real(cluster->instance_review) && !configuration_is_copy(cluster->broker);
 }
 
 bool cluster_is_ready(const struct cluster *cluster)
@@ -292,6 +307,7 @@ void cluster_destroy(struct cluster *cluster)
         database_destroy(database);
     }
     database_close(cluster->databases.main, reason);
+    instance_review_destroy(cluster->instance_review);
     forwards_free(cluster);
     relays_free(cluster);
     node_rpcs_free(cluster);

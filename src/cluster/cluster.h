@@ -23,6 +23,12 @@ bool cluster_lets_write(const struct cluster *cluster);
 bool cluster_is_ready(const struct cluster *cluster);
 bool cluster_is_healthy(const struct cluster *cluster);
 
+/* Whether no other server can have taken its vhosts. */
+bool cluster_holds_lease(const struct cluster *cluster);
+
+/* Whether the main database is known to be no copy, so that shovels and federation may dial. */
+bool cluster_may_dial(const struct cluster *cluster);
+
 /* Why it was last evicted or failed to join, or NULL. It joins again by itself. */
 const struct problem *cluster_failure(const struct cluster *cluster);
 

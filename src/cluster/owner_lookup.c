@@ -36,6 +36,9 @@ static json_t *describe(const struct cluster *cluster, const struct connection *
                   connection->wants_block_notice, "frame_max", (int)connection->frame_max,
                   "channel_max", connection->channel_max, "heartbeat", connection->heartbeat,
                   "entry", peer->our_name, "properties", properties.data, properties.size);
+    if (peer->is_unrestricted) /* an older server finds no user of the empty name */
+        json_object_update_new(described,
+                               json_pack("{s:s, s:b}", "user", "", "unrestricted", true));
     buffer_free(&properties);
     return described;
 }
@@ -66,6 +69,12 @@ static void on_due(struct timer *timer)
     struct cluster *cluster = lookup->cluster;
     struct connection *connection = lookup->connection;
     const json_t *owner = remote_owner(cluster, connection->vhost_name);
+    if (owner && connection->peer.has_no_socket) {
+        connection_fail(connection,
+                        refuse(REPLY_CONNECTION_FORCED, "the vhost has moved to another server"),
+                        0);
+        return;
+    }
     if (owner) {
         lookup->node = json_number_at(owner, "id");
         lookup->rpc =
@@ -116,13 +125,15 @@ void owner_lookup_answer(struct cluster *cluster, struct node_rpc *rpc, json_t *
         return;
     }
     struct peer peer = {.is_loopback = loopback, .is_encrypted = encrypted, .relaying_node = via};
+    peer.is_unrestricted = json_is_true(json_object_get(request, "unrestricted"));
     snprintf(peer.name, sizeof peer.name, "%s", address);
     snprintf(peer.our_name, sizeof peer.our_name, "%s", entry);
     struct buffer first = {0};
     struct connection *connection = link_adopt(
         cluster->links, node_rpc_switch(rpc, json_pack("{s:b}", "accepted", true), &first), &peer);
     connection->output.open = first;
-    connection->user_name = bytes_copy(bytes_of_text(user));
+    connection->user_name =
+        bytes_copy(peer.is_unrestricted ? BYTES(NO_USER_NAME) : bytes_of_text(user));
     connection->vhost_name = bytes_copy(bytes_of_text(vhost));
     connection->mechanism = lasting_mechanism(mechanism);
     struct buffer table = {0};

@@ -6,6 +6,7 @@
 #include "net/link.h"
 
 struct api;
+struct instance_review;
 struct node_rpc;
 
 struct cluster {
@@ -23,6 +24,7 @@ struct cluster {
 
     int64_t shown_lease; /* to the vhosts' own databases */
 
+    struct instance_review *instance_review;
     int64_t seen_version;
     size_t withheld_count; /* as last logged */
     bool is_settling;      /* vhosts are loading or stopping, so each loop turn reviews placement */

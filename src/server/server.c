@@ -15,8 +15,10 @@
 #include "server/ports.h"
 #include "server/postgres/private_postgres.h"
 #include "server/process.h"
+#include "supervisor/supervisor.h"
 
 enum {
+    SERVICES_STOP_MS = 3000,
     CLIENTS_LEAVE_MS = 5000,
     DEAD_LETTERS_LEAVE_MS = 2000,
     STORE_STOPS_MS = 20000,
@@ -32,6 +34,7 @@ struct server {
     struct node node;
     struct ports ports;
     struct cluster *cluster;
+    struct supervisor supervisor;
     struct address advertised;
 
     struct private_postgres *postgres; /* or NULL */
@@ -62,6 +65,9 @@ static bool run_until(struct server *server, bool (*is_done)(struct server *), i
 {
     for (;;) {
         clock_refresh(&server->broker->clock);
+        supervisor_review(&server->supervisor,
+                          (struct conditions){.holds_lease = cluster_holds_lease(server->cluster),
+                                              .may_dial = cluster_may_dial(server->cluster)});
         broker_run(server->broker);
         cluster_flush(server->cluster);
         bool has_more_to_write =
@@ -86,6 +92,11 @@ static bool is_ready(struct server *server)
 {
     return must_stop(server) || cluster_is_ready(server->cluster) ||
            cluster_failure(server->cluster);
+}
+
+static bool have_services_stopped(struct server *server)
+{
+    return supervisor_has_stopped(&server->supervisor);
 }
 
 static bool have_clients_left(struct server *server)
@@ -174,6 +185,9 @@ static bool stop(struct server *server, struct problem *problem)
 {
     struct broker *broker = server->broker;
     broker->stopping = true;
+    supervisor_stop(&server->supervisor);
+    run_until(server, have_services_stopped, broker->clock.now + SERVICES_STOP_MS);
+    supervisor_free(&server->supervisor);
     cluster_announce_leaving(server->cluster);
     listener_shut_down(server->ports.listener);
     run_until(server, have_clients_left, broker->clock.now + CLIENTS_LEAVE_MS);
@@ -224,11 +238,13 @@ static void init_server(struct server *server, const struct server_settings *set
                                .routes = &admin_routes,
                                .scheduler = scheduler_create(&server->broker->clock)};
     server->ports.listener = listener_create(server->loop.base, &server->amqp);
+    supervisor_init(&server->supervisor, listener_links(server->ports.listener));
 }
 
 static void free_server(struct server *server)
 {
     server->broker->stopping = true;
+    supervisor_free(&server->supervisor);
     links_abort(listener_links(server->ports.listener));
     worker_destroy(server->broker->worker);
     scheduler_stop(server->api.scheduler);

@@ -84,7 +84,7 @@ static struct client *find_client(struct call *call, struct bytes name, enum use
         bool is_it = bytes_are(name, its_name);
         free(its_name);
         if (is_it)
-            return check_owner(call, client->user->name, tag) ? client : NULL;
+            return check_owner(call, client_user_name(client), tag) ? client : NULL;
     }
     call_not_found(call);
     return NULL;
@@ -148,7 +148,7 @@ static void close_connection(struct call *call)
 
 static bool is_of_paths_user(const struct call *call, struct client *client)
 {
-    return client_connection(client) && bytes_are(client->user->name, call->values[0]);
+    return client_connection(client) && bytes_are(client_user_name(client), call->values[0]);
 }
 
 static void list_connections_of_user(struct call *call)

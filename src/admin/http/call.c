@@ -134,5 +134,5 @@ bool call_check_vhost(struct call *call, struct bytes vhost, const char *if_miss
 
 bool call_may_see_client(const struct call *call, const struct client *client)
 {
-    return call->tags & TAG_MONITORING || bytes_equal(client->user->name, call->user_name);
+    return call->tags & TAG_MONITORING || bytes_equal(client_user_name(client), call->user_name);
 }

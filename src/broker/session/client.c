@@ -13,6 +13,11 @@ void client_open(struct client *client, const struct client_events *events, stru
     list_append(&vhost->broker->clients, &client->link);
 }
 
+struct bytes client_user_name(const struct client *client)
+{
+    return client->user ? client->user->name : NO_BYTES;
+}
+
 void client_block(struct client *client, enum block_cause cause)
 {
     if (!client->blocked)

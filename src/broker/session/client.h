@@ -56,6 +56,9 @@ struct client {
 void client_open(struct client *client, const struct client_events *events, struct vhost *vhost,
                  struct user *user);
 
+/* Empty for the server itself. */
+struct bytes client_user_name(const struct client *client);
+
 void client_block(struct client *client, enum block_cause cause);
 void client_unblock(struct client *client, enum block_cause cause);
 
