@@ -1,10 +1,11 @@
 /* A channel of a client. It lasts no longer than the connection on which it was opened. */
 #pragma once
 
-#include "client/client.h"
+#include "amqp/frame.h"
 #include "client/message.h"
 #include "client/method.h"
 
+struct client;
 struct client_channel;
 
 struct client_channel_calls {
@@ -36,3 +37,12 @@ void client_send_encoded(struct client_channel *channel, struct bytes payload);
 /* False, with nothing sent, if the broker takes no header frame as large as `properties` need. */
 bool client_publish(struct client_channel *channel, const amqp_basic_publish_t *publish,
                     struct bytes properties, struct bytes body);
+
+/* For src/client alone. */
+
+/* False for a frame that is malformed or out of place. */
+bool channels_take_frame(struct client *client, struct frame frame);
+
+/* Frees all, after the connection has ended, and tells their users unless the client is unwanted.
+ */
+void channels_end(struct client *client);

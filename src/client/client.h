@@ -6,65 +6,9 @@
 #pragma once
 
 #include <event2/event.h>
-#include <openssl/ssl.h>
 
-#include "base/list.h"
-#include "client/transport.h"
-
-enum {
-    /* RabbitMQ never splits a content header, so one may exceed frame_max, up to this. */
-    CLIENT_HEADER_MAX = 16 << 20,
-    /* Of the messages that have begun to arrive. RabbitMQ's largest body has 512 MiB. */
-    CLIENT_ARRIVING_MAX = 544 << 20,
-    /* See client_hold. */
-    CLIENT_HELD_MAX = 64 << 20,
-};
-
-enum client_state { CLIENT_DOWN, CLIENT_CONNECTING, CLIENT_OPEN, CLIENT_CLOSING, CLIENT_CLOSED };
-
-enum client_event {
-    CLIENT_OPENED,
-    CLIENT_FAILED,  /* an attempt to connect did */
-    CLIENT_LOST,    /* an open connection was; its channels have been told */
-    CLIENT_BLOCKED, /* by connection.blocked */
-    CLIENT_UNBLOCKED,
-    CLIENT_DRAINED, /* it is no longer congested */
-    CLIENT_ENDED,   /* it is CLIENT_CLOSED, for good */
-};
-
-/* client_create copies all of it. */
-struct client_settings {
-    /* Tried in turn. The delay comes after a loss, and after all of them have failed. */
-    const struct uri *uris;
-    size_t uri_count;
-    int64_t reconnect_ms; /* 0 ends the client in place of the delay */
-
-    const char *connection_name;
-    uint16_t heartbeat_seconds; /* where the URI has none; 0 for 10 */
-    SSL_CTX *tls;               /* for amqps, in place of the URI's files; optional */
-
-    /* For a URI without a host, which fails if this is NULL. The client logs in there with
-     * EXTERNAL, and has no heartbeats. */
-    transport_dial_fn *dial_local;
-    void *dial_context;
-};
-
-struct client_status {
-    enum client_state state;
-    size_t uri_index;      /* of the connection, or of the last attempt */
-    const struct uri *uri; /* the client's copy of that */
-    unsigned openings;     /* how often it has been open */
-    bool is_blocked;
-    struct problem cause; /* of the last failure, loss or block; it has no password */
-    uint16_t close_code;  /* of the broker's connection.close, if that was the cause, or 0 */
-    struct bytes server_properties; /* a checked table, while it is open */
-};
-
-/* Hears of a client's events. It is its owner's memory. */
-struct client_watcher {
-    struct list link;
-    void (*notice)(struct client_watcher *watcher, enum client_event event);
-};
+#include "client/settings.h"
+#include "client/status.h"
 
 struct client;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/channel.h"
+#include "client/client.h"
 
 /* All zero is an empty list. */
 struct setup {

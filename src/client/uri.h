@@ -44,7 +44,8 @@ static inline bool uri_is_local(const struct uri *uri)
     return !uri->host;
 }
 
-/* These take any text, valid or not, and the caller frees the result. */
+/* These take any text, but keep only the scheme of one that is not valid. The caller frees the
+ * result. */
 
 /* Without user, password and query, as RabbitMQ shows it in a status or in x-received-from. */
 char *uri_without_credentials(struct bytes text);

@@ -1,0 +1,7 @@
+/* Channel 0 of a client: the handshake, blocking and closing. */
+#pragma once
+
+#include "client/state.h"
+
+/* False for a frame that is malformed or out of place. */
+bool control_take_frame(struct client *client, struct frame frame);

@@ -1,0 +1,6 @@
+/* Cuts what a client reads into frames. */
+#pragma once
+
+#include "client/state.h"
+
+void input_receive(struct client *client, struct bytes input);

@@ -1,0 +1,37 @@
+#include "client/state.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "codec/table.h"
+
+void client_lose(struct client *client, const char *format, ...)
+{
+    if (client->is_lost)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(client->status.cause.text, sizeof client->status.cause.text, format, arguments);
+    va_end(arguments);
+    client->is_lost = true;
+    alarm_set_at_once(&client->alarm);
+}
+
+/* A watcher may remove any other. */
+void client_notify(struct client *client, enum client_event event)
+{
+    struct list untold;
+    list_take_all(&untold, &client->watchers);
+    while (!list_is_empty(&untold)) {
+        struct client_watcher *watcher = LIST_POP(&untold, struct client_watcher, link);
+        list_append(&client->watchers, &watcher->link);
+        watcher->notice(watcher, event);
+    }
+}
+
+bool table_has_capability(struct bytes properties, const char *capability)
+{
+    struct field table, flag;
+    return table_find(properties, "capabilities", &table) && table.tag == 'F' &&
+           table_find(table.value, capability, &flag) && field_is_true(flag);
+}
