@@ -91,7 +91,7 @@ void fixture_run(const struct fixture_store *chosen, void (*converse)(struct tes
 struct test_client *connect_silently(void)
 {
     struct test_client *client = allocate_zeroed(sizeof *client);
-    struct peer peer = {.name = "test", .is_loopback = true};
+    struct peer peer = {.name = "test", .origin.is_loopback = true};
     client->connection = connection_create(&server, &peer, ignore_wake, NULL);
     list_append(&clients, &client->link);
     return client;

@@ -52,7 +52,7 @@ def as_role(database, role):
 
 def test_no_postgresql_at_that_address(make_server):
     port = free_port()
-    line = refusal(make_server(conninfo=f"host=127.0.0.1 port={port} password={PASSWORD}"))
+    line = refusal(make_server("--database-wait", "off", conninfo=f"host=127.0.0.1 port={port} password={PASSWORD}"))
     assert str(port) in line and "--database" in line
     assert PASSWORD not in line
 

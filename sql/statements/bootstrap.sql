@@ -48,6 +48,26 @@ from pgque_amqp.server;
 -- name: set_schema_state
 update pgque_amqp.server set schema_version = $1::bigint, functions_digest = $2;
 
+-- The user and the vhost of sql/migrations/001_catalog.sql, and with them their permission.
+-- name: remove_defaults
+with removed as (delete from pgque_amqp.account)
+delete from pgque_amqp.vhost;
+
+-- name: has_no_user_or_vhost
+select not exists (select from pgque_amqp.account) and not exists (select from pgque_amqp.vhost);
+
+-- name: add_first_user
+with account as (
+    insert into pgque_amqp.account (name, password_hash, hashing_algorithm, tags)
+    values (convert_from($1::bytea, 'UTF8'), translate(encode($2::bytea, 'base64'), e'\n', ''), $3::text,
+            '["administrator"]')
+    returning name
+), vhost as (
+    insert into pgque_amqp.vhost (name, description) values ($4::bytea, 'Default virtual host')
+    returning name
+)
+insert into pgque_amqp.permission select vhost.name, account.name, '.*', '.*', '.*' from vhost, account;
+
 -- name: check_copy
 select pgque_amqp._check_copy();
 

@@ -27,8 +27,10 @@ static const struct api_route *const tables[] = {
     user_routes,       vhost_routes,       NULL};
 
 static const struct public_route public_table[] = {
-    {.path = "/health", .handle = health_check_service},
-    {.path = "/healthz", .handle = health_check_service},
+    {.path = "/livez", .handle = health_check_liveness, .answers_while_starting = true},
+    {.path = "/health/live", .handle = health_check_liveness, .answers_while_starting = true},
+    {.path = "/health", .handle = health_check_service, .answers_while_starting = true},
+    {.path = "/healthz", .handle = health_check_service, .answers_while_starting = true},
     {.path = "/api/health/checks/alarms", .handle = health_check_alarms},
     {.path = "/metrics", .handle = metrics_reply_totals, .is_for_anonymous_only = true},
     {0},

@@ -67,7 +67,7 @@ enum finish_with { FINISH_WITH_NOTHING, FINISH_WITH_CLOSE_OK, FINISH_WITH_SHUTDO
 struct peer {
     char name[64];     /* address and port, for the log */
     char our_name[64]; /* those that it connected to */
-    bool is_loopback;
+    struct login_origin origin;
     bool is_encrypted;
     bool is_in_process;    /* a shovel or a federation link, whose login has been checked */
     bool is_unrestricted;  /* such a one that has no user: all is allowed to it */

@@ -59,7 +59,7 @@ static bool admits_without_password(const struct connection *connection, const c
 {
     return connection->peer.is_unrestricted ||
            login_is_allowed(connection->server->broker, bytes_of_text(user),
-                            connection->peer.is_loopback);
+                            connection->peer.origin.is_loopback);
 }
 
 static bool is_usable(const struct connection *connection, enum mechanism mechanism)
@@ -129,7 +129,7 @@ static void refuse_login(struct connection *connection)
 {
     log_warning("refused the login of user '%.*s' from %s%s", PRINT_BYTES(connection->user_name),
                 connection->peer.name,
-                bytes_are(connection->user_name, "guest") && !connection->peer.is_loopback
+                bytes_are(connection->user_name, "guest") && !connection->peer.origin.is_loopback
                     ? ": guest may log in from loopback only"
                     : "");
     if (!connection->wants_login_notice) {
@@ -171,7 +171,7 @@ static enum login_verdict check_login(struct connection *connection, enum mechan
                                                 : credentials_from_amqplain(response, &credentials);
     connection->user_name = bytes_copy(credentials.name);
     return is_read ? login_begin(&connection->login, broker, credentials.name, credentials.password,
-                                 peer->is_loopback)
+                                 peer->origin)
                    : LOGIN_REFUSED;
 }
 

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "amqp/mechanism.h"
+#include "base/networks.h"
 
 struct amqp_settings {
     const char *product;
@@ -16,4 +17,5 @@ struct amqp_settings {
     size_t channels;    /* on one connection */
     size_t login_bytes; /* that a client may send before it has logged in */
     int64_t handshake_ms;
+    struct networks proxies; /* whose connections begin with a PROXY header */
 };

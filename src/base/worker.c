@@ -11,7 +11,6 @@
 struct worker {
     struct list urgent;
     struct list ordinary;
-    size_t backlog;
     struct job *running;
     pthread_t thread;
     int bell;
@@ -28,10 +27,8 @@ static void *run(void *context)
 
 static struct job *take_next(struct worker *worker)
 {
-    struct job *job = LIST_POP(list_is_empty(&worker->urgent) ? &worker->ordinary : &worker->urgent,
-                               struct job, link);
-    worker->backlog -= job != NULL;
-    return job;
+    return LIST_POP(list_is_empty(&worker->urgent) ? &worker->ordinary : &worker->urgent,
+                    struct job, link);
 }
 
 /* Signals stay with the loop's thread. */
@@ -99,12 +96,13 @@ void worker_destroy(struct worker *worker)
 void worker_submit(struct worker *worker, struct job *job)
 {
     job->has_run = false;
-    list_append(job->is_urgent ? &worker->urgent : &worker->ordinary, &job->link);
-    worker->backlog++;
+    list_insert_after(job->is_urgent ? worker->urgent.previous : &worker->ordinary, &job->link);
     event_active(worker->rung, EV_READ, 0);
 }
 
-size_t worker_backlog(const struct worker *worker)
+bool worker_withdraw(struct job *job)
 {
-    return worker->backlog;
+    bool is_waiting = list_is_linked(&job->link);
+    list_remove(&job->link);
+    return is_waiting;
 }

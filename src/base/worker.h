@@ -20,5 +20,9 @@ struct worker *worker_create(struct event_base *base);
 /* Waits for the job that runs, and skips the others. Accepts NULL. */
 void worker_destroy(struct worker *worker);
 
+/* Urgent jobs run in order. Of the others the newest runs first, so a backlog delays only itself.
+ */
 void worker_submit(struct worker *worker, struct job *job);
-size_t worker_backlog(const struct worker *worker);
+
+/* Takes back a job that still waits, for which `done` is then not called. False if it has begun. */
+bool worker_withdraw(struct job *job);

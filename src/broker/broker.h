@@ -47,6 +47,8 @@ struct broker {
     struct meter meter;
     struct map vhosts;
     struct map users;
+    bool has_slow_hashes;                /* some user's password has one */
+    struct failed_logins *failed_logins; /* NULL until it is needed */
     struct json_t *configuration;
     struct list clients;
     struct target_watcher *watcher; /* NULL while nothing is federated */

@@ -8,6 +8,7 @@
 #include "cli/commands/backup.h"
 #include "cli/commands/bridge.h"
 #include "cli/commands/definitions.h"
+#include "cli/commands/definitions_folder.h"
 #include "cli/commands/dlq.h"
 #include "cli/commands/move.h"
 #include "cli/commands/permission.h"
@@ -20,6 +21,7 @@
 #include "cli/commands/vhost.h"
 #include "cli/settings/option_sources.h"
 #include "cli/settings/serve_flags.h"
+#include "cli/settings/variables.h"
 #include "server/server.h"
 
 static const struct command *const subjects[] = {
@@ -84,6 +86,25 @@ static int print_help(void)
     return print_serve_help();
 }
 
+static bool read_definitions(struct options *options, struct problem *problem)
+{
+    if (!options->definitions_path)
+        return true;
+    options->server.definitions = definitions_read_all(options->definitions_path, problem);
+    return options->server.definitions != NULL;
+}
+
+static bool serve(const struct server_settings *settings, struct problem *problem)
+{
+    if (!server_check(settings, problem))
+        return false;
+    variables_warn_of_unknown();
+    if (settings->definitions && first_user_is_chosen(&settings->first_user))
+        log_warning("with --load-definitions no default user or vhost is created; list them in the "
+                    "definitions");
+    return server_run(settings, problem);
+}
+
 static int run_serve(int count, char *const *arguments)
 {
     if (asks_for_help(count, arguments))
@@ -94,9 +115,9 @@ static int run_serve(int count, char *const *arguments)
     bool is_parsed = options_read(&options, count, arguments, &problem);
     log_set_level(options.log_level);
     log_set_json(options.logs_json);
-    if (!is_parsed)
+    if (!is_parsed || !read_definitions(&options, &problem))
         status = fail(EXIT_USAGE, &problem);
-    else if (!server_run(&options.server, &problem))
+    else if (!serve(&options.server, &problem))
         status = fail(EXIT_FAILURE, &problem);
     options_free(&options);
     threads_exit_if_abandoned(status);
@@ -123,6 +144,9 @@ static int run_command(const struct command *command, int count, char *const *wo
         command_print_help(command);
         return EXIT_SUCCESS;
     }
+    struct problem problem;
+    if (!variables_read_command_files(&problem))
+        return fail(EXIT_USAGE, &problem);
     int status = command_run(command, count, words);
     threads_exit_if_abandoned(status);
     return status;

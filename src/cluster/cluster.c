@@ -136,8 +136,10 @@ static void on_review_due(struct timer *timer)
 {
     struct cluster *cluster = CONTAINER_OF(timer, struct cluster, review_timer);
     database_open_soon(cluster->databases.main);
-    placement_review(cluster);
-    placement_rebalance(cluster);
+    if (cluster_has_joined(cluster)) {
+        placement_review(cluster);
+        placement_rebalance(cluster);
+    }
     cluster_set_timer(cluster, timer, REVIEW_MS);
 }
 
@@ -195,11 +197,14 @@ void cluster_flush(struct cluster *cluster)
 
 static void on_database_opened(struct database_set *databases)
 {
-    CONTAINER_OF(databases, struct cluster, databases)->is_settling = true;
+    struct cluster *cluster = CONTAINER_OF(databases, struct cluster, databases);
+    cluster->is_settling = true;
+    timer_set_by(&cluster->broker->clock, &cluster->lease_timer,
+                 greater(cluster->broker->clock.now, cluster->silent_until));
 }
 
 struct cluster *cluster_join(const struct cluster_settings *settings, struct links *links,
-                             struct api *api, struct problem *problem)
+                             struct api *api)
 {
     struct amqp_server *server = links->server;
     struct cluster *cluster = allocate(sizeof *cluster);
@@ -224,18 +229,23 @@ struct cluster *cluster_join(const struct cluster_settings *settings, struct lin
     cluster->instance_review = instance_review_create(cluster);
     pg_set_defaults();
     cluster->databases.main = database_create_main(&cluster->databases);
-    if (!database_open_now(cluster->databases.main)) {
-        *problem = cluster->databases.main->bootstrap.problem;
-        cluster_destroy(cluster);
-        return NULL;
-    }
+    database_open_soon(cluster->databases.main);
     server->cluster = cluster;
     server->seeks_owner = owner_lookup_set;
     api->forwarder = &cluster_forwarder;
     links->accept_server = node_rpc_accept;
-    cluster_set_timer(cluster, &cluster->lease_timer, 0);
     cluster_set_timer(cluster, &cluster->review_timer, REVIEW_MS);
     return cluster;
+}
+
+bool cluster_has_joined(const struct cluster *cluster)
+{
+    return cluster->databases.first_opening == OPENING_DONE;
+}
+
+bool cluster_is_waiting(const struct cluster *cluster)
+{
+    return cluster->databases.first_opening == OPENING_WAITS;
 }
 
 bool cluster_is_healthy(const struct cluster *cluster)
@@ -263,6 +273,8 @@ bool cluster_is_ready(const struct cluster *cluster)
 
 const struct problem *cluster_failure(const struct cluster *cluster)
 {
+    if (cluster->databases.first_opening == OPENING_FAILED)
+        return &cluster->databases.main->bootstrap.problem;
     return cluster->has_failed ? &cluster->failure : NULL;
 }
 

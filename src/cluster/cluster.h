@@ -8,10 +8,15 @@
 struct api;
 struct cluster;
 
-/* Blocks until the main database is open. Borrows `links` and `api`, and sets their hooks for the
- * cluster. NULL on failure. */
+/* Starts to open the main database, which ends in cluster_has_joined or cluster_failure. Borrows
+ * `links` and `api`, and sets their hooks for the cluster. */
 struct cluster *cluster_join(const struct cluster_settings *settings, struct links *links,
-                             struct api *api, struct problem *problem);
+                             struct api *api);
+
+bool cluster_has_joined(const struct cluster *cluster);
+
+/* Whether its first try to join has failed for a cause that may pass. It goes on trying. */
+bool cluster_is_waiting(const struct cluster *cluster);
 
 /* Ends a loop turn: starts the work that has gathered. */
 void cluster_flush(struct cluster *cluster);
@@ -29,7 +34,7 @@ bool cluster_holds_lease(const struct cluster *cluster);
 /* Whether the main database is known to be no copy, so that shovels and federation may dial. */
 bool cluster_may_dial(const struct cluster *cluster);
 
-/* Why it was last evicted or failed to join, or NULL. It joins again by itself. */
+/* Why it was last evicted or failed to join, or NULL. After an eviction it joins again. */
 const struct problem *cluster_failure(const struct cluster *cluster);
 
 /* Why this release can no longer serve its databases and must stop, or NULL. */

@@ -1,7 +1,6 @@
 #include "cluster/database.h"
 
-#include <unistd.h>
-
+#include "broker/auth/password.h"
 #include "broker/configuration.h"
 #include "broker/control/outage.h"
 #include "broker/session/client.h"
@@ -9,7 +8,7 @@
 #include "broker/vhost.h"
 #include "codec/json.h"
 
-enum { RETRY_MS = 250, REPORT_AGAIN_MS = 10000, REPORT_AGAIN_TRIES = 10 };
+enum { RETRY_MS = 250, AFTER_LOCK_MS = 1000, REPORT_AGAIN_MS = 10000 };
 
 static void open_store(struct database *database)
 {
@@ -20,6 +19,9 @@ static void open_store(struct database *database)
     database->store = postgres_store_open(&database->bootstrap, set->settings.timeout_ms, set->base,
                                           database->journal);
     postgres_store_set_doubt(database->store, set->is_in_doubt);
+    set->first_opening = OPENING_DONE;
+    first_user_free(&database->bootstrap.first_user);
+    database->may_wait = false;
     set->opened(set);
 }
 
@@ -27,12 +29,15 @@ static void run_bootstrap(void *context)
 {
     struct database *database = context;
     database->is_bootstrapped = bootstrap_run(&database->bootstrap);
+    database->is_away = !database->is_bootstrapped && database->may_wait &&
+                        pg_is_away(database->bootstrap.conninfo, database->bootstrap.problem.text);
 }
 
 static void database_free(void *context)
 {
     struct database *database = context;
     bootstrap_abandon(&database->bootstrap);
+    first_user_free(&database->bootstrap.first_user);
     bytes_free(database->bootstrap.vhost);
     free(database->bootstrap.claim.terms.known);
     free((void *)database->bootstrap.conninfo);
@@ -51,6 +56,24 @@ static void note_outdated(struct database *database)
         database->set->outdated = bootstrap->problem;
 }
 
+/* A lock or a slow answer is waited for without a bound, as PostgreSQL is there. */
+static void note_failure_at_start(struct database *database, int64_t now)
+{
+    struct database_set *set = database->set;
+    if (database->bootstrap.has_given_up_waiting) {
+        database->retry_at = now + AFTER_LOCK_MS;
+    } else if (!database->is_away || now >= set->settings.wait_until) {
+        set->first_opening = OPENING_FAILED;
+        database->retry_at = NEVER;
+        return;
+    }
+    set->first_opening = OPENING_WAITS;
+    if (now - database->reported_at >= REPORT_AGAIN_MS) {
+        database->reported_at = now;
+        log_warning("waiting to start: %s; trying again", database->bootstrap.problem.text);
+    }
+}
+
 static void on_bootstrapped(void *context)
 {
     struct database *database = context;
@@ -63,6 +86,8 @@ static void on_bootstrapped(void *context)
         bootstrap_abandon(&database->bootstrap);
     } else if (database->is_bootstrapped) {
         open_store(database);
+    } else if (database->set->first_opening != OPENING_DONE) {
+        note_failure_at_start(database, now);
     } else if (database->bootstrap.is_outdated) {
         note_outdated(database);
     } else if (database->bootstrap.is_from_copy) {
@@ -94,10 +119,22 @@ static struct database *create(struct database_set *set, struct bytes conninfo)
     return database;
 }
 
+static struct first_user hashed_copy(const struct first_user *user)
+{
+    struct first_user copy = first_user_copy(user);
+    if (first_user_is_chosen(user)) {
+        copy.hash = password_hash(bytes_of_text(user->password ? user->password : "guest"));
+        copy.hashing = OWN_HASHING;
+    }
+    return copy;
+}
+
 struct database *database_create_main(struct database_set *set)
 {
     struct database *database = create(set, bytes_of_text(set->settings.conninfo));
     database->journal = &set->broker->journal;
+    database->bootstrap.first_user = hashed_copy(&set->settings.first_user);
+    database->may_wait = set->settings.wait_until > set->broker->clock.now;
     return database;
 }
 
@@ -132,19 +169,6 @@ struct database *database_create_own(struct database_set *set, const json_t *pla
     tenant_make_proof(set->secret, bootstrap->vhost, bootstrap->claim.proof);
     map_add(&set->own, &database->node, bootstrap->vhost);
     return database;
-}
-
-bool database_open_now(struct database *database)
-{
-    struct bootstrap *bootstrap = &database->bootstrap;
-    for (unsigned tries = 0; !bootstrap_run(bootstrap); tries++, sleep(1)) {
-        if (!bootstrap->has_given_up_waiting)
-            return false;
-        if (tries % REPORT_AGAIN_TRIES == 0)
-            log_warning("%s; trying again", bootstrap->problem.text);
-    }
-    open_store(database);
-    return true;
 }
 
 void database_open_soon(struct database *database)

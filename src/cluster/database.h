@@ -7,8 +7,12 @@
 #include "cluster/settings.h"
 #include "store/postgres_store.h"
 
+/* Of the main database, since this server started. */
+enum first_opening { OPENING_BEGUN, OPENING_WAITS, OPENING_FAILED, OPENING_DONE };
+
 /* This server's databases, and what they share. */
 struct database_set {
+    enum first_opening first_opening;
     struct cluster_settings settings;
     struct broker *broker;
     struct event_base *base;
@@ -29,6 +33,8 @@ struct database {
     struct thread *opener;      /* or NULL */
     struct bootstrap bootstrap; /* the opener's, while there is one */
     bool is_bootstrapped;
+    bool may_wait; /* for a PostgreSQL that is not up, so the opener sets `is_away` */
+    bool is_away;
     bool has_tried;
     bool is_stopping;
     bool is_from_copy; /* as the opener has found, so it is not tried again */
@@ -43,10 +49,6 @@ struct database *database_create_main(struct database_set *set);
 
 /* For an item of the configuration's placements. */
 struct database *database_create_own(struct database_set *set, const json_t *placement);
-
-/* Blocks, for as long as it has only to wait. After a failure, `bootstrap.problem` has the cause.
- */
-bool database_open_now(struct database *database);
 
 /* On a thread of its own, if it has no store and has not just tried. */
 void database_open_soon(struct database *database);

@@ -29,7 +29,7 @@ static json_t *describe(const struct cluster *cluster, const struct connection *
     buffer_add_base64(&properties, connection->client_properties);
     json_t *described =
         json_pack(CLIENT_FORMAT, "kind", "client", "via", (json_int_t)this_node(cluster), "peer",
-                  peer->name, "loopback", peer->is_loopback, "encrypted", peer->is_encrypted,
+                  peer->name, "loopback", peer->origin.is_loopback, "encrypted", peer->is_encrypted,
                   "user", connection->user_name.data, "vhost", connection->vhost_name.data,
                   "mechanism", connection->mechanism, "legacy", connection->is_legacy,
                   "cancel_notice", connection->wants_cancel_notice, "block_notice",
@@ -124,7 +124,8 @@ void owner_lookup_answer(struct cluster *cluster, struct node_rpc *rpc, json_t *
         node_rpc_reply(rpc, json_object());
         return;
     }
-    struct peer peer = {.is_loopback = loopback, .is_encrypted = encrypted, .relaying_node = via};
+    struct peer peer = {
+        .origin.is_loopback = loopback, .is_encrypted = encrypted, .relaying_node = via};
     peer.is_unrestricted = json_is_true(json_object_get(request, "unrestricted"));
     snprintf(peer.name, sizeof peer.name, "%s", address);
     snprintf(peer.our_name, sizeof peer.our_name, "%s", entry);

@@ -1,14 +1,11 @@
 #include "net/link.h"
 
-#include <netdb.h>
-#include <stdio.h>
-
 #include "amqp/allowance.h"
 #include "amqp/connection_lifecycle.h"
 #include "amqp/connection_state.h"
 #include "amqp/finish.h"
 #include "amqp/input.h"
-#include "base/address.h"
+#include "net/peer.h"
 
 enum { READ_SIZE = 256 << 10 };
 
@@ -18,7 +15,10 @@ struct link {
     struct links *links;
     struct connection *connection;
     struct stream stream;
-    const struct tls *tls; /* until its handshake is done */
+    const struct tls *tls;             /* until its handshake is done */
+    struct proxy_reader *proxy_reader; /* while a proxy's header is due */
+    bool lacks_proxy_header;           /* as only another server may */
+    bool is_held;                      /* until links_admit_clients */
     struct event *readable;
     struct event *writable;
     bool is_reading;
@@ -53,6 +53,12 @@ struct stream link_detach(struct connection *connection, struct evbuffer *unsent
     return stream;
 }
 
+static bool is_proxy_header(struct bytes input)
+{
+    enum proxy_verdict verdict = proxy_header_parse(input, &(struct proxy_header){0});
+    return verdict != PROXY_ABSENT && verdict != PROXY_INCOMPLETE;
+}
+
 /* Whether the first input shows that this is no client. */
 static bool turn_away(struct link *link, struct bytes input)
 {
@@ -64,7 +70,50 @@ static bool turn_away(struct link *link, struct bytes input)
                                    bytes_after(input, SERVER_HEADER.size));
     else if (link->stream.ssl && tls_is_for_servers(link->stream.ssl))
         connection_drop(connection, "it came as a server, and did not speak as one");
+    else if (link->lacks_proxy_header)
+        connection_drop(connection, "it is in --proxy-protocol-from, and sent no PROXY header");
+    else if (is_proxy_header(input))
+        connection_drop(connection,
+                        "it sent a PROXY header where --proxy-protocol-from allows none");
     return connection->state == CONNECTION_CLOSED;
+}
+
+static void read_proxy_header(struct link *link)
+{
+    struct connection *connection = link->connection;
+    enum proxy_verdict verdict =
+        peer_read_proxy_header(&connection->peer, link->proxy_reader, link->stream.socket);
+    if (verdict == PROXY_MALFORMED) {
+        connection_drop(connection, "its PROXY header is malformed");
+    } else if (verdict != PROXY_INCOMPLETE) {
+        link->lacks_proxy_header = verdict == PROXY_ABSENT;
+        free(link->proxy_reader);
+        link->proxy_reader = NULL;
+    } else if (link->proxy_reader->has_ended) {
+        connection_enter(connection, CONNECTION_CLOSED);
+    }
+}
+
+static void take_input(struct link *link, struct bytes input)
+{
+    struct connection *connection = link->connection;
+    link->is_held = link->links->holds_clients && connection->state == CONNECTION_AWAITS_HEADER;
+    if (link->is_held) {
+        buffer_add(&connection->early_input, input);
+        wake(link);
+    } else {
+        connection_receive(connection, input);
+    }
+}
+
+void links_admit_clients(struct links *links)
+{
+    links->holds_clients = false;
+    list_for_each (link, &links->all, struct link, in_all) {
+        if (link->is_held)
+            connection_resume_input(link->connection);
+        link->is_held = false;
+    }
 }
 
 /* Returns whether there may be more to read at once. */
@@ -72,6 +121,10 @@ static bool read_once(struct link *link)
 {
     struct connection *connection = link->connection;
     struct stream *stream = &link->stream;
+    if (link->proxy_reader) {
+        read_proxy_header(link);
+        return false;
+    }
     size_t size =
         stream_read(stream, link->links->scratch,
                     allowance_wants_small_reads(connection) ? STREAM_LEAST_READ : READ_SIZE);
@@ -82,7 +135,7 @@ static bool read_once(struct link *link)
         link->tls = NULL;
     }
     if (size)
-        connection_receive(connection, bytes_at(link->links->scratch, size));
+        take_input(link, bytes_at(link->links->scratch, size));
     if (stream->fault)
         log_warning("TLS failed on the connection from %s: %s", connection->peer.name,
                     stream->fault);
@@ -113,26 +166,6 @@ static void on_writable(evutil_socket_t socket, short events, void *context)
     wake(link);
 }
 
-static void name_address(char *name, size_t room, const struct sockaddr *address, socklen_t size)
-{
-    char host[INET6_ADDRSTRLEN] = "";
-    char port[8] = "";
-    getnameinfo(address, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(name, room, address->sa_family == AF_INET ? "%s:%s" : "[%s]:%s", host, port);
-}
-
-static struct peer peer_at(int socket, const struct sockaddr *address, socklen_t size)
-{
-    struct peer peer = {.is_loopback = address_is_loopback(address)};
-    name_address(peer.name, sizeof peer.name, address, size);
-    struct sockaddr_storage ours = {0};
-    size = sizeof ours;
-    getsockname(socket, (struct sockaddr *)&ours, &size);
-    name_address(peer.our_name, sizeof peer.our_name, (struct sockaddr *)&ours, size);
-    return peer;
-}
-
 struct connection *link_adopt(struct links *links, struct stream stream, const struct peer *peer)
 {
     struct link *link = allocate_zeroed(sizeof *link);
@@ -147,15 +180,17 @@ struct connection *link_adopt(struct links *links, struct stream stream, const s
     return link->connection = connection_create(links->server, peer, wake, link);
 }
 
-void link_open(struct links *links, int socket, const struct sockaddr *address, socklen_t size,
+void link_open(struct links *links, int socket, const struct sockaddr *address,
                const struct tls *tls)
 {
     struct stream stream;
     stream_open(&stream, socket, tls ? tls_accept_client_or_server(tls) : NULL);
-    struct peer peer = peer_at(socket, address, size);
+    struct peer peer = peer_at(socket, address);
     peer.is_encrypted = tls != NULL;
     struct link *link = link_adopt(links, stream, &peer)->owner;
     link->tls = tls;
+    if (networks_contain(&links->server->settings.proxies, peer.origin.ip))
+        link->proxy_reader = allocate_zeroed(sizeof *link->proxy_reader);
 }
 
 static void link_free(struct link *link)
@@ -171,6 +206,7 @@ static void link_free(struct link *link)
     link->links->count--;
     list_remove(&link->in_all);
     list_remove(&link->in_awake);
+    free(link->proxy_reader);
     free(link);
 }
 
@@ -196,7 +232,7 @@ static void flush(struct link *link)
     struct connection *connection = link->connection;
     if (!link->is_full && output_size(&connection->output))
         write_once(link);
-    bool reads = connection_wants_input(connection) && !link->stream.has_ended;
+    bool reads = connection_wants_input(connection) && !link->stream.has_ended && !link->is_held;
     if (connection->state == CONNECTION_CLOSED || (link->stream.is_broken && !reads)) {
         link_free(link);
         return;

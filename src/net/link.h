@@ -17,7 +17,8 @@ struct links {
     struct list all;
     size_t count;
     struct list awake;
-    uint8_t *scratch; /* every read goes here, so an idle link has no buffer */
+    uint8_t *scratch;   /* every read goes here, so an idle link has no buffer */
+    bool holds_clients; /* only other servers are answered yet */
 
     /* Takes over a stream that began with SERVER_HEADER, and borrows what followed that. */
     void (*accept_server)(void *cluster, struct stream stream, struct bytes input);
@@ -26,8 +27,11 @@ struct links {
 void links_init(struct links *links, struct event_base *base, struct amqp_server *server);
 
 /* Takes over `socket`, which is non-blocking. `tls` is NULL for none. */
-void link_open(struct links *links, int socket, const struct sockaddr *address, socklen_t size,
+void link_open(struct links *links, int socket, const struct sockaddr *address,
                const struct tls *tls);
+
+/* Ends `holds_clients`, and answers those who have waited. */
+void links_admit_clients(struct links *links);
 
 /* Takes over `stream`, on which another server relays `peer`. The connection has said nothing. */
 struct connection *link_adopt(struct links *links, struct stream stream, const struct peer *peer);

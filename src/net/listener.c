@@ -41,6 +41,7 @@ static void on_accept(struct evconnlistener *accepting, evutil_socket_t socket,
                       struct sockaddr *address, int size, void *context)
 {
     (void)accepting;
+    (void)size;
     struct port *port = context;
     struct links *links = &port->listener->links;
     const char *cause = NULL;
@@ -52,7 +53,7 @@ static void on_accept(struct evconnlistener *accepting, evutil_socket_t socket,
         close(socket);
         report_refusal(port->listener, cause);
     } else {
-        link_open(links, socket, address, (socklen_t)size, port->tls);
+        link_open(links, socket, address, port->tls);
     }
 }
 

@@ -60,11 +60,21 @@ static bool open_http_port(struct ports *ports, struct node *node, const struct 
     return true;
 }
 
-bool ports_open(struct ports *ports, const struct server_settings *settings, struct node *node,
-                struct problem *problem)
+bool ports_open_http(struct ports *ports, const struct server_settings *settings, struct node *node,
+                     struct problem *problem)
 {
-    return open_http_port(ports, node, &settings->https, ports->tls, problem) &&
-           open_http_port(ports, node, &settings->http, NULL, problem) &&
-           open_amqp_port(ports, node, &settings->tls_listen, ports->tls, problem) &&
-           open_amqp_port(ports, node, &settings->listen, NULL, problem);
+    if (!ports->is_http_open)
+        ports->is_http_open = open_http_port(ports, node, &settings->https, ports->tls, problem) &&
+                              open_http_port(ports, node, &settings->http, NULL, problem);
+    return ports->is_http_open;
+}
+
+bool ports_open_amqp(struct ports *ports, const struct server_settings *settings, struct node *node,
+                     struct problem *problem)
+{
+    if (!ports->is_amqp_open)
+        ports->is_amqp_open =
+            open_amqp_port(ports, node, &settings->tls_listen, ports->tls, problem) &&
+            open_amqp_port(ports, node, &settings->listen, NULL, problem);
+    return ports->is_amqp_open;
 }

@@ -10,6 +10,8 @@ struct ports {
     struct listener *listener;
     struct http_server *http;
     struct tls *tls; /* or NULL */
+    bool is_http_open;
+    bool is_amqp_open;
 };
 
 /* Tries each address, and keeps none. */
@@ -22,6 +24,8 @@ bool ports_load_certificates(struct ports *ports, const struct server_settings *
 /* Reads them again, and logs the result. */
 void ports_reload_certificates(struct ports *ports);
 
-/* Starts to listen, and adds each port to the endpoints of `node`. */
-bool ports_open(struct ports *ports, const struct server_settings *settings, struct node *node,
-                struct problem *problem);
+/* Each starts to listen, unless it has already, and adds its ports to the endpoints of `node`. */
+bool ports_open_http(struct ports *ports, const struct server_settings *settings, struct node *node,
+                     struct problem *problem);
+bool ports_open_amqp(struct ports *ports, const struct server_settings *settings, struct node *node,
+                     struct problem *problem);

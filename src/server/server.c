@@ -11,6 +11,7 @@
 #include "broker/topology/history_save.h"
 #include "broker/vhost.h"
 #include "cluster/cluster.h"
+#include "server/definitions_loader.h"
 #include "server/loop.h"
 #include "server/ports.h"
 #include "server/postgres/private_postgres.h"
@@ -36,6 +37,7 @@ struct server {
     struct cluster *cluster;
     struct supervisor supervisor;
     struct address advertised;
+    struct definitions_loader loader;
 
     struct private_postgres *postgres; /* or NULL */
     struct timer revive_timer;
@@ -65,9 +67,12 @@ static bool run_until(struct server *server, bool (*is_done)(struct server *), i
 {
     for (;;) {
         clock_refresh(&server->broker->clock);
-        supervisor_review(&server->supervisor,
-                          (struct conditions){.holds_lease = cluster_holds_lease(server->cluster),
-                                              .may_dial = cluster_may_dial(server->cluster)});
+        /* A shovel that ran before the definitions might declare their queues otherwise. */
+        if (!server->api.is_starting)
+            supervisor_review(
+                &server->supervisor,
+                (struct conditions){.holds_lease = cluster_holds_lease(server->cluster),
+                                    .may_dial = cluster_may_dial(server->cluster)});
         broker_run(server->broker);
         cluster_flush(server->cluster);
         bool has_more_to_write =
@@ -97,6 +102,22 @@ static bool is_ready(struct server *server)
 static bool have_services_stopped(struct server *server)
 {
     return supervisor_has_stopped(&server->supervisor);
+}
+
+static bool has_tried_to_join(struct server *server)
+{
+    return is_ready(server) || cluster_is_waiting(server->cluster);
+}
+
+static bool has_loader_ended(struct server *server)
+{
+    return must_stop(server) || server->loader.state != LOADER_RUNS;
+}
+
+static bool has_loader_ended_or_company(struct server *server)
+{
+    return has_loader_ended(server) ||
+           json_array_size(configuration_list(server->broker, "nodes")) > 1;
 }
 
 static bool have_clients_left(struct server *server)
@@ -157,18 +178,21 @@ static bool join_cluster(struct server *server, const char *conninfo, struct pro
     if (!address_resolve(advertised, settings->advertise.port ? "--advertise" : "--listen",
                          problem))
         return false;
-    struct cluster_settings joining = {.conninfo = conninfo,
-                                       .timeout_ms = settings->database_timeout_ms,
-                                       .node_name = node_name(),
-                                       .host = advertised->host,
-                                       .port = advertised->port,
-                                       .uses_tls = settings->tls_listen.port != 0};
-    server->cluster =
-        cluster_join(&joining, listener_links(server->ports.listener), &server->api, problem);
-    return server->cluster != NULL;
+    int64_t now = clock_refresh(&server->broker->clock);
+    struct cluster_settings joining = {
+        .conninfo = conninfo,
+        .timeout_ms = settings->database_timeout_ms,
+        .wait_until = settings->database ? now + settings->database_wait_ms : 0,
+        .first_user = settings->first_user,
+        .node_name = node_name(),
+        .host = advertised->host,
+        .port = advertised->port,
+        .uses_tls = settings->tls_listen.port != 0};
+    server->cluster = cluster_join(&joining, listener_links(server->ports.listener), &server->api);
+    return true;
 }
 
-static bool open_ports(struct server *server, struct problem *problem)
+static void prepare_http(struct server *server)
 {
     server->node = (struct node){.tls = server->ports.tls,
                                  .started_at = server->broker->clock.now,
@@ -177,8 +201,52 @@ static bool open_ports(struct server *server, struct problem *problem)
                                  .context = server};
     server->api.node = &server->node;
     server->ports.http =
-        http_server_create(server->loop.base, &server->api, server->settings->http_body_size);
-    return ports_open(&server->ports, server->settings, &server->node, problem);
+        http_server_create(server->loop.base, &server->api, server->settings->http_body_size,
+                           &server->settings->http_proxies);
+}
+
+static bool open_http(struct server *server, struct problem *problem)
+{
+    return ports_open_http(&server->ports, server->settings, &server->node, problem);
+}
+
+static bool open_amqp(struct server *server, struct problem *problem)
+{
+    return ports_open_amqp(&server->ports, server->settings, &server->node, problem);
+}
+
+/* A start that has to wait opens the HTTP ports, so that a liveness probe does not end it. */
+static bool await_database(struct server *server, struct problem *problem)
+{
+    run_until(server, has_tried_to_join, NEVER);
+    if (!is_ready(server) && !open_http(server, problem))
+        return false;
+    run_until(server, is_ready, NEVER);
+    return !cluster_failure(server->cluster) ||
+           problem_set(problem, "%s", cluster_failure(server->cluster)->text);
+}
+
+/* Other servers call on the AMQP port, and one that loads definitions too may need this one. */
+static bool load_definitions(struct server *server, struct problem *problem)
+{
+    if (!server->settings->definitions)
+        return true;
+    definitions_loader_start(&server->loader, &server->api, server->settings->definitions);
+    if (!open_http(server, problem))
+        return false;
+    run_until(server, has_loader_ended_or_company, NEVER);
+    if (!has_loader_ended(server) && !open_amqp(server, problem))
+        return false;
+    run_until(server, has_loader_ended, NEVER);
+    return server->loader.state != LOADER_FAILED ||
+           problem_set(problem, "%s", server->loader.problem.text);
+}
+
+static bool admit_clients(struct server *server, struct problem *problem)
+{
+    server->api.is_starting = false;
+    links_admit_clients(listener_links(server->ports.listener));
+    return open_http(server, problem) && open_amqp(server, problem);
 }
 
 static bool stop(struct server *server, struct problem *problem)
@@ -213,10 +281,13 @@ static bool run(struct server *server, struct problem *problem)
     if (!conninfo || !join_cluster(server, conninfo, problem))
         return false;
     catch_signals(server);
-    run_until(server, is_ready, NEVER);
-    if (cluster_failure(server->cluster))
-        return problem_set(problem, "%s", cluster_failure(server->cluster)->text);
-    bool has_started = must_stop(server) || open_ports(server, problem);
+    prepare_http(server);
+    if (!await_database(server, problem))
+        return false;
+    if (!cluster_has_joined(server->cluster))
+        return true;
+    bool has_started = (must_stop(server) || load_definitions(server, problem)) &&
+                       (must_stop(server) || admit_clients(server, problem));
     if (has_started) {
         run_until(server, must_stop, NEVER);
         log_info("stopping");
@@ -236,9 +307,11 @@ static void init_server(struct server *server, const struct server_settings *set
     amqp_server_init(&server->amqp, server->broker, &settings->amqp);
     server->api = (struct api){.server = &server->amqp,
                                .routes = &admin_routes,
+                               .is_starting = true,
                                .scheduler = scheduler_create(&server->broker->clock)};
     server->ports.listener = listener_create(server->loop.base, &server->amqp);
     supervisor_init(&server->supervisor, listener_links(server->ports.listener));
+    listener_links(server->ports.listener)->holds_clients = true;
 }
 
 static void free_server(struct server *server)
@@ -253,6 +326,7 @@ static void free_server(struct server *server)
     listener_destroy(server->ports.listener);
     tls_free(server->ports.tls);
     http_server_stop(server->ports.http);
+    definitions_loader_stop(&server->loader);
     timer_cancel(&server->broker->clock, &server->revive_timer);
     amqp_server_free(&server->amqp);
     broker_destroy(server->broker);
@@ -263,12 +337,13 @@ static void free_server(struct server *server)
     loop_free(&server->loop);
 }
 
+bool server_check(const struct server_settings *settings, struct problem *problem)
+{
+    return ports_are_available(settings, problem);
+}
+
 bool server_run(const struct server_settings *settings, struct problem *problem)
 {
-    /* The ports open last, when the server is ready. Trying them first reports a taken one at once,
-     * and before a database has been created. */
-    if (!ports_are_available(settings, problem))
-        return false;
     process_prepare(settings->limits.memory);
     struct server server;
     init_server(&server, settings);

@@ -49,7 +49,8 @@ static enum login_verdict log_in(struct local_transport *local)
     const struct uri *uri = local->uri;
     if (uri->user && uri->password)
         return login_begin(&local->login, broker, bytes_of_text(uri->user),
-                           bytes_of_text(uri->password), true);
+                           bytes_of_text(uri->password),
+                           (struct login_origin){.is_loopback = true});
     return !uri->user || user_find(broker, bytes_of_text(uri->user)) ? LOGIN_ACCEPTED
                                                                      : LOGIN_REFUSED;
 }
@@ -59,7 +60,7 @@ static struct peer make_peer(const struct uri *uri)
 {
     static unsigned count;
     struct peer peer = {.our_name = "in-process:0",
-                        .is_loopback = true,
+                        .origin.is_loopback = true,
                         .is_in_process = true,
                         .is_unrestricted = !uri->user,
                         .certified_name = format_text("%s", uri->user ? uri->user : NO_USER_NAME)};

@@ -22,11 +22,18 @@ static void conclude(struct call *call, const char *failure, json_t *details)
 static const char *service_failure(const struct call *call)
 {
     const struct node *node = call->api->node;
+    if (call->api->is_starting)
+        return STARTING_REASON;
     if (!node->is_healthy(node->context))
         return NO_DATABASE;
     if (call->broker->blocked_tickers)
         return NO_TICKS;
     return call->broker->unread_queues[READS_FAIL] ? UNREADABLE : NULL;
+}
+
+void health_check_liveness(struct call *call)
+{
+    conclude(call, NULL, NULL);
 }
 
 void health_check_service(struct call *call)

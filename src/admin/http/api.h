@@ -1,6 +1,10 @@
 /* What all calls of the management API share. The server fills it in before a port opens. */
 #pragma once
 
+#include <stdbool.h>
+
+#define STARTING_REASON "the server is starting"
+
 struct amqp_server;
 struct forwarder;
 struct node;
@@ -13,4 +17,5 @@ struct api {
     const struct forwarder *forwarder;
     const struct node *node;
     struct scheduler *scheduler;
+    bool is_starting; /* it waits for its database or loads definitions, and serves no client */
 };

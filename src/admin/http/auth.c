@@ -7,19 +7,36 @@
 #include "admin/http/response.h"
 #include "admin/http/router.h"
 #include "amqp/connection.h"
-#include "base/address.h"
 
 struct pending_request {
     struct login login;
     const struct api *api;
+    struct http_connection *connection;
     struct evhttp_request *request;
     struct bytes user_name;
 };
+
+static void pending_free(struct pending_request *pending)
+{
+    bytes_free(pending->user_name);
+    free(pending);
+}
+
+static void on_closed(void *context)
+{
+    struct pending_request *pending = context;
+    login_cancel(&pending->login);
+    /* evhttp frees only a request that still belongs to its connection. */
+    if (!evhttp_request_get_connection(pending->request))
+        evhttp_request_free(pending->request);
+    pending_free(pending);
+}
 
 static void on_verdict(struct login *login, bool is_accepted)
 {
     struct pending_request *pending = CONTAINER_OF(login, struct pending_request, login);
     struct evhttp_request *request = pending->request;
+    http_connection_resume(pending->connection);
     if (is_accepted) {
         struct evbuffer *body = evhttp_request_get_input_buffer(request);
         struct api_request taken = {
@@ -31,13 +48,16 @@ static void on_verdict(struct login *login, bool is_accepted)
             .body = bytes_at(evbuffer_pullup(body, -1), evbuffer_get_length(body))};
         router_serve(pending->api, &taken, http_respond, request);
     } else {
+        if (pending->user_name.data)
+            log_warning("refused the HTTP login of user '%.*s' from %s",
+                        PRINT_BYTES(pending->user_name),
+                        http_connection_peer(pending->connection)->name);
         evhttp_add_header(evhttp_request_get_output_headers(request), "WWW-Authenticate",
                           "Basic realm=\"RabbitMQ Management\"");
         call_refuse(call_create(pending->api, http_respond, request), HTTP_UNAUTHORIZED,
                     "Not_Authorized");
     }
-    bytes_free(pending->user_name);
-    free(pending);
+    pending_free(pending);
 }
 
 static enum login_verdict begin_login(struct pending_request *pending)
@@ -52,12 +72,10 @@ static enum login_verdict begin_login(struct pending_request *pending)
     const uint8_t *colon = memchr(both.data, ':', both.size);
     enum login_verdict verdict = LOGIN_REFUSED;
     if (colon) {
-        const struct sockaddr *address =
-            evhttp_connection_get_addr(evhttp_request_get_connection(pending->request));
         pending->user_name = bytes_copy(bytes_at(both.data, (size_t)(colon - both.data)));
         verdict = login_begin(&pending->login, pending->api->server->broker, pending->user_name,
                               bytes_after(both, pending->user_name.size + 1),
-                              address && address_is_loopback(address));
+                              http_connection_peer(pending->connection)->origin);
     }
     OPENSSL_cleanse(decoded.data, decoded.size);
     buffer_free(&decoded);
@@ -74,7 +92,8 @@ static bool may_be_forged(struct evhttp_request *request)
            (!type || strncasecmp(type, "application/json", strlen("application/json")) != 0);
 }
 
-void auth_serve(const struct api *api, struct evhttp_request *request)
+void auth_serve(const struct api *api, struct http_connection *connection,
+                struct evhttp_request *request)
 {
     if (may_be_forged(request)) {
         call_refuse(call_create(api, http_respond, request), HTTP_BADREQUEST,
@@ -86,8 +105,11 @@ void auth_serve(const struct api *api, struct evhttp_request *request)
         return;
     }
     struct pending_request *pending = allocate(sizeof *pending);
-    *pending = (struct pending_request){.login.done = on_verdict, .api = api, .request = request};
+    *pending = (struct pending_request){
+        .login.done = on_verdict, .api = api, .connection = connection, .request = request};
     enum login_verdict verdict = begin_login(pending);
-    if (verdict != LOGIN_PENDING)
+    if (verdict == LOGIN_PENDING)
+        http_connection_suspend(connection, on_closed, pending);
+    else
         on_verdict(&pending->login, verdict == LOGIN_ACCEPTED);
 }

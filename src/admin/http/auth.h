@@ -2,6 +2,8 @@
 #pragma once
 
 #include "admin/http/call.h"
+#include "admin/http/limiter.h"
 
 /* Answers `request`, perhaps on a later loop turn. */
-void auth_serve(const struct api *api, struct evhttp_request *request);
+void auth_serve(const struct api *api, struct http_connection *connection,
+                struct evhttp_request *request);

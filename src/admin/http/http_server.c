@@ -54,25 +54,29 @@ static void on_request(struct evhttp_request *request, void *context)
     struct http_server *server = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     clock_refresh(&server->api->server->broker->clock);
-    if (!http_limiter_note_request(server->limiter, request)) {
+    struct http_connection *connection = http_limiter_note_request(server->limiter, request);
+    if (!connection) {
         evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
         return;
     }
     const struct public_route *route = path ? find_public_route(server->api, request, path) : NULL;
-    if (route)
+    if (server->api->is_starting && !(route && route->answers_while_starting))
+        call_refuse(call_create(server->api, http_respond, request), HTTP_SERVUNAVAIL,
+                    STARTING_REASON);
+    else if (route)
         serve_public(request, server, route);
     else if (!path || !page_serve(request, path))
-        auth_serve(server->api, request);
+        auth_serve(server->api, connection, request);
 }
 
 struct http_server *http_server_create(struct event_base *base, const struct api *api,
-                                       size_t body_size)
+                                       size_t body_size, const struct networks *proxies)
 {
     struct http_server *server = allocate(sizeof *server);
     *server = (struct http_server){.base = base,
                                    .api = api,
                                    .body_size = body_size,
-                                   .limiter = http_limiter_create(base, body_size)};
+                                   .limiter = http_limiter_create(base, body_size, proxies)};
     return server;
 }
 

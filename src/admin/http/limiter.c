@@ -15,6 +15,7 @@
 enum {
     REVIEW_MICROSECONDS = 500000,
     MOST_CONNECTIONS = 512,
+    PROXY_HEADER_SECONDS = 10,
     ROOM_BESIDE_ONE_BODY = 16 << 20,
     PIECE_COST = 64, /* a parsed header takes more memory than its text */
 };
@@ -26,6 +27,7 @@ struct http_limiter {
     size_t connection_count;
     size_t held;
     size_t most_held;
+    const struct networks *proxies;
     bool has_warned; /* since the last review */
 };
 
@@ -42,6 +44,15 @@ struct http_connection {
     struct bufferevent *stream;
     size_t held;
     bool is_served;
+    struct peer peer;
+
+    /* While a proxy's header is due. `stream` does not read meanwhile. */
+    struct event *header_readable;
+    struct event *header_overdue;
+    struct proxy_reader proxy_reader;
+
+    void (*closed)(void *context); /* while it is suspended */
+    void *context;
 };
 
 static bool has_spare_descriptor(const struct port *port)
@@ -68,16 +79,60 @@ static void forget(struct http_connection *connection)
     list_remove(&connection->link);
 }
 
+static void stop_awaiting_header(struct http_connection *connection)
+{
+    if (!connection->header_readable)
+        return;
+    event_free(connection->header_readable);
+    event_free(connection->header_overdue);
+    connection->header_readable = connection->header_overdue = NULL;
+}
+
 /* evhttp closes the connection later in this loop turn. */
+static void close_soon(struct http_connection *connection)
+{
+    stop_awaiting_header(connection);
+    forget(connection);
+    bufferevent_disable(connection->stream, EV_READ);
+    bufferevent_trigger_event(connection->stream, BEV_EVENT_READING | BEV_EVENT_ERROR,
+                              BEV_TRIG_DEFER_CALLBACKS);
+}
+
 static void close_early(struct http_connection *connection, const char *reason)
 {
     if (!connection->limiter->has_warned)
         log_warning("closed an HTTP connection: %s", reason);
     connection->limiter->has_warned = true;
-    forget(connection);
-    bufferevent_disable(connection->stream, EV_READ);
-    bufferevent_trigger_event(connection->stream, BEV_EVENT_READING | BEV_EVENT_ERROR,
-                              BEV_TRIG_DEFER_CALLBACKS);
+    close_soon(connection);
+}
+
+static void on_proxy_header(evutil_socket_t socket, short events, void *context)
+{
+    struct http_connection *connection = context;
+    enum proxy_verdict verdict =
+        events & EV_READ
+            ? peer_read_proxy_header(&connection->peer, &connection->proxy_reader, socket)
+            : PROXY_ABSENT;
+    if (verdict == PROXY_ABSENT || verdict == PROXY_MALFORMED) {
+        close_early(connection,
+                    "it is in --http-proxy-protocol-from, and sent no valid PROXY header");
+    } else if (verdict != PROXY_INCOMPLETE) {
+        stop_awaiting_header(connection);
+        bufferevent_enable(connection->stream, EV_READ);
+    } else if (connection->proxy_reader.has_ended) {
+        close_soon(connection);
+    }
+}
+
+static void await_proxy_header(struct http_connection *connection)
+{
+    struct event_base *base = bufferevent_get_base(connection->stream);
+    bufferevent_disable(connection->stream, EV_READ | EV_WRITE);
+    connection->header_readable = event_new(base, bufferevent_getfd(connection->stream),
+                                            EV_READ | EV_PERSIST, on_proxy_header, connection);
+    connection->header_overdue = evtimer_new(base, on_proxy_header, connection);
+    event_add(connection->header_readable, NULL);
+    evtimer_add(connection->header_overdue, &(struct timeval){.tv_sec = PROXY_HEADER_SECONDS});
 }
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
@@ -103,6 +158,9 @@ static void on_closed(struct evhttp_connection *closed, void *context)
     (void)closed;
     struct http_connection *connection = context;
     evbuffer_remove_cb(bufferevent_get_input(connection->stream), on_input, connection);
+    if (connection->closed)
+        connection->closed(connection->context);
+    stop_awaiting_header(connection);
     forget(connection);
     free(connection);
 }
@@ -132,6 +190,9 @@ static void on_set_up(evutil_socket_t unused, short events, void *context)
         evbuffer_add_cb(bufferevent_get_input(stream), on_input, connection);
         list_append(&connection->limiter->connections, &connection->link);
         connection->limiter->connection_count++;
+        connection->peer = peer_at(bufferevent_getfd(stream), evhttp_connection_get_addr(owner));
+        if (networks_contain(connection->limiter->proxies, connection->peer.origin.ip))
+            await_proxy_header(connection);
         make_room(connection->limiter);
     } else {
         free(connection);
@@ -168,7 +229,8 @@ static void on_answered(struct evhttp_request *request, void *context)
     set_held(connection, evbuffer_get_length(bufferevent_get_input(connection->stream)));
 }
 
-bool http_limiter_note_request(struct http_limiter *limiter, struct evhttp_request *request)
+struct http_connection *http_limiter_note_request(struct http_limiter *limiter,
+                                                  struct evhttp_request *request)
 {
     const struct bufferevent *stream =
         evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
@@ -178,9 +240,28 @@ bool http_limiter_note_request(struct http_limiter *limiter, struct evhttp_reque
         connection->is_served = true;
         list_move_to_end(&limiter->connections, &connection->link);
         evhttp_request_set_on_complete_cb(request, on_answered, connection);
-        return true;
+        return connection;
     }
-    return false;
+    return NULL;
+}
+
+const struct peer *http_connection_peer(const struct http_connection *connection)
+{
+    return &connection->peer;
+}
+
+void http_connection_suspend(struct http_connection *connection, void (*closed)(void *context),
+                             void *context)
+{
+    connection->is_served = false;
+    connection->closed = closed;
+    connection->context = context;
+}
+
+void http_connection_resume(struct http_connection *connection)
+{
+    connection->is_served = true;
+    connection->closed = NULL;
 }
 
 /* The socket would stay readable, and the loop would spin. */
@@ -202,10 +283,12 @@ static void on_review_due(evutil_socket_t unused, short events, void *context)
             evconnlistener_enable(port->listener);
 }
 
-struct http_limiter *http_limiter_create(struct event_base *base, size_t body_size)
+struct http_limiter *http_limiter_create(struct event_base *base, size_t body_size,
+                                         const struct networks *proxies)
 {
     struct http_limiter *limiter = allocate_zeroed(sizeof *limiter);
     limiter->most_held = body_size + ROOM_BESIDE_ONE_BODY;
+    limiter->proxies = proxies;
     list_init(&limiter->ports);
     list_init(&limiter->connections);
     limiter->review = event_new(base, -1, EV_PERSIST, on_review_due, limiter);

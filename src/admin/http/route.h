@@ -17,6 +17,7 @@ struct public_route {
     const char *path;
     void (*handle)(struct call *call);
     bool is_for_anonymous_only; /* a request with a login goes to the path's api_route instead */
+    bool answers_while_starting;
 };
 
 struct routes {

@@ -6,8 +6,9 @@
 
 #include "base/random.h"
 #include "base/worker.h"
+#include "broker/auth/failed_logins.h"
 
-enum { MOST_PENDING = 4096 };
+enum { SLOW_HASH_MS = 400 }; /* more than one takes */
 
 struct password_check {
     struct job job;
@@ -53,14 +54,33 @@ static enum login_verdict judge_at_once(const struct user *user, struct bytes pa
     struct checked_password given = fingerprint(password);
     if (is_same(&given, &user->right))
         return LOGIN_ACCEPTED;
-    /* A wrong guess stays slow even when the right password is known. */
-    return is_same(&given, &user->wrong) ? LOGIN_REFUSED : LOGIN_PENDING;
+    return user->right.is_set || is_same(&given, &user->wrong) ? LOGIN_REFUSED : LOGIN_PENDING;
 }
 
-/* Guesses at one user's password neither delay nor crowd out the others' first logins. */
-static bool goes_first(const struct user *user)
+static void on_refusal_due(struct timer *timer)
 {
-    return !user->wrong.is_set && !user->right.is_set;
+    struct login *login = CONTAINER_OF(timer, struct login, refusal);
+    login->done(login, false);
+}
+
+/* Counts a failure. Its time runs from the login's start and covers a slow hash, so it does not
+ * show whether there was a user with one to check. */
+static enum login_verdict hold_refusal(struct login *login, struct bytes name)
+{
+    struct broker *broker = login->broker;
+    int64_t due = login->began_at + (broker->has_slow_hashes ? SLOW_HASH_MS : 0) +
+                  failed_logins_add(broker, name, login->origin.ip);
+    if (due <= broker->clock.now)
+        return LOGIN_REFUSED;
+    login->refusal.fire = on_refusal_due;
+    timer_set(&broker->clock, &login->refusal, due);
+    return LOGIN_PENDING;
+}
+
+/* Guesses at one user's password delay neither other users nor that user at another address. */
+static bool goes_first(const struct login *login, const struct user *user)
+{
+    return !user->wrong.is_set || !failed_logins_include(login->broker, login->origin.ip);
 }
 
 /* A check that went before may have made this one needless, or taken away its urgency. */
@@ -69,7 +89,7 @@ static bool begins(struct job *job)
     struct password_check *check = CONTAINER_OF(job, struct password_check, job);
     const struct user *user = user_find(check->broker, check->name);
     if (!check->login || judge_at_once(user, check->password) != LOGIN_PENDING ||
-        (job->is_urgent && !goes_first(user)))
+        (job->is_urgent && !goes_first(check->login, user)))
         return false;
     check->hashing = user->hashing;
     bytes_free(check->hash);
@@ -83,57 +103,73 @@ static void work(struct job *job)
     check->matches = password_matches(check->hashing, check->hash, check->password);
 }
 
-static void done(struct job *job)
+static void check_free(struct password_check *check)
 {
-    struct password_check *check = CONTAINER_OF(job, struct password_check, job);
-    struct user *user = user_find(check->broker, check->name);
-    if (job->has_run && user && bytes_equal(user->password_hash, check->hash))
-        *(check->matches ? &user->right : &user->wrong) = fingerprint(check->password);
-    enum login_verdict verdict = judge_at_once(user, check->password);
-    /* The password has changed meanwhile, or the check has lost its urgency. */
-    if (check->login && verdict == LOGIN_PENDING && (job->has_run || job->is_urgent)) {
-        job->is_urgent = job->has_run && goes_first(user);
-        worker_submit(check->broker->worker, job);
-        return;
-    }
-    if (check->login) {
-        clock_refresh(&check->broker->clock);
-        check->login->check = NULL;
-        check->login->done(check->login, verdict == LOGIN_ACCEPTED);
-    }
     bytes_free(check->name);
     bytes_free(check->hash);
     password_free(check->password);
     free(check);
 }
 
-enum login_verdict login_begin(struct login *login, struct broker *broker, struct bytes name,
-                               struct bytes password, bool from_loopback)
+static void done(struct job *job)
 {
-    if (!login_is_allowed(broker, name, from_loopback))
-        return LOGIN_REFUSED;
-    const struct user *user = user_find(broker, name);
-    enum login_verdict verdict = judge_at_once(user, password);
-    if (verdict != LOGIN_PENDING)
-        return verdict;
-    bool is_urgent = goes_first(user);
-    if (worker_backlog(broker->worker) >= (is_urgent ? 16 * MOST_PENDING : MOST_PENDING))
-        return LOGIN_REFUSED;
+    struct password_check *check = CONTAINER_OF(job, struct password_check, job);
+    clock_refresh(&check->broker->clock);
+    struct user *user = user_find(check->broker, check->name);
+    if (job->has_run && user && bytes_equal(user->password_hash, check->hash))
+        *(check->matches ? &user->right : &user->wrong) = fingerprint(check->password);
+    enum login_verdict verdict = judge_at_once(user, check->password);
+    /* The password has changed meanwhile, or the check has lost its urgency. */
+    if (check->login && verdict == LOGIN_PENDING && (job->has_run || job->is_urgent)) {
+        job->is_urgent = job->has_run && goes_first(check->login, user);
+        worker_submit(check->broker->worker, job);
+        return;
+    }
+    struct login *login = check->login;
+    if (login) {
+        login->check = NULL;
+        if (verdict == LOGIN_ACCEPTED || hold_refusal(login, check->name) == LOGIN_REFUSED)
+            login->done(login, verdict == LOGIN_ACCEPTED);
+    }
+    check_free(check);
+}
+
+static void submit_check(struct login *login, const struct user *user, struct bytes password)
+{
     login->check = allocate(sizeof *login->check);
     *login->check = (struct password_check){
-        .job = {.is_urgent = is_urgent, .begins = begins, .work = work, .done = done},
-        .broker = broker,
+        .job = {.is_urgent = goes_first(login, user), .begins = begins, .work = work, .done = done},
+        .broker = login->broker,
         .login = login,
-        .name = bytes_copy(name),
+        .name = bytes_copy(user->name),
         .password = bytes_copy(password),
     };
-    worker_submit(broker->worker, &login->check->job);
-    return LOGIN_PENDING;
+    worker_submit(login->broker->worker, &login->check->job);
+}
+
+enum login_verdict login_begin(struct login *login, struct broker *broker, struct bytes name,
+                               struct bytes password, struct login_origin origin)
+{
+    login->broker = broker;
+    login->origin = origin;
+    login->began_at = broker->clock.now;
+    const struct user *user =
+        login_is_allowed(broker, name, origin.is_loopback) ? user_find(broker, name) : NULL;
+    enum login_verdict verdict = judge_at_once(user, password);
+    if (verdict == LOGIN_PENDING)
+        submit_check(login, user, password);
+    return verdict == LOGIN_REFUSED ? hold_refusal(login, name) : verdict;
 }
 
 void login_cancel(struct login *login)
 {
-    if (login->check)
-        login->check->login = NULL;
+    struct password_check *check = login->check;
     login->check = NULL;
+    if (timer_is_set(&login->refusal))
+        timer_cancel(&login->broker->clock, &login->refusal);
+    if (!check)
+        return;
+    check->login = NULL;
+    if (worker_withdraw(&check->job))
+        check_free(check);
 }

@@ -51,6 +51,7 @@ static void put_user(struct broker *broker, const json_t *item)
         user->right.is_set = user->wrong.is_set = false;
     }
     buffer_free(&hash);
+    broker->has_slow_hashes |= hashing_is_slow(user->hashing);
     user->tags = tags_of(json_object_get(item, "tags"));
     user->is_listed = true;
     grants_free(&user->grants);
@@ -70,6 +71,7 @@ static void put_grants(struct broker *broker, const char *kind,
 
 void users_load(struct broker *broker)
 {
+    broker->has_slow_hashes = false;
     map_for_each (user, &broker->users, struct user)
         user->is_listed = false;
     const json_t *items = configuration_list(broker, "users");

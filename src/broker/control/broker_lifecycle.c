@@ -40,5 +40,6 @@ void broker_destroy(struct broker *broker)
     route_free(broker->route);
     free(broker->route);
     free(broker->argument_warnings);
+    free(broker->failed_logins);
     free(broker);
 }

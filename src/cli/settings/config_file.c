@@ -11,7 +11,8 @@
 
 enum { MOST_FILE_BYTES = 1 << 20 };
 
-static bool read_text(const char *path, char *room, struct bytes *text, struct problem *problem)
+static bool read_text(const char *path, const char *shown, const char *setting, char *room,
+                      struct bytes *text, struct problem *problem)
 {
     FILE *file = fopen(path, "re");
     size_t size = file ? fread(room, 1, MOST_FILE_BYTES + 1, file) : 0;
@@ -20,24 +21,46 @@ static bool read_text(const char *path, char *room, struct bytes *text, struct p
         fclose(file);
     *text = bytes_at(room, size);
     if (error)
-        return problem_set(problem, "cannot read %s: %s; check the path given as --config", path,
-                           strerror(error));
+        return problem_set(problem, "cannot read %s: %s; check the path given as %s", shown,
+                           strerror(error), setting);
     if (size > MOST_FILE_BYTES)
-        return problem_set(problem, "%s is larger than 1 MiB; give --config a file of settings",
-                           path);
+        return problem_set(problem, "%s is larger than 1 MiB; check the path given as %s", shown,
+                           setting);
     return !memchr(room, '\0', size) ||
-           problem_set(problem, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", path);
+           problem_set(problem, "%s has NUL bytes, as UTF-16 does; save it as UTF-8", shown);
 }
 
-char *config_file_read(const char *path, struct problem *problem)
+static char *read_file(const char *path, const char *shown, const char *setting,
+                       struct problem *problem)
 {
     char *room = allocate(MOST_FILE_BYTES + 1);
     struct bytes text;
     char *copy = NULL;
-    if (read_text(path, room, &text, problem))
+    if (read_text(path, shown, setting, room, &text, problem))
         copy = (char *)bytes_copy(bytes_without_order_mark(text)).data;
     free(room);
     return copy;
+}
+
+char *config_file_read(const char *path, struct problem *problem)
+{
+    return read_file(path, path, "--config", problem);
+}
+
+char *value_file_read(const char *path, const char *setting, struct problem *problem)
+{
+    char *shown = format_text("the file of %s", setting);
+    char *text = read_file(path, shown, setting, problem);
+    size_t length = text ? strlen(text) : 0;
+    while (length && strchr("\r\n", text[length - 1]))
+        text[--length] = '\0';
+    if (text && !length) {
+        problem_set(problem, "%s is empty; write the value into it", shown);
+        free(text);
+        text = NULL;
+    }
+    free(shown);
+    return text;
 }
 
 static char *skip_blanks(char *text)

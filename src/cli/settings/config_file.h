@@ -13,5 +13,10 @@ struct config_line {
 /* The file's text without a byte order mark, for the caller to free; or NULL. */
 char *config_file_read(const char *path, struct problem *problem);
 
+/* The same for a file that holds one value, such as a password. Line ends after it are dropped.
+ * `problem` names `setting` and not the path that it gave, which may be the secret itself, given by
+ * mistake. */
+char *value_file_read(const char *path, const char *setting, struct problem *problem);
+
 /* Cuts the next line off `*text`, in place. False at the end. `line` begins all zero. */
 bool config_file_next(char **text, struct config_line *line);

@@ -2,16 +2,19 @@
 
 #include <ctype.h>
 
+#include "base/bytes.h"
 #include "base/memory.h"
 #include "cli/console/arguments.h"
 #include "cli/settings/config_file.h"
 #include "cli/settings/serve_flags.h"
+#include "cli/settings/variables.h"
 
-enum source { FROM_DEFAULT, FROM_FILE, FROM_ENVIRONMENT, FROM_ARGUMENTS };
+enum source { FROM_DEFAULT, FROM_FILE, FROM_RABBITMQ_VARIABLE, FROM_ENVIRONMENT, FROM_ARGUMENTS };
 
 struct origin {
     enum source source;
-    int line; /* of the file, if the key is there */
+    const struct flag *given_by; /* the flag itself, or the one that names a file for it */
+    int line;                    /* of the file, if the key is there */
 };
 
 struct reading {
@@ -35,25 +38,51 @@ static struct origin *origin_of(const struct reading *reading, const struct flag
     return &reading->origins[flag - serve_flags];
 }
 
-static bool offer(struct reading *reading, const struct flag *flag, const char *value,
-                  enum source source)
-{
-    struct origin *origin = origin_of(reading, flag);
-    struct options overridden;
-    struct options *target = &overridden;
-    if (source >= origin->source) {
-        origin->source = source;
-        target = reading->options;
-    }
-    return flag->kind->parse(value, (char *)target + flag->field);
-}
-
 static const struct flag *find_flag(const char *argument)
 {
     for (size_t i = 0; i < serve_flag_count; i++)
         if (argument_is_flag(argument, serve_flags[i].name))
             return &serve_flags[i];
     return NULL;
+}
+
+/* The flag whose value `flag` gives: itself, or for --NAME-file, --NAME. */
+static const struct flag *subject_of(const struct flag *flag)
+{
+    if (flag->kind != &value_file_kind)
+        return flag;
+    char *name = format_text("%.*s", (int)(strlen(flag->name) - strlen("-file")), flag->name);
+    const struct flag *subject = find_flag(name);
+    free(name);
+    return subject;
+}
+
+/* `name` is the setting as its source spells it. */
+static bool offer(struct reading *reading, const struct flag *flag, const char *value,
+                  enum source source, const char *name, struct problem *problem)
+{
+    const struct flag *subject = subject_of(flag);
+    struct origin *origin = origin_of(reading, subject);
+    if (origin->given_by && origin->given_by != flag && origin->source == source)
+        return problem_set(problem, "%s is given both as a value and as a file; keep one of them",
+                           subject->name);
+    if (subject != flag && *value &&
+        !(value = options_keep(reading->options, value_file_read(value, name, problem))))
+        return false;
+    struct options overridden;
+    struct options *target = &overridden;
+    if (source >= origin->source) {
+        origin->source = source;
+        origin->given_by = flag;
+        target = reading->options;
+    }
+    const struct value_kind *kind = *value ? subject->kind : flag->kind;
+    return kind->parse(value, (char *)target + subject->field) ||
+           problem_set(problem, "invalid value for %s%s; give %s", name,
+                       source == FROM_ENVIRONMENT || source == FROM_RABBITMQ_VARIABLE
+                           ? " in the environment"
+                           : "",
+                       kind->expected);
 }
 
 static void refuse_argument(const char *argument, int position, struct problem *problem)
@@ -71,6 +100,7 @@ static void refuse_argument(const char *argument, int position, struct problem *
 
 static void read_arguments(struct reading *reading, int count, char *const *arguments)
 {
+    struct problem cause;
     for (int i = 0; i < count; i++) {
         const struct flag *flag = find_flag(arguments[i]);
         const char *value = flag ? argument_take_value(count, arguments, &i) : NULL;
@@ -79,21 +109,20 @@ static void read_arguments(struct reading *reading, int count, char *const *argu
         else if (!value)
             problem_set(mistake(reading), "%s needs a value; give %s", flag->name,
                         flag->kind->expected);
-        else if (!offer(reading, flag, value, FROM_ARGUMENTS))
-            problem_set(mistake(reading), "invalid value for %s; give %s", flag->name,
-                        flag->kind->expected);
+        else if (!offer(reading, flag, value, FROM_ARGUMENTS, flag->name, &cause))
+            *mistake(reading) = cause;
     }
 }
 
-static void read_variable(struct reading *reading, const struct flag *flag)
+/* RabbitMQ takes an empty variable for an absent one. */
+static void read_variable(struct reading *reading, const struct flag *flag, enum source source)
 {
-    char *name = format_text("PGQUE_AMQP_%s", flag->name + strlen("--"));
-    for (char *at = name; *at; at++)
-        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    bool is_ours = source == FROM_ENVIRONMENT;
+    char *name = variable_of_flag(is_ours ? VARIABLE_PREFIX : "RABBITMQ_", flag->name);
     const char *value = getenv(name);
-    if (value && !offer(reading, flag, value, FROM_ENVIRONMENT))
-        problem_set(mistake(reading), "invalid value for %s in the environment; give %s", name,
-                    flag->kind->expected);
+    struct problem cause;
+    if (value && (*value || is_ours) && !offer(reading, flag, value, source, name, &cause))
+        *mistake(reading) = cause;
     free(name);
 }
 
@@ -127,14 +156,13 @@ static bool read_setting(struct reading *reading, const struct config_line *line
         return problem_set(problem, "%s is also set on line %d; keep one of them", line->key,
                            origin->line);
     origin->line = line->number;
-    return offer(reading, flag, line->value, FROM_FILE) ||
-           problem_set(problem, "invalid value for %s; give %s", line->key, flag->kind->expected);
+    return offer(reading, flag, line->value, FROM_FILE, line->key, problem);
 }
 
 static void read_file(struct reading *reading, const char *path)
 {
     struct problem cause;
-    char *text = reading->options->config_text = config_file_read(path, &cause);
+    char *text = options_keep(reading->options, config_file_read(path, &cause));
     if (!text)
         *mistake(reading) = cause;
     for (struct config_line line = {0}; text && config_file_next(&text, &line);)
@@ -164,9 +192,12 @@ bool options_read(struct options *options, int count, char *const *arguments,
     };
     read_arguments(&reading, count, arguments);
     for (const struct flag *flag = serve_flags; flag < serve_flags + serve_flag_count; flag++) {
-        read_variable(&reading, flag);
+        read_variable(&reading, flag, FROM_ENVIRONMENT);
+        if (bytes_start_with(bytes_of_text(flag->name), BYTES("--default-")))
+            read_variable(&reading, flag, FROM_RABBITMQ_VARIABLE);
         if (flag->default_value)
-            offer(&reading, flag, flag->default_value, FROM_DEFAULT);
+            offer(&reading, flag, flag->default_value, FROM_DEFAULT, flag->name,
+                  &reading.later_problem);
     }
     if (options->config_file)
         read_file(&reading, options->config_file);

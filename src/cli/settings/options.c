@@ -93,11 +93,21 @@ bool options_complete(struct options *options, struct problem *problem)
 {
     struct server_settings *settings = &options->server;
     choose_versions(&settings->amqp);
+    settings->first_user.is_left_out = options->definitions_path != NULL;
     return check_ports(settings, problem) && check_mechanisms(settings, problem) &&
            choose_transaction_size(&settings->limits, problem) && choose_storage(settings, problem);
 }
 
+char *options_keep(struct options *options, char *text)
+{
+    options->texts = reallocate(options->texts, (options->text_count + 1) * sizeof(char *));
+    return options->texts[options->text_count++] = text;
+}
+
 void options_free(struct options *options)
 {
-    free(options->config_text);
+    for (size_t i = 0; i < options->text_count; i++)
+        free(options->texts[i]);
+    free(options->texts);
+    json_decref(options->server.definitions);
 }

@@ -8,7 +8,9 @@
 
 #include "amqp/mechanism.h"
 #include "base/address.h"
+#include "base/bytes.h"
 #include "base/memory.h"
+#include "base/networks.h"
 
 #define MEBIBYTE ((size_t)1 << 20)
 
@@ -31,6 +33,17 @@ static bool parse_text(const char *text, void *field)
 static bool parse_short_text(const char *text, void *field)
 {
     return strlen(text) <= UCHAR_MAX && parse_text(text, field);
+}
+
+static bool parse_name(const char *text, void *field)
+{
+    return bytes_are_utf8(bytes_of_text(text)) && parse_short_text(text, field);
+}
+
+static bool parse_networks_or_off(const char *text, void *field)
+{
+    ((struct networks *)field)->count = 0;
+    return strcasecmp(text, "off") == 0 || networks_parse(text, field);
 }
 
 /* "off" is kept as port 0, which no address has. */
@@ -193,6 +206,13 @@ const struct value_kind duration_kind = {"TIME", "a whole number above 0 with ms
 const struct value_kind duration_or_off_kind = {
     "TIME|off", "a whole number above 0 with ms, s, m or h, or off", parse_duration_or_off};
 const struct value_kind file_kind = {"FILE", "the path of a file", parse_text};
+const struct value_kind value_file_kind = {"FILE", "the path of a file", parse_text};
+const struct value_kind path_kind = {"PATH", "the path of a file or a directory", parse_text};
+const struct value_kind name_kind = {"NAME", "1 to 255 bytes of UTF-8", parse_name};
+const struct value_kind password_kind = {"PASSWORD", "a password that is not empty", parse_text};
+const struct value_kind networks_kind = {
+    "LIST|off", "up to 64 IP addresses or networks such as 10.0.0.0/8, between commas, or off",
+    parse_networks_or_off};
 const struct value_kind requirement_kind = {"optional|required", "optional or required",
                                             parse_requirement};
 const struct value_kind name_source_kind = {"distinguished-name|common-name",

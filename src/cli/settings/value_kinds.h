@@ -11,6 +11,11 @@ struct value_kind {
 
 /* The field is a `const char *` that borrows the text. */
 extern const struct value_kind conninfo_kind, directory_kind, file_kind, text_kind;
+extern const struct value_kind path_kind, name_kind, password_kind;
+/* The path of a file that holds the value of the flag whose name lacks the "-file". */
+extern const struct value_kind value_file_kind;
+/* The field is a `struct networks`, which is empty for off. */
+extern const struct value_kind networks_kind;
 /* The field is a `size_t`. */
 extern const struct value_kind size_kind, memory_size_kind, message_size_kind, login_size_kind;
 extern const struct value_kind count_kind, channels_kind, depth_kind;

@@ -171,9 +171,10 @@ bool bootstrap_run(struct bootstrap *bootstrap)
         (!bootstrap->vhost.size || may_take(bootstrap, timeout_ms)) &&
         connect_all(connections, roles, count, bootstrap->conninfo, timeout_ms, problem);
     struct blocking last = {connections[count - 1], .timeout_ms = timeout_ms};
-    bool is_open = is_connected && install(&last, problem) && check_servable(&last, problem) &&
-                   join(bootstrap, &last) && read_membership(bootstrap, &last) &&
-                   blocking_script(&last, "commit", problem);
+    bool is_open = is_connected && install(&last, problem) &&
+                   first_user_create(&bootstrap->first_user, &last, problem) &&
+                   check_servable(&last, problem) && join(bootstrap, &last) &&
+                   read_membership(bootstrap, &last) && blocking_script(&last, "commit", problem);
     bootstrap->has_given_up_waiting = last.has_met_silence || last.has_met_lock;
     bootstrap->is_outdated = last.has_met_newer_schema;
     if (last.has_met_silence && bootstrap->doublings < MOST_DOUBLINGS)

@@ -2,6 +2,7 @@
  * touches nothing but its arguments, so any thread may run it. */
 #pragma once
 
+#include "store/catalog/first_user.h"
 #include "store/catalog/tenant.h"
 #include "store/pg/connect.h"
 
@@ -30,6 +31,7 @@ struct bootstrap {
     uint16_t port;
     bool uses_tls;
     int64_t timeout_ms; /* for a silent connection */
+    struct first_user first_user;
 
     /* Given only to open a database that belongs to one vhost. */
     struct bytes vhost;

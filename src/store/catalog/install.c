@@ -139,6 +139,7 @@ static bool install_schema(struct blocking *session, bool has_schema, struct pro
     uint8_t digest[SHA256_DIGEST_LENGTH];
     digest_functions(digest);
     int64_t version = 0;
+    session->has_created_schema = !has_schema;
     if (has_schema) {
         PGresult *result = blocking_query(session, "schema_state", NULL, problem);
         if (!result)

@@ -12,6 +12,7 @@ struct blocking {
     bool has_met_silence;
     bool has_met_lock;         /* a statement failed for one that another transaction holds */
     bool has_met_newer_schema; /* so no later try by this release can succeed */
+    bool has_created_schema;   /* in the transaction that is open */
 };
 
 /* Runs a named statement, and frees `parameters`, which may be NULL. The caller clears the result.

@@ -1,6 +1,8 @@
 #include "store/pg/connect.h"
 
+#include <libgen.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "store/pg/blocking.h"
@@ -122,6 +124,45 @@ PGconn *pg_connect(const char *conninfo, const char *application_name,
     problem_set(problem, "%s", PQerrorMessage(connection));
     PQfinish(connection);
     return NULL;
+}
+
+/* PostgreSQL makes its socket, but not the directory. */
+static bool lacks_socket_directory(const char *cause)
+{
+    const char *const start = "on socket \"";
+    const char *path = strstr(cause, start);
+    if (!path || strstr(cause, "server at ") || strstr(path + 1, start))
+        return false;
+    path += strlen(start);
+    char *copy = format_text("%.*s", (int)strcspn(path, "\""), path);
+    bool is_missing = *copy == '/' && access(dirname(copy), F_OK) != 0;
+    free(copy);
+    return is_missing;
+}
+
+/* libpq gives no code for a failure to connect, and its ping takes a refused certificate for a
+ * silent host. Its own words are English, as we set no locale. PostgreSQL's may not be. */
+bool pg_is_away(const char *conninfo, const char *cause)
+{
+    static const char *const signs[] = {"Is the server running",
+                                        "could not translate host name",
+                                        "timeout expired",
+                                        "server closed the connection",
+                                        "Connection reset",
+                                        "SSL SYSCALL error",
+                                        "due to administrator command"};
+    if (strstr(cause, "the database system is"))
+        return true;
+    /* That is an answer, which counts for more than the silence of a host listed before. */
+    bool is_refused =
+        (strstr(cause, "failed: FATAL") && !strstr(cause, "terminating connection")) ||
+        strstr(cause, "Permission denied") || lacks_socket_directory(cause);
+    for (size_t i = 0; !is_refused && i < COUNT_OF(signs); i++)
+        if (strstr(cause, signs[i]))
+            return true;
+    const char *const keys[] = {"dbname", NULL};
+    return strstr(cause, "connection to server") &&
+           PQpingParams(keys, (const char *const[]){conninfo, NULL}, true) == PQPING_REJECT;
 }
 
 void parameters_to_configure(struct parameters *parameters, const char *lock_timeout,

@@ -35,6 +35,10 @@ bool pg_check_conninfo(const char *conninfo, const char *setting, struct problem
 PGconn *pg_connect(const char *conninfo, const char *application_name,
                    const struct pg_address *known, struct problem *problem);
 
+/* Whether a failure with the message `cause` is of a PostgreSQL that is not up, so that waiting may
+ * mend it. It may connect again to find out. */
+bool pg_is_away(const char *conninfo, const char *cause);
+
 /* Replaces the settings that the session began with. Through a pooler in transaction mode, that
  * would change the sessions of others. */
 bool pg_apply_settings(PGconn *connection, struct problem *problem);
