@@ -14,10 +14,10 @@ READY_FOR_QUERY = b"Z\0\0\0\x05I"
 class Relay:
     """`conninfo` leads through the relay. Cuts and the delay concern the writer's connection only."""
 
-    def __init__(self, conninfo):
+    def __init__(self, conninfo, port=0):
         target = parse_dsn(conninfo)
         self._host, self._port = target["host"], int(target.get("port", 5432))
-        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener = socket.create_server(("127.0.0.1", port))
         self.port = self._listener.getsockname()[1]
         self.conninfo = make_dsn(conninfo, host="127.0.0.1", port=self.port, sslmode="disable")
         self.cut_after = None  # a statement's name: its transaction commits, and the reply is lost

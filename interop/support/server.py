@@ -59,11 +59,18 @@ class Server:
         return [str(self.binary), "serve", *database, "--listen", f"{self.host}:{self.port}",
                 "--http", f"{self.host}:{self.http_port}", *self.flags]
 
-    def start(self):
+    def launch(self):
+        """Starts the process, and waits for nothing."""
         assert self.process is None, "the server is already running"
         self.process = subprocess.Popen(self.command, env=os.environ | self.environment,
                                         stdin=subprocess.DEVNULL, stdout=self._log,
                                         stderr=self._log)
+        return self
+
+    def start(self):
+        return self.launch().await_port()
+
+    def await_port(self):
         wait_until(lambda: self.process.poll() is not None or accepts(self.port, self.host),
                    "the AMQP port")
         if (status := self.process.poll()) is not None:

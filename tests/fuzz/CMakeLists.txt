@@ -5,7 +5,7 @@ if(NOT FUZZ)
   target_sources(fuzz-support PRIVATE replay.c)
 endif()
 
-foreach(name connection event frame login table)
+foreach(name connection event frame login proxy table)
   add_executable(fuzz-${name} fuzz_${name}.c)
   target_link_libraries(fuzz-${name} fuzz-support)
   if(FUZZ)
