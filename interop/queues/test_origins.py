@@ -17,7 +17,7 @@ def died(queue, reason, count=1, keys=("mail.send",)):
 
 
 def test_the_capability_is_announced(t):
-    assert t.conn.greeting.server_properties["capabilities"]["pgque_keep_origin"] is True
+    assert t.conn.greeting.server_properties["capabilities"]["pgque-amqp.keep_origin"] is True
 
 
 def test_only_the_named_queue_gets_the_message_as_it_was(t, shared_database):
@@ -136,7 +136,7 @@ def test_a_stream_keeps_offsets_with_their_gaps_and_takes_none_twice(t):
     stream = declare(t, t.name())
     offsets = [1000, 1001, 1005, 1006, 10 ** 12, 10 ** 12 + 1]
     copy(t, stream, [1000, 1001, 1001, 1005, 7])
-    assert position(t, stream) == {"exists": True, "stream": True, "next": 1006, "copied": 1006}
+    assert position(t, stream) == {"exists": True, "stream": True, "first": 1000, "next": 1006, "copied": 1006}
     copy(t, stream, offsets)
     assert read(t, stream, 6) == at_own_offsets(offsets)
     for start, first in ((0, 0), (1001, 1), (1003, 2), (5000, 4)):

@@ -17,12 +17,13 @@ static bool take_tag(struct bytes *fields, struct client_message *message)
 
 static bool read_method(struct bytes fields, struct client_message *message)
 {
-    struct bytes id, consumer_tag;
+    struct bytes id;
     struct reply reply;
     if (!take_bytes(&fields, sizeof message->method, &id))
         return false;
     message->method = read_u32(id.data);
-    if (message->method == AMQP_BASIC_DELIVER_METHOD && !take_short_string(&fields, &consumer_tag))
+    if (message->method == AMQP_BASIC_DELIVER_METHOD &&
+        !take_short_string(&fields, &message->consumer_tag))
         return false;
     return (message->method == AMQP_BASIC_RETURN_METHOD ? take_reply(&fields, &reply)
                                                         : take_tag(&fields, message)) &&
@@ -39,7 +40,7 @@ static uint8_t *move_to(uint8_t *at, struct bytes *part)
 
 struct client_message *client_message_create(struct bytes method, struct bytes header, size_t most)
 {
-    struct client_message read = {0};
+    struct client_message read = {.consumer_tag = NO_BYTES};
     struct bytes prefix;
     struct properties properties;
     if (!read_method(method, &read) || !take_bytes(&header, CONTENT_PREFIX_SIZE, &prefix) ||
@@ -47,11 +48,12 @@ struct client_message *client_message_create(struct bytes method, struct bytes h
         return NULL;
     uint64_t body_size = read_u64(prefix.data + CONTENT_PREFIX_SIZE - sizeof body_size);
     read.properties = header;
-    read.size = sizeof read + read.exchange.size + read.routing_key.size + header.size + body_size;
+    read.size = sizeof read + read.consumer_tag.size + read.exchange.size + read.routing_key.size +
+                header.size + body_size;
     if (body_size > most || read.size > most)
         return NULL;
     struct client_message *message = allocate(read.size);
-    uint8_t *at = move_to((uint8_t *)(message + 1), &read.exchange);
+    uint8_t *at = move_to(move_to((uint8_t *)(message + 1), &read.consumer_tag), &read.exchange);
     at = move_to(move_to(at, &read.routing_key), &read.properties);
     read.body = (struct bytes){at, body_size};
     *message = read;

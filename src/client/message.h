@@ -8,6 +8,7 @@ struct client_message {
     uint32_t method; /* basic.deliver, basic.get-ok or basic.return */
     uint64_t delivery_tag;
     bool is_redelivered;
+    struct bytes consumer_tag; /* of a basic.deliver */
     struct bytes exchange, routing_key;
     struct bytes properties; /* they pass properties_parse, but the headers are not checked */
     struct bytes body;

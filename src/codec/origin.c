@@ -106,6 +106,7 @@ void position_encode(const struct queue_position *position, struct buffer *out)
     struct buffer headers = {0};
     table_add_boolean(&headers, "exists", position->exists);
     table_add_boolean(&headers, "stream", position->is_stream);
+    table_add_integer(&headers, "first", 'l', position->first);
     table_add_integer(&headers, "next", 'l', position->next);
     table_add_integer(&headers, "copied", 'l', position->copied);
     encode_with_headers((struct properties){0}, &headers, out);
@@ -114,9 +115,10 @@ void position_encode(const struct queue_position *position, struct buffer *out)
 bool position_decode(const struct properties *properties, struct queue_position *position)
 {
     struct bytes headers = properties_get(properties, PROPERTY_HEADERS);
-    *position = (struct queue_position){has_flag(headers, "exists"), has_flag(headers, "stream"),
+    *position = (struct queue_position){has_flag(headers, "exists"), has_flag(headers, "stream"), 0,
                                         NO_OFFSET, NO_OFFSET};
-    return read_number(headers, "next", INT64_MAX, &position->next) &&
+    return read_number(headers, "first", INT64_MAX, &position->first) &&
+           read_number(headers, "next", INT64_MAX, &position->next) &&
            read_number(headers, "copied", INT64_MAX, &position->copied) &&
            position->next != NO_OFFSET && position->copied != NO_OFFSET;
 }

@@ -4,7 +4,7 @@
 
 #include "codec/properties.h"
 
-#define ORIGIN_CAPABILITY "pgque_keep_origin"
+#define ORIGIN_CAPABILITY "pgque-amqp.keep_origin"
 #define ORIGIN_EXCHANGE "amq.pgque.origin"
 #define ORIGIN_HEADER "x-pgque-origin"
 
@@ -35,6 +35,7 @@ bool origin_unwrap(struct properties *properties, struct origin *origin, struct 
 struct queue_position {
     bool exists;
     bool is_stream;
+    int64_t first;  /* the offset of the oldest message kept, or `next` */
     int64_t next;   /* the offset that the stream's next message gets at least */
     int64_t copied; /* the one after the last that was copied to it, as its source counts; or 0 */
 };

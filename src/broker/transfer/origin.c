@@ -118,10 +118,11 @@ struct outcome origin_answer_query(struct session *session, const struct message
 {
     struct envelope envelope = message_envelope(query);
     const struct queue *queue = vhost_find_queue(session->client->vhost, envelope.routing_key);
-    struct queue_position position = {queue != NULL, queue && queue->type->is_stream, 0, 0};
+    struct queue_position position = {queue != NULL, queue && queue->type->is_stream, 0, 0, 0};
     if (position.is_stream) {
         if (!has_offsets(session, queue))
             return NOT_YET;
+        position.first = queue->stream.bounds.first;
         position.next = queue->stream.bounds.next;
         position.copied = queue->stream.bounds.copied;
     }
