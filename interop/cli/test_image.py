@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 from support.needs import unavailable
 from support.server import BINARY, ROOT
@@ -18,6 +17,5 @@ def test_the_image_installs_each_library_that_the_program_needs():
     headers = subprocess.check_output(["objdump", "--private-headers", BINARY], text=True)
     needed = [name for name in re.findall(r"NEEDED +(\S+)", headers) if not PROVIDED.match(name)]
     assert "libpq.so.5" in needed
-    for name in needed:
-        owners = subprocess.check_output(["dpkg-query", "--search", Path("*") / name], text=True)
-        assert owners.partition(":")[0] in installed, name
+    owners = subprocess.check_output(["dpkg-query", "--search", *(f"*/{name}" for name in needed)], text=True)
+    assert {line.partition(":")[0] for line in owners.splitlines()} <= set(installed)
