@@ -1,190 +1,128 @@
 #include "bridge/bridge.h"
 
-#include <event2/event.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
-#include <time.h>
 
-#include "base/memory.h"
-#include "bridge/control.h"
-#include "bridge/source.h"
-#include "bridge/target.h"
+#include "base/alarm.h"
+#include "bridge/mover.h"
 
-enum { TURN_MS = 50, REPORT_MS = 2000, STOP_MS = 5000, MOST_HELD_BYTES = 64 << 20 };
+enum { REPORT_MS = 2000, STOP_MS = 5000 };
 
 struct bridge {
+    struct event_base *base;
+    struct event *signals[2];
+    struct alarm alarm; /* it only ends a wait */
     struct peer source, target;
-    struct event_base *lookups;
-    struct shovel *shovels;
+    struct mover **movers;
     size_t count;
-    struct pollfd sockets[2];
-    int64_t now, reported_at;
+    bool is_told_to_stop;
+    int64_t reported_at;
     uint64_t reported_moved;
 };
 
 struct totals {
-    uint64_t moved, unroutable, left;
-    size_t held_bytes, in_flight, emptied;
+    uint64_t moved, left;
+    size_t in_flight, finished;
 };
 
-static volatile sig_atomic_t is_told_to_stop;
-
-static void on_signal(int number)
+static void on_signal(evutil_socket_t number, short events, void *context)
 {
     (void)number;
-    is_told_to_stop = true;
+    (void)events;
+    ((struct bridge *)context)->is_told_to_stop = true;
 }
 
-static int64_t read_clock(void)
+static void on_alarm(void *context)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000L + time.tv_nsec / 1000000;
+    (void)context;
 }
 
-static void on_source_frame(void *context, struct frame frame)
+static void take_turn(struct bridge *bridge, int64_t deadline)
 {
-    struct bridge *bridge = context;
-    size_t index = (frame.channel - 1U) / 2;
-    if (index >= bridge->count || !source_handle(&bridge->shovels[index], frame))
-        peer_lose_to_bad_frame(&bridge->source);
-}
-
-static void on_target_frame(void *context, struct frame frame)
-{
-    struct bridge *bridge = context;
-    size_t index = (frame.channel - 1U) / 2;
-    if (index >= bridge->count || !target_handle(&bridge->shovels[index], frame))
-        peer_lose_to_bad_frame(&bridge->target);
+    alarm_set_by(&bridge->alarm, deadline);
+    event_base_loop(bridge->base, EVLOOP_ONCE);
 }
 
 static struct totals add_up(const struct bridge *bridge)
 {
     struct totals totals = {0};
     for (size_t i = 0; i < bridge->count; i++) {
-        const struct shovel *shovel = &bridge->shovels[i];
-        totals.moved += shovel->moved;
-        totals.unroutable += shovel->unroutable;
-        totals.left += shovel->source.ready + shovel->transfers.count;
-        totals.held_bytes += shovel->held_bytes;
-        totals.in_flight += shovel->target.in_flight;
-        totals.emptied += shovel->source.step == SOURCE_EMPTIED;
+        struct shovel_status status = shovel_status(bridge->movers[i]->shovel);
+        totals.moved += status.moved;
+        totals.left += status.ready + status.held;
+        totals.in_flight += status.in_flight;
+        totals.finished += status.state == SHOVEL_FINISHED;
     }
     return totals;
 }
 
-static void report_progress(struct bridge *bridge)
+static void report_progress(struct bridge *bridge, struct totals totals)
 {
-    int64_t elapsed = bridge->now - bridge->reported_at;
+    int64_t elapsed = alarm_now() - bridge->reported_at;
     if (elapsed < REPORT_MS)
         return;
-    struct totals totals = add_up(bridge);
     uint64_t news = totals.moved - bridge->reported_moved;
     if (news)
         log_info("moved %" PRIu64 ", %" PRIu64 " a second; about %" PRIu64 " left", totals.moved,
                  news * 1000 / (uint64_t)elapsed, totals.left);
-    bridge->reported_at = bridge->now;
+    bridge->reported_at += elapsed;
     bridge->reported_moved = totals.moved;
 }
 
-static void report_result(const struct bridge *bridge)
+static bool is_closed(const struct peer *peer)
 {
-    for (size_t i = 0; i < bridge->count; i++) {
-        const struct shovel *shovel = &bridge->shovels[i];
-        if (shovel->source.has_consumed)
-            log_info("%s %s: moved %" PRIu64, PRINT_SUBJECT(shovel), shovel->moved);
-        if (shovel->unroutable)
-            log_warning("%s %s: %" PRIu64 " of those had no route at the target, and were dropped",
-                        PRINT_SUBJECT(shovel), shovel->unroutable);
-    }
-}
-
-/* RabbitMQ drops a connection that is not read. Were that to go on, a quorum queue would discard
- * the messages at its delivery limit. */
-static void ask_for_less(struct bridge *bridge)
-{
-    for (size_t i = 0; i < bridge->count; i++) {
-        struct shovel *shovel = &bridge->shovels[i];
-        if (shovel->transfers.count)
-            shovel->source.prefetch = (uint16_t)((shovel->transfers.count + 1) / 2);
-    }
-}
-
-static void take_turn(struct bridge *bridge, bool is_stopping)
-{
-    bool has_room =
-        bridge->source.state != PEER_OPEN || add_up(bridge).held_bytes < MOST_HELD_BYTES;
-    bridge->sockets[0] = peer_flush(&bridge->source, has_room);
-    bridge->sockets[1] = peer_flush(&bridge->target, true);
-    poll(bridge->sockets, COUNT_OF(bridge->sockets), TURN_MS);
-    bridge->now = read_clock();
-    peer_receive(&bridge->source, bridge->sockets[0].revents, has_room, bridge->now);
-    peer_receive(&bridge->target, bridge->sockets[1].revents, true, bridge->now);
-    event_base_loop(bridge->lookups, EVLOOP_NONBLOCK);
-    if (!has_room && bridge->source.state == PEER_DOWN)
-        ask_for_less(bridge);
-    for (size_t i = 0; i < bridge->count; i++) {
-        source_advance(&bridge->shovels[i], is_stopping);
-        target_advance(&bridge->shovels[i],
-                       is_stopping || bridge->source.has_failed || bridge->target.has_failed);
-    }
+    return client_status(peer->client)->state == CLIENT_CLOSED;
 }
 
 /* Waits for the confirms that are due and acks them, so that a later run repeats nothing. */
 static void stop(struct bridge *bridge)
 {
-    int64_t deadline = bridge->now + STOP_MS;
-    while (add_up(bridge).in_flight && bridge->now < deadline)
-        take_turn(bridge, true);
     for (size_t i = 0; i < bridge->count; i++)
-        target_clean_up(&bridge->shovels[i]);
-    peer_close(&bridge->source);
-    peer_close(&bridge->target);
-    deadline = bridge->now + STOP_MS;
-    while ((bridge->source.state != PEER_DOWN || bridge->target.state != PEER_DOWN) &&
-           bridge->now < deadline)
-        take_turn(bridge, true);
+        shovel_stop(bridge->movers[i]->shovel);
+    int64_t deadline = alarm_now() + STOP_MS;
+    while (add_up(bridge).in_flight && alarm_now() < deadline)
+        take_turn(bridge, deadline);
+    for (size_t i = 0; i < bridge->count; i++)
+        mover_clean_up(bridge->movers[i]);
+    client_close(bridge->source.client);
+    client_close(bridge->target.client);
+    deadline = alarm_now() + STOP_MS;
+    while (!(is_closed(&bridge->source) && is_closed(&bridge->target)) && alarm_now() < deadline)
+        take_turn(bridge, deadline);
 }
 
 static void bridge_init(struct bridge *bridge, const struct bridge_settings *settings)
 {
-    uint16_t heartbeat = settings->heartbeat_seconds;
-    *bridge =
-        (struct bridge){.source = {"source", &settings->from, heartbeat, on_source_frame, bridge,
-                                   .on_control = control_handle},
-                        .target = {"target", &settings->to, heartbeat, on_target_frame, bridge,
-                                   .on_control = control_handle},
-                        .shovels = allocate_zeroed(settings->subject_count * sizeof(struct shovel)),
-                        .count = settings->subject_count,
-                        .reported_at = read_clock()};
-    bridge->lookups = bridge->source.base = bridge->target.base = event_base_new();
-    for (size_t i = 0; i < bridge->count; i++) {
-        struct shovel *shovel = &bridge->shovels[i];
-        *shovel =
-            (struct shovel){.settings = settings,
-                            .subject = &settings->subjects[i],
-                            .channel = (uint16_t)(2 * i + 1),
-                            .source = {.peer = &bridge->source, .prefetch = settings->prefetch},
-                            .target.peer = &bridge->target};
-        snprintf(shovel->own_name, sizeof shovel->own_name, BRIDGE_PREFIX "%s",
-                 shovel->subject->name);
+    static const int signals[COUNT_OF(bridge->signals)] = {SIGTERM, SIGINT};
+    *bridge = (struct bridge){.base = event_base_new(),
+                              .movers = allocate(settings->subject_count * sizeof(struct mover *)),
+                              .count = settings->subject_count,
+                              .reported_at = alarm_now()};
+    signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        signal(signals[i], SIG_IGN); /* which libevent restores, for the time until the exit */
+        bridge->signals[i] = evsignal_new(bridge->base, signals[i], on_signal, bridge);
+        evsignal_add(bridge->signals[i], NULL);
     }
+    alarm_init(&bridge->alarm, bridge->base, on_alarm, NULL);
+    peer_init(&bridge->source, "source", bridge->base, &settings->from, settings);
+    peer_init(&bridge->target, "target", bridge->base, &settings->to, settings);
+    for (size_t i = 0; i < bridge->count; i++)
+        bridge->movers[i] =
+            mover_create(settings, &settings->subjects[i], &bridge->source, &bridge->target);
 }
 
 static void bridge_free(struct bridge *bridge)
 {
-    for (size_t i = 0; i < bridge->count; i++) {
-        source_forget(&bridge->shovels[i]);
-        transfer_free(&bridge->shovels[i].target.returning);
-        ring_free(&bridge->shovels[i].transfers);
-    }
-    free(bridge->shovels);
-    peer_drop(&bridge->source);
-    peer_drop(&bridge->target);
-    event_base_free(bridge->lookups);
-    buffer_free(&bridge->source.input);
-    buffer_free(&bridge->target.input);
+    for (size_t i = 0; i < bridge->count; i++)
+        mover_free(bridge->movers[i]);
+    free((void *)bridge->movers);
+    peer_free(&bridge->source);
+    peer_free(&bridge->target);
+    alarm_free(&bridge->alarm);
+    for (size_t i = 0; i < COUNT_OF(bridge->signals); i++)
+        event_free(bridge->signals[i]);
+    event_base_free(bridge->base);
 }
 
 static bool check_result(const struct bridge *bridge, bool is_unfinished, struct problem *problem)
@@ -199,20 +137,19 @@ static bool check_result(const struct bridge *bridge, bool is_unfinished, struct
 
 bool bridge_run(const struct bridge_settings *settings, struct problem *problem)
 {
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGTERM, on_signal);
-    signal(SIGINT, on_signal);
     struct bridge bridge;
     bridge_init(&bridge, settings);
     bool is_empty = false;
-    while (!is_told_to_stop && !is_empty && !bridge.source.has_failed &&
+    while (!bridge.is_told_to_stop && !is_empty && !bridge.source.has_failed &&
            !bridge.target.has_failed) {
-        take_turn(&bridge, false);
-        report_progress(&bridge);
-        is_empty = add_up(&bridge).emptied == bridge.count;
+        take_turn(&bridge, bridge.reported_at + REPORT_MS);
+        struct totals totals = add_up(&bridge);
+        report_progress(&bridge, totals);
+        is_empty = totals.finished == bridge.count;
     }
     stop(&bridge);
-    report_result(&bridge);
+    for (size_t i = 0; i < bridge.count; i++)
+        mover_report(bridge.movers[i]);
     bool is_done = check_result(&bridge, settings->until_empty && !is_empty, problem);
     bridge_free(&bridge);
     return is_done;

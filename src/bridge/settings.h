@@ -3,23 +3,13 @@
 
 #include <openssl/ssl.h>
 
-#include "base/bytes.h"
-#include "base/log.h"
+#include "client/uri.h"
 
 /* What the bridge declares is named by this and the name of what it serves. */
 #define BRIDGE_PREFIX "pgque-amqp.bridge."
 enum {
     MOST_NAME_BYTES = 255,
     MOST_BRIDGED_NAME_BYTES = MOST_NAME_BYTES + 1 - sizeof BRIDGE_PREFIX
-};
-
-struct endpoint {
-    const char *host;
-    int port;
-    const char *vhost;
-    const char *user; /* NULL to log in by certificate */
-    const char *password;
-    SSL_CTX *tls; /* NULL for none */
 };
 
 /* A queue to empty, or an exchange to follow. */
@@ -31,7 +21,8 @@ struct subject {
 };
 
 struct bridge_settings {
-    struct endpoint from, to;
+    struct uri from, to; /* each with a host and a vhost */
+    SSL_CTX *tls;        /* for amqps; NULL for the URIs' own files */
     struct subject *subjects;
     size_t subject_count;
     uint16_t prefetch;

@@ -30,7 +30,7 @@ static const struct command_flag
     certificate_flag = {"--cert", "FILE", "for amqps, the client's certificate chain, in PEM"},
     key_flag = {"--key", "FILE", "its key, if that is not in the same file"};
 
-/* What an endpoint borrows. */
+/* What a URI of the settings borrows. */
 struct location {
     struct url url;
     char *vhost;
@@ -40,7 +40,6 @@ struct plan {
     struct bridge_settings settings;
     struct location from, to;
     const char **keys;
-    SSL_CTX *tls;
 };
 
 static bool read_vhost(struct location *location)
@@ -56,14 +55,15 @@ static bool load_tls(struct invocation *invocation, struct plan *plan)
     const char *key = arguments_value(&invocation->arguments, &key_flag, certificate);
     if (key && !certificate)
         return problem_set(&invocation->problem, "--key has no certificate; give --cert too");
-    plan->tls = trust_load(invocation_flag(invocation, &authority_flag), &invocation->problem);
-    if (!plan->tls)
+    SSL_CTX *tls = trust_load(invocation_flag(invocation, &authority_flag), &invocation->problem);
+    plan->settings.tls = tls;
+    if (!tls)
         return false;
-    SSL_CTX_set_options(plan->tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
-    SSL_CTX_set_default_passwd_cb(plan->tls, tls_give_no_passphrase);
-    if (certificate && !(SSL_CTX_use_certificate_chain_file(plan->tls, certificate) &&
-                         SSL_CTX_use_PrivateKey_file(plan->tls, key, SSL_FILETYPE_PEM) &&
-                         SSL_CTX_check_private_key(plan->tls)))
+    SSL_CTX_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_default_passwd_cb(tls, tls_give_no_passphrase);
+    if (certificate && !(SSL_CTX_use_certificate_chain_file(tls, certificate) &&
+                         SSL_CTX_use_PrivateKey_file(tls, key, SSL_FILETYPE_PEM) &&
+                         SSL_CTX_check_private_key(tls)))
         return problem_set(&invocation->problem,
                            "cannot use --cert %s with the key in %s: %s; give both in PEM, and "
                            "not encrypted",
@@ -85,18 +85,20 @@ static bool read_endpoint(struct invocation *invocation, struct plan *plan, bool
                            "part percent-encoded",
                            flag->name, text ? "not an AMQP URL" : "missing");
     bool is_secure = strcasecmp(url->scheme, "amqps") == 0;
-    if (is_secure && !plan->tls && !load_tls(invocation, plan))
+    if (is_secure && !plan->settings.tls && !load_tls(invocation, plan))
         return false;
     bool is_external = is_secure && invocation_flag(invocation, &certificate_flag);
-    const char *default_user = is_external ? NULL : "guest";
+    char *default_user = is_external ? NULL : "guest";
     int default_port = is_secure ? AMQPS_PORT : AMQP_PORT;
-    *(is_source ? &plan->settings.from : &plan->settings.to) =
-        (struct endpoint){.host = url->host,
-                          .port = url->port ? url->port : default_port,
-                          .vhost = location->vhost,
-                          .user = url->user ? url->user : default_user,
-                          .password = url->password ? url->password : "guest",
-                          .tls = is_secure ? plan->tls : NULL};
+    struct uri *uri = is_source ? &plan->settings.from : &plan->settings.to;
+    *uri = uri_empty();
+    uri->is_secure = is_secure;
+    uri->host = url->host;
+    uri->port = (uint16_t)(url->port ? url->port : default_port);
+    uri->vhost = location->vhost;
+    uri->user = url->user ? url->user : default_user;
+    uri->password = url->password;
+    uri->mechanisms = uri->user ? URI_PLAIN : URI_EXTERNAL;
     return true;
 }
 
@@ -157,7 +159,7 @@ static bool read_number(struct invocation *invocation, const struct command_flag
 
 static bool check_plan(struct invocation *invocation, const struct plan *plan)
 {
-    const struct endpoint *from = &plan->settings.from, *to = &plan->settings.to;
+    const struct uri *from = &plan->settings.from, *to = &plan->settings.to;
     if (strcasecmp(from->host, to->host) == 0 && from->port == to->port &&
         strcmp(from->vhost, to->vhost) == 0)
         return problem_set(&invocation->problem,
@@ -167,7 +169,7 @@ static bool check_plan(struct invocation *invocation, const struct plan *plan)
     if (plan->settings.drops_unroutable && !invocation_flag(invocation, &exchange_flag))
         return problem_set(&invocation->problem,
                            "--drop-unroutable is for --exchange; leave it out");
-    if (!plan->tls &&
+    if (!plan->settings.tls &&
         (invocation_flag(invocation, &authority_flag) ||
          invocation_flag(invocation, &certificate_flag) || invocation_flag(invocation, &key_flag)))
         return problem_set(&invocation->problem,
@@ -197,7 +199,7 @@ static bool run_bridge(struct invocation *invocation)
     free(plan.to.vhost);
     free(plan.settings.subjects);
     free((void *)plan.keys);
-    SSL_CTX_free(plan.tls);
+    SSL_CTX_free(plan.settings.tls);
     return is_done;
 }
 
