@@ -13,7 +13,7 @@ static void leave_broker(struct connection *connection)
     login_cancel(&connection->login);
     if (!connection->client.vhost)
         return;
-    client_close(&connection->client);
+    client_end(&connection->client);
     connection->server->open_connections--;
 }
 

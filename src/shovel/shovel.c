@@ -145,7 +145,7 @@ void shovel_set_paused(struct shovel *shovel, bool is_paused)
 
 static enum shovel_state find_state(const struct shovel *shovel)
 {
-    const struct target *target = &shovel->target;
+    const struct target_end *target = &shovel->target;
     if (shovel->phase == PHASE_ENDED)
         return shovel->is_stopping ? SHOVEL_STOPPED : SHOVEL_FINISHED;
     if (!target->publishing.is_ready || !shovel->source.end.channel)

@@ -22,7 +22,7 @@ bool source_is_finished(const struct shovel *shovel)
 static void on_message(void *context, struct client_message *message)
 {
     struct shovel *shovel = context;
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     if (message->method != AMQP_BASIC_DELIVER_METHOD || has_taken_count(shovel)) {
         free(message);
         return;
@@ -36,7 +36,7 @@ static void on_message(void *context, struct client_message *message)
 
 static bool on_count(struct shovel *shovel, struct bytes fields)
 {
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     struct declared_queue queue;
     if (!read_declared_queue(fields, &queue))
         return false;
@@ -54,7 +54,7 @@ static bool on_count(struct shovel *shovel, struct bytes fields)
 }
 
 /* The count that was under way says nothing of the time after the consumer. */
-static void end_consumer(struct source *source)
+static void end_consumer(struct source_end *source)
 {
     source->consumer = CONSUMER_NONE;
     source->was_idle_at_count = false;
@@ -64,7 +64,7 @@ static void end_consumer(struct source *source)
 static bool on_method(void *context, uint32_t method, struct bytes fields)
 {
     struct shovel *shovel = context;
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     shovel_wake(shovel);
     if (method == AMQP_QUEUE_DECLARE_OK_METHOD)
         return on_count(shovel, fields);
@@ -109,7 +109,7 @@ static void ask_for_less(struct shovel *shovel)
 static void on_closed(void *context, const struct reply *reply)
 {
     struct shovel *shovel = context;
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     if (!reply && client_is_full(source->end.client))
         ask_for_less(shovel);
     while (acks(shovel) && shovel->transfers.count)
@@ -123,7 +123,7 @@ static void on_set_up(void *context, const struct setup_result *result)
 {
     static const struct client_channel_calls calls = {on_method, on_message, on_closed};
     struct shovel *shovel = ((struct end *)context)->shovel;
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     if (!end_open(&source->end, result, &calls, SHOVEL_SOURCE_REFUSED))
         return;
     bytes_free(source->queue);
@@ -143,7 +143,7 @@ static uint16_t choose_prefetch(const struct shovel *shovel)
 static void consume(struct shovel *shovel)
 {
     const struct shovel_settings *settings = &shovel->settings;
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     struct buffer arguments = {0};
     buffer_add(&arguments, settings->consumer_arguments);
     shovel->is_in_hook = true;
@@ -162,7 +162,7 @@ static void consume(struct shovel *shovel)
 
 static void steer_consumer(struct shovel *shovel)
 {
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     bool is_wanted = source->knows_count && !source->is_paused && !source->seems_empty &&
                      !shovel->is_stopping && !has_taken_count(shovel);
     if (is_wanted && source->consumer == CONSUMER_NONE) {
@@ -176,7 +176,7 @@ static void steer_consumer(struct shovel *shovel)
 
 static void count_when_due(struct shovel *shovel)
 {
-    struct source *source = &shovel->source;
+    struct source_end *source = &shovel->source;
     bool seeks_empty = shovel->settings.limit == SHOVEL_UNTIL_EMPTY;
     bool is_steady = source->consumer == CONSUMER_RUNNING || source->consumer == CONSUMER_NONE;
     bool is_idle = !shovel->transfers.count;

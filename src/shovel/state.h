@@ -33,7 +33,7 @@ struct end {
 
 enum consumer_step { CONSUMER_NONE, CONSUMER_STARTING, CONSUMER_RUNNING, CONSUMER_CANCELLING };
 
-struct source {
+struct source_end {
     struct end end;
     struct bytes queue; /* a copy, while there is a channel */
     uint16_t prefetch;
@@ -59,7 +59,7 @@ struct publishing {
     int64_t resume_at;
 };
 
-struct target {
+struct target_end {
     struct end end;
     struct publishing publishing;
     bool has_nacked; /* on any channel */
@@ -82,8 +82,8 @@ struct shovel {
 
     bool is_in_hook;
     bool is_freed; /* by a hook, so it lingers, with no hooks, until its next turn */
-    struct source source;
-    struct target target;
+    struct source_end source;
+    struct target_end target;
 };
 
 static inline struct transfer *shovel_transfer(const struct shovel *shovel, size_t index)

@@ -19,7 +19,7 @@ static uint64_t hash_key(struct bytes routing_key)
  * many that it would refuse. Any other may take a message after it has refused the one before, so
  * it is trusted slowly, which finds a short queue's limit with none behind, and after a nack never
  * again. */
-static uint64_t window(const struct target *target)
+static uint64_t window(const struct target_end *target)
 {
     if (target->publishing.is_ordered)
         return 1 + target->publishing.streak;
@@ -34,7 +34,7 @@ static bool is_halted(const struct shovel *shovel)
 
 static bool may_publish(const struct shovel *shovel)
 {
-    const struct target *target = &shovel->target;
+    const struct target_end *target = &shovel->target;
     const struct client_status *status = client_status(target->end.client);
     return !is_halted(shovel) && !target->publishing.is_refusing &&
            shovel->status.in_flight < window(target) && status->state == CLIENT_OPEN &&
@@ -97,7 +97,7 @@ static void wait_at_large_header(struct shovel *shovel, const struct client_mess
 /* False if it has to wait. */
 static bool send_transfer(struct shovel *shovel, struct transfer *transfer)
 {
-    struct target *target = &shovel->target;
+    struct target_end *target = &shovel->target;
     struct shovel_publish publish;
     if (!route(shovel, transfer->message, &publish)) {
         transfer->state = TRANSFER_DONE;
@@ -126,7 +126,7 @@ static bool send_transfer(struct shovel *shovel, struct transfer *transfer)
 static void begin_refusal(struct shovel *shovel, enum shovel_event event,
                           const struct client_message *message)
 {
-    struct target *target = &shovel->target;
+    struct target_end *target = &shovel->target;
     if (target->publishing.is_refusing)
         return;
     target->publishing.is_refusing = true;
@@ -134,7 +134,7 @@ static void begin_refusal(struct shovel *shovel, enum shovel_event event,
     shovel_notify(shovel, (struct shovel_notice){event, .message = message});
 }
 
-static void end_refusal(struct target *target)
+static void end_refusal(struct target_end *target)
 {
     struct publishing *publishing = &target->publishing;
     publishing->is_refusing = false;
@@ -145,7 +145,7 @@ static void end_refusal(struct target *target)
 
 static void settle(struct shovel *shovel, size_t index, bool is_ack)
 {
-    struct target *target = &shovel->target;
+    struct target_end *target = &shovel->target;
     struct publishing *publishing = &target->publishing;
     struct transfer *transfer = shovel_transfer(shovel, index);
     shovel->status.in_flight--;
@@ -212,7 +212,7 @@ static void on_return(void *context, struct client_message *returned)
 
 static void become_ready(struct shovel *shovel)
 {
-    struct target *target = &shovel->target;
+    struct target_end *target = &shovel->target;
     target->publishing.is_ready = true;
     target->publishing.is_ordered =
         client_server_has(target->end.client, CAPABILITY_ORDERED_PUBLISH);
@@ -222,7 +222,7 @@ static void become_ready(struct shovel *shovel)
 static bool on_method(void *context, uint32_t method, struct bytes fields)
 {
     struct shovel *shovel = context;
-    struct target *target = &shovel->target;
+    struct target_end *target = &shovel->target;
     shovel_wake(shovel);
     if (method == AMQP_BASIC_ACK_METHOD || method == AMQP_BASIC_NACK_METHOD)
         return on_answer(shovel, fields, method == AMQP_BASIC_ACK_METHOD);
@@ -237,7 +237,7 @@ static bool on_method(void *context, uint32_t method, struct bytes fields)
 static void on_closed(void *context, const struct reply *reply)
 {
     struct shovel *shovel = context;
-    struct target *target = &shovel->target;
+    struct target_end *target = &shovel->target;
     for (size_t i = 0; i < shovel->transfers.count; i++)
         if (transfer_is_in_flight(shovel_transfer(shovel, i)))
             shovel_transfer(shovel, i)->state = TRANSFER_UNSENT;
@@ -260,7 +260,7 @@ static void on_set_up(void *context, const struct setup_result *result)
 
 void target_take_turn(struct shovel *shovel)
 {
-    struct target *target = &shovel->target;
+    struct target_end *target = &shovel->target;
     if (!shovel->is_stopping && shovel->phase == PHASE_MOVING)
         end_set_up(&target->end, &shovel->settings.target_setup, on_set_up);
     if (target->publishing.is_refusing && !shovel->status.in_flight)

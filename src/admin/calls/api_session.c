@@ -11,7 +11,7 @@ static struct call *end(struct api_session *api_session)
     struct call *call = api_session->call;
     timer_cancel(&call->broker->clock, &api_session->timeout);
     session_close(api_session->session);
-    client_close(&api_session->client);
+    client_end(&api_session->client);
     if (api_session->message)
         message_release(api_session->message);
     buffer_free(&api_session->arguments);

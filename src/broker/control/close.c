@@ -37,7 +37,7 @@ void session_close(struct session *session)
     session_release(session);
 }
 
-void client_close(struct client *client)
+void client_end(struct client *client)
 {
     list_for_each (queue, &client->exclusive_queues, struct queue, in_owner)
         queue_delete(queue, NULL);

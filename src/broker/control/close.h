@@ -10,4 +10,4 @@ void consumer_cancel(struct consumer *consumer);
 void session_close(struct session *session);
 
 /* Deletes its exclusive queues. Its sessions must be closed. */
-void client_close(struct client *client);
+void client_end(struct client *client);
