@@ -8,7 +8,7 @@
 #include "broker/queue/type_table.h"
 #include "codec/json.h"
 
-enum { PATTERN_MAX = 16 << 10, PASSWORD_MAX = 4096 };
+enum { PATTERN_MAX = 128 << 10, PASSWORD_MAX = 4096 };
 
 static bool is_absent(const json_t *value)
 {
