@@ -63,7 +63,6 @@ def test_check_says_what_differs():
     ("queues", {"name": "q", "arguments": {"x-message-ttl": "5"}}, "expected integer"),
     ("queues", {"name": "q", "durable": "true"}, "true or false"),
     ("queues", {"name": "q", "vhost": "gone"}, "no vhost 'gone'"),
-    ("queues", {"name": "orders"}, "twice"),
     ("queues", {"name": 7}, "'name' must be a string"),
     ("exchanges", {"name": "x", "type": "x-jms-topic"}, "unknown exchange type 'x-jms-topic'"),
     ("exchanges", {"name": "x", "type": "x-delayed-message"}, "x-delayed-type"),

@@ -15,6 +15,7 @@ language sql as $$
                 'database', database)
                 order by name), '[]')
             from pgque_amqp.vhost),
+        'imports', (select coalesce(jsonb_agg(to_jsonb(i) order by id), '[]') from pgque_amqp.pending_import i),
         'is_copy', not pgque_amqp._has_stamp('primary'),
         'withheld', (
             select coalesce(jsonb_agg(jsonb_build_object('name', pgque_amqp.to_text(name)) order by name), '[]')
@@ -75,6 +76,10 @@ declare
     gone constant jsonb := in_edits -> 'delete';
 begin
     update pgque_amqp.server set version = version + 1;
+    delete from pgque_amqp.pending_import using pgque_amqp._items(gone, 'imports') where id = item ->> 'id';
+    insert into pgque_amqp.pending_import (id, node, plan)
+    select item ->> 'id', (item -> 'node')::bigint, item ->> 'plan' from pgque_amqp._items(put, 'imports')
+    on conflict do nothing;
     perform pgque_amqp._require_parameters_known(put);
     perform pgque_amqp._delete_parameters(gone);
     delete from pgque_amqp.policy p using pgque_amqp._items(gone, 'policies') i

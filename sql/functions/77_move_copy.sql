@@ -31,6 +31,8 @@ begin
         when in_table in ('server', 'account', 'permission', 'topic_permission', 'policy', 'parameter',
                           'global_parameter') then
             return null;
+        when in_table = 'pending_import' then
+            return null;
         when in_table = 'vhost' then
             return format('name = %L', in_vhost);
         when in_table in ('exchange', 'queue', 'binding', 'memory_route', 'delayed', 'recent_history') then

@@ -20,3 +20,8 @@ from jsonb_to_record($1::text::jsonb) as given (vhost text, term bigint);
 -- name: review_instance
 select pgque_amqp._review_instance(known, answering)
 from jsonb_to_record($1::text::jsonb) as given (known jsonb, answering jsonb);
+
+-- name: holds_delayed
+select to_json(exists (select from pgque_amqp.delayed d
+                       where d.vhost = convert_to(given.vhost, 'UTF8') and d.exchange = convert_to(name, 'UTF8')))
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text);

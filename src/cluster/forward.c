@@ -354,7 +354,12 @@ static void spread(struct call *call)
         start(call, SCOPE_SPREAD, json_pack("{s:s}", "kind", "call"));
 }
 
-const struct forwarder cluster_forwarder = {take, spread, probe_start};
+static int64_t node_of(const struct api *api)
+{
+    return this_node(api->server->cluster);
+}
+
+const struct forwarder cluster_forwarder = {take, spread, probe_start, node_of};
 
 void forwards_free(struct cluster *cluster)
 {

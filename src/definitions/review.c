@@ -1,7 +1,10 @@
 #include "definitions/review.h"
 
+#include <strings.h>
+
 #include "base/memory.h"
 #include "broker/queue/type_table.h"
+#include "definitions/lenient.h"
 #include "definitions/review_configuration.h"
 #include "definitions/review_topology.h"
 
@@ -27,6 +30,7 @@ struct progress {
     json_t *existing; /* indexes */
     json_t *known;
     json_t *seen;
+    json_t *admitted; /* the items of one list that do not block */
 };
 
 static const char *text_at(const json_t *item, const char *key)
@@ -46,17 +50,44 @@ static char *name_of(enum kind kind, const json_t *item, size_t place)
     return *name ? format_text("%s", name) : format_text("(number %zu)", place + 1);
 }
 
-static void report(struct review *review, const char *noun, const char *name,
-                   const struct finding *finding)
+static json_t *describe(const char *noun, const char *name, const struct finding *finding)
 {
     struct bytes note = bytes_of_text(finding->note.text);
     while (!bytes_are_utf8(note)) /* it may have been cut inside a character */
         note.size--;
+    return json_pack("{s:s, s:s, s:s, s:s, s:s%}", "verdict", verdict_names[finding->verdict],
+                     "kind", noun, "vhost", text_at(finding->item, "vhost"), "name", name, "note",
+                     note.data, note.size);
+}
+
+json_t *review_describe(enum kind kind, size_t place, const struct finding *finding)
+{
+    char *name = name_of(kind, finding->item, place);
+    json_t *described = describe(kinds[kind].noun, name, finding);
+    free(name);
+    return described;
+}
+
+static void report_item(struct review *review, enum kind kind, size_t place,
+                        const struct finding *finding)
+{
+    json_t *described = review_describe(kind, place, finding);
     review->counts[finding->verdict]++;
-    json_array_append_new(review->findings, json_pack("{s:s, s:s, s:s, s:s, s:s%}", "verdict",
-                                                      verdict_names[finding->verdict], "kind", noun,
-                                                      "vhost", text_at(finding->item, "vhost"),
-                                                      "name", name, "note", note.data, note.size));
+    json_array_append_new(review->findings, described);
+    if (finding->verdict == VERDICT_BLOCKS)
+        json_array_append_new(review->blocking,
+                              json_pack("{s:O, s:i, s:I}", "finding", described, "kind", kind,
+                                        "place", (json_int_t)place));
+}
+
+static void report_section(struct review *review, const char *name, const struct finding *finding)
+{
+    json_t *described = describe("section", name, finding);
+    review->counts[finding->verdict]++;
+    json_array_append_new(review->findings, described);
+    if (finding->verdict == VERDICT_BLOCKS)
+        json_array_append_new(review->blocking,
+                              json_pack("{s:O, s:s}", "finding", described, "section", name));
 }
 
 static bool has_its_place(const struct progress *progress, enum kind kind, struct finding *finding)
@@ -97,20 +128,25 @@ static void plan(struct progress *progress, enum kind kind, json_t *item)
         json_array_append(items_of(progress->review.replaced, kind), current);
 }
 
+/* Of two items with the same keys, RabbitMQ keeps the first declaration and the last setting. */
+static bool first_counts(enum kind kind)
+{
+    return kind == KIND_EXCHANGE || kind == KIND_QUEUE || kind == KIND_BINDING;
+}
+
 /* An item that blocks becomes known too, so that it is not blamed again on all that refer to it. */
 static void admit(struct progress *progress, enum kind kind, struct finding *finding)
 {
     const json_t *twin = index_find(progress->seen, kind, finding->item);
-    if (twin && finding->verdict != VERDICT_BLOCKS && !json_equal(twin, finding->item) &&
-        kind != KIND_BINDING)
-        finding_note(finding, VERDICT_BLOCKS,
-                     "the file has it twice, with differences; remove one");
-    if (twin)
+    if (twin && !json_equal(twin, finding->item) && kind != KIND_BINDING)
+        finding_note(finding, VERDICT_DIFFERS, "the file has it twice, and the %s counts",
+                     first_counts(kind) ? "first" : "last");
+    if (twin && first_counts(kind))
         return;
     index_add(progress->seen, kind, finding->item);
     index_add(progress->known, kind, finding->item);
     if (finding->verdict != VERDICT_BLOCKS)
-        plan(progress, kind, finding->item);
+        json_array_append(progress->admitted, finding->item);
 }
 
 static void review_item(struct progress *progress, enum kind kind, json_t *item, size_t place)
@@ -120,19 +156,31 @@ static void review_item(struct progress *progress, enum kind kind, json_t *item,
                               .known = progress->known,
                               .is_from_rabbitmq_3 = progress->is_from_rabbitmq_3};
     if (has_its_place(progress, kind, &finding)) {
+        lenient_read(kind, &finding);
         reviewers[kind](&finding);
         if (!finding.is_left_out)
             admit(progress, kind, &finding);
     }
-    char *name = name_of(kind, item, place);
-    report(&progress->review, kinds[kind].noun, name, &finding);
-    free(name);
+    report_item(&progress->review, kind, place, &finding);
 }
 
-static bool is_list_name(const char *name)
+static void review_list(struct progress *progress, enum kind kind, const json_t *items)
+{
+    progress->admitted = json_array();
+    for (size_t i = 0; i < json_array_size(items); i++)
+        review_item(progress, kind, json_array_get(items, i), i);
+    for (size_t i = 0; i < json_array_size(progress->admitted); i++) {
+        json_t *item = json_array_get(progress->admitted, i);
+        if (index_find(progress->seen, kind, item) == item)
+            plan(progress, kind, item);
+    }
+    json_decref(progress->admitted);
+}
+
+static bool is_list_name(const char *name, int (*compare)(const char *, const char *))
 {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (strcmp(name, kinds[kind].list) == 0)
+        if (compare(name, kinds[kind].list) == 0)
             return true;
     return false;
 }
@@ -140,7 +188,7 @@ static bool is_list_name(const char *name)
 /* Strings beside the lists only say where the document came from. */
 static void review_section(struct finding *finding, const char *name, const json_t *value)
 {
-    if (is_list_name(name)) {
+    if (is_list_name(name, strcmp)) {
         if (!json_is_array(value) && !json_is_null(value))
             finding_note(finding, VERDICT_BLOCKS, "it must be a JSON list");
     } else if (strcmp(name, "metadata") == 0) {
@@ -149,10 +197,13 @@ static void review_section(struct finding *finding, const char *name, const json
             finding_note(finding, VERDICT_DIFFERS,
                          "left out: set default_queue_type on the vhost yourself");
     } else if (json_array_size(value) || json_object_size(value)) {
-        finding_note(finding, VERDICT_BLOCKS, "%s",
-                     strcmp(name, "limits") == 0
-                         ? "limits for one vhost are not supported"
-                         : "definitions have no such section; check its spelling");
+        finding_note(
+            finding,
+            is_list_name(name, strcasecmp) || strcmp(name, "limits") == 0 ? VERDICT_BLOCKS
+                                                                          : VERDICT_DIFFERS,
+            "%s",
+            strcmp(name, "limits") == 0 ? "limits for one vhost are not supported"
+                                        : "definitions have no such section; check its spelling");
     }
 }
 
@@ -161,14 +212,14 @@ static void review_sections(struct review *review, json_t *document)
     bool has_list = false;
     for (void *at = json_object_iter(document); at; at = json_object_iter_next(document, at)) {
         struct finding finding = {0};
-        has_list |= is_list_name(json_object_iter_key(at));
+        has_list |= is_list_name(json_object_iter_key(at), strcmp);
         review_section(&finding, json_object_iter_key(at), json_object_iter_value(at));
         if (finding.verdict != VERDICT_WORKS)
-            report(review, "section", json_object_iter_key(at), &finding);
+            report_section(review, json_object_iter_key(at), &finding);
     }
     if (!has_list)
-        report(
-            review, "section", "queues",
+        report_section(
+            review, "queues",
             &(struct finding){.verdict = VERDICT_BLOCKS,
                               .note = {"this is no definitions export: it has none of the lists"}});
 }
@@ -182,6 +233,7 @@ static bool is_from_rabbitmq_3(const json_t *document)
 struct review review_document(json_t *document, const json_t *existing, const char *vhost)
 {
     struct progress progress = {.review = {.findings = json_array(),
+                                           .blocking = json_array(),
                                            .to_put = document_create(),
                                            .replaced = document_create()},
                                 .vhost = vhost,
@@ -191,11 +243,8 @@ struct review review_document(json_t *document, const json_t *existing, const ch
     index_add_all(progress.existing, existing);
     progress.known = json_copy(progress.existing);
     review_sections(&progress.review, document);
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        const json_t *items = items_of(document, kind);
-        for (size_t i = 0; i < json_array_size(items); i++)
-            review_item(&progress, kind, json_array_get(items, i), i);
-    }
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        review_list(&progress, kind, items_of(document, kind));
     json_decref(progress.existing);
     json_decref(progress.known);
     json_decref(progress.seen);
@@ -225,9 +274,20 @@ struct review review_for_new_server(json_t *document)
     return review;
 }
 
+void review_warn_of_users(const struct review *review)
+{
+    for (size_t i = 0; i < json_array_size(review->findings); i++) {
+        const json_t *finding = json_array_get(review->findings, i);
+        if (bytes_are(json_bytes(finding, "kind"), kinds[KIND_USER].noun) &&
+            bytes_are(json_bytes(finding, "verdict"), verdict_names[VERDICT_DIFFERS]))
+            log_warning("user '%s': %s", text_at(finding, "name"), text_at(finding, "note"));
+    }
+}
+
 void review_free(struct review *review)
 {
     json_decref(review->findings);
+    json_decref(review->blocking);
     json_decref(review->to_put);
     json_decref(review->replaced);
 }

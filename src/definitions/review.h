@@ -9,6 +9,8 @@ extern const char *const verdict_names[VERDICT_COUNT];
 struct review {
     json_t *findings; /* for each item: its verdict, kind, vhost and name, and a note */
     size_t counts[VERDICT_COUNT];
+    json_t
+        *blocking; /* each such "finding", with its "section", or its item's "kind" and "place" */
 
     /* Documents. Each item is in the form that the configuration or the API takes. */
     json_t *to_put;   /* what the server lacks, or has otherwise */
@@ -21,5 +23,11 @@ struct review review_document(json_t *document, const json_t *existing, const ch
 
 /* The same for a new server, which an export of one vhost enters at `/`. */
 struct review review_for_new_server(json_t *document);
+
+/* A new member for `findings`. `place` is the item's in its list. */
+json_t *review_describe(enum kind kind, size_t place, const struct finding *finding);
+
+/* Logs a warning for each user who is not imported as the document has it. */
+void review_warn_of_users(const struct review *review);
 
 void review_free(struct review *review);

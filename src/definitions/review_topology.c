@@ -75,14 +75,10 @@ static bool require_arguments(struct finding *finding)
                         "'arguments' must be an object whose names have at most 255 bytes");
 }
 
-static bool require_declaration(struct finding *finding, bool may_be_nameless)
+static bool require_declaration(struct finding *finding)
 {
-    if (!require_name(finding, "name", may_be_nameless))
-        return false;
-    if (strpbrk(json_string_value(json_object_get(finding->item, "name")), "\r\n"))
-        return finding_note(finding, VERDICT_BLOCKS, "a name cannot hold a line break");
-    return require_flag(finding, "durable", true) && require_flag(finding, "auto_delete", false) &&
-           require_arguments(finding);
+    return require_name(finding, "name", true) && require_flag(finding, "durable", true) &&
+           require_flag(finding, "auto_delete", false) && require_arguments(finding);
 }
 
 static void leave_out(struct finding *finding, enum verdict verdict, const char *reason)
@@ -157,15 +153,14 @@ static void note_exchange_differences(struct finding *finding)
 
 void review_exchange(struct finding *finding)
 {
-    if (!require_declaration(finding, true) || !require_name(finding, "type", false) ||
-        !require_flag(finding, "internal", false))
+    if (!require_declaration(finding) || !require_flag(finding, "internal", false))
         return;
     struct bytes name = json_bytes(finding->item, "name");
     if (standard_exchange_type(name)) {
         leave_out(finding, VERDICT_WORKS, "every vhost has it");
     } else if (name_is_reserved(name)) {
         leave_out(finding, VERDICT_DIFFERS, "RabbitMQ's own exchange does not exist here");
-    } else if (can_be_declared(finding, KIND_EXCHANGE)) {
+    } else if (require_name(finding, "type", false) && can_be_declared(finding, KIND_EXCHANGE)) {
         note_exchange_differences(finding);
     }
 }
@@ -206,9 +201,10 @@ static void keep_unlimited_deliveries(struct finding *finding)
 
 void review_queue(struct finding *finding)
 {
-    if (!require_declaration(finding, false))
+    if (!require_declaration(finding))
         return;
-    if (name_is_reserved(json_bytes(finding->item, "name"))) {
+    struct bytes name = json_bytes(finding->item, "name");
+    if (!name.size || name_is_reserved(name)) {
         leave_out(finding, VERDICT_DIFFERS,
                   "a client gets a new server-named queue when it connects");
         return;
@@ -238,7 +234,7 @@ static bool require_binding(struct finding *finding)
     if (!bytes_are(type, "queue") && !bytes_are(type, "exchange"))
         return finding_note(finding, VERDICT_BLOCKS,
                             "'destination_type' must be queue or exchange");
-    return require_name(finding, "source", true) && require_name(finding, "destination", false) &&
+    return require_name(finding, "source", true) && require_name(finding, "destination", true) &&
            require_name(finding, "routing_key", true) && require_arguments(finding);
 }
 
@@ -283,12 +279,14 @@ void review_binding(struct finding *finding)
     struct bytes destination = json_bytes(finding->item, "destination");
     if (kind == KIND_QUEUE && name_is_reserved(destination)) {
         leave_out(finding, VERDICT_DIFFERS, "so is its server-named queue");
-    } else if (!source.size) {
-        if (kind == KIND_QUEUE &&
+    } else if (!source.size || !destination.size) {
+        if (kind == KIND_QUEUE && !source.size &&
             bytes_equal(destination, json_bytes(finding->item, "routing_key")))
             leave_out(finding, VERDICT_WORKS, "every queue has it");
         else
-            finding_note(finding, VERDICT_BLOCKS, "the default exchange takes no bindings");
+            leave_out(finding, VERDICT_DIFFERS, "the default exchange takes no bindings");
+    } else if (bytes_are(source, "amq.rabbitmq.log")) {
+        leave_out(finding, VERDICT_DIFFERS, "the log is not published to an exchange here");
     } else if (name_is_reserved(source) && !standard_exchange_type(source)) {
         finding_note(finding, VERDICT_BLOCKS,
                      "RabbitMQ's log and event exchanges do not exist here");

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "admin/http/scheduler.h"
+#include "admin/import/resume.h"
 #include "admin/routes.h"
 #include "amqp/connection_lifecycle.h"
 #include "base/worker.h"
@@ -24,6 +25,7 @@ enum {
     DEAD_LETTERS_LEAVE_MS = 2000,
     STORE_STOPS_MS = 20000,
     REVIVE_MS = 1000,
+    IMPORTS_END_MS = 10000,
 };
 
 struct server {
@@ -32,6 +34,7 @@ struct server {
     struct broker *broker;
     struct amqp_server amqp;
     struct api api;
+    struct imports imports;
     struct node node;
     struct ports ports;
     struct cluster *cluster;
@@ -249,6 +252,18 @@ static bool admit_clients(struct server *server, struct problem *problem)
     return open_http(server, problem) && open_amqp(server, problem);
 }
 
+static bool have_imports_ended(struct server *server)
+{
+    return must_stop(server) || !imports_are_running(&server->imports);
+}
+
+/* Clients are spared the sight of half an import, unless that would keep them out for long. */
+static void finish_imports(struct server *server)
+{
+    imports_resume(&server->imports);
+    run_until(server, have_imports_ended, server->broker->clock.now + IMPORTS_END_MS);
+}
+
 static bool stop(struct server *server, struct problem *problem)
 {
     struct broker *broker = server->broker;
@@ -286,6 +301,7 @@ static bool run(struct server *server, struct problem *problem)
         return false;
     if (!cluster_has_joined(server->cluster))
         return true;
+    finish_imports(server);
     bool has_started = (must_stop(server) || load_definitions(server, problem)) &&
                        (must_stop(server) || admit_clients(server, problem));
     if (has_started) {
@@ -309,6 +325,7 @@ static void init_server(struct server *server, const struct server_settings *set
                                .routes = &admin_routes,
                                .is_starting = true,
                                .scheduler = scheduler_create(&server->broker->clock)};
+    imports_init(&server->imports, &server->api);
     server->ports.listener = listener_create(server->loop.base, &server->amqp);
     supervisor_init(&server->supervisor, listener_links(server->ports.listener));
     listener_links(server->ports.listener)->holds_clients = true;
@@ -328,6 +345,7 @@ static void free_server(struct server *server)
     http_server_stop(server->ports.http);
     definitions_loader_stop(&server->loader);
     timer_cancel(&server->broker->clock, &server->revive_timer);
+    imports_free(&server->imports);
     amqp_server_free(&server->amqp);
     broker_destroy(server->broker);
     private_postgres_stop(server->postgres);

@@ -6,6 +6,7 @@
 #include "broker/queue/argument_table.h"
 #include "broker/topology/vhost_lifecycle.h"
 #include "broker/vhost.h"
+#include "definitions/skip.h"
 
 static const struct {
     enum kind kind;
@@ -133,11 +134,16 @@ static void import_listed(struct call *call, json_t *requests, const json_t *fai
     }
     json_t *existing = take_listing(call, requests);
     struct problem problem;
-    struct review review = review_document(call->body, existing, call->values[0]);
-    if (check_findings(&review, &problem) && check_limits(call->broker, &review, &problem))
-        import_apply(call, &review, existing);
-    else
+    json_t *skipped = call_query_is_true(call, "skip-unsupported") ? json_array() : NULL;
+    struct review review = skipped ? review_skipping(call->body, existing, call->values[0], skipped)
+                                   : review_document(call->body, existing, call->values[0]);
+    if (check_findings(&review, &problem) && check_limits(call->broker, &review, &problem)) {
+        review_warn_of_users(&review);
+        import_apply(call, plan_create(&review, existing, skipped));
+    } else {
         call_refuse(call, HTTP_BADREQUEST, problem.text);
+    }
+    json_decref(skipped);
     review_free(&review);
     json_decref(existing);
 }

@@ -2,6 +2,7 @@
 
 #include "admin/calls/api_session.h"
 #include "admin/calls/resources.h"
+#include "admin/calls/store_query.h"
 #include "admin/http/columns.h"
 #include "admin/http/conditions.h"
 #include "admin/http/listing.h"
@@ -62,17 +63,41 @@ static void put_exchange(struct call *call)
 
 static struct outcome remove_exchange(struct api_session *api_session)
 {
+    const struct exchange *exchange = exchange_of_path(api_session->call);
+    if (exchange && exchange->has_delayed && call_has_condition(api_session->call, "if-vacant"))
+        return refuse(REPLY_PRECONDITION_FAILED, RESOURCE " has delayed messages",
+                      PRINT_EXCHANGE(exchange));
     return topology_delete_exchange(api_session->session,
                                     exchange_name_in_path(api_session->call, 1),
                                     call_has_condition(api_session->call, "if-unused"));
 }
 
+static void on_delayed_sought(void *context, json_t *is_found, const char *failure)
+{
+    struct call *call = context;
+    if (failure || !call_vhost(call)) {
+        call_refuse(call, HTTP_SERVUNAVAIL, failure ? failure : "the vhost has moved");
+        return;
+    }
+    struct exchange *exchange = exchange_of_path(call);
+    if (exchange)
+        exchange->has_delayed |= json_is_true(is_found);
+    api_session_run(call, remove_exchange);
+}
+
+/* Only the database knows what was delayed before the vhost was loaded, or by SQL. */
 static void delete_exchange(struct call *call)
 {
-    if (exchange_of_path(call))
-        api_session_run(call, remove_exchange);
-    else
+    const struct exchange *exchange = exchange_of_path(call);
+    if (!exchange) {
         call_not_found(call);
+    } else if (exchange->delays && call_has_condition(call, "if-vacant")) {
+        json_t *names = json_pack("{s:s, s:s}", "vhost", call->values[0], "name", call->values[1]);
+        store_query(call->broker, "holds_delayed", names, on_delayed_sought, call);
+        json_decref(names);
+    } else {
+        api_session_run(call, remove_exchange);
+    }
 }
 
 const struct api_route exchange_routes[] = {

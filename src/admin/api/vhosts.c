@@ -97,14 +97,23 @@ static void on_deleted(struct waiter *waiter, const char *failure)
     call_conclude_edit(waiter, failure);
 }
 
+static bool may_hold_messages(struct vhost *vhost)
+{
+    map_for_each (exchange, &vhost->exchanges, struct exchange)
+        if (exchange->delays)
+            return true;
+    return map_count(&vhost->queues) > 0;
+}
+
 static void delete_vhost(struct call *call)
 {
     if (!call_check_writable(call))
         return;
     struct vhost *vhost = call_vhost(call);
     bool has_own_database = configuration_database(call->broker, bytes_of_text(call->values[0]));
-    if (call_has_condition(call, "if-vacant") && (has_own_database || map_count(&vhost->queues))) {
-        call_refuse(call, HTTP_BADREQUEST, "the vhost has a queue, or a database of its own");
+    if (call_has_condition(call, "if-vacant") && (has_own_database || may_hold_messages(vhost))) {
+        call_refuse(call, HTTP_BADREQUEST,
+                    "the vhost has a queue, a delayed exchange or a database of its own");
         return;
     }
     if (!has_own_database)

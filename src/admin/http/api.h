@@ -7,6 +7,7 @@
 
 struct amqp_server;
 struct forwarder;
+struct imports;
 struct node;
 struct routes;
 struct scheduler;
@@ -15,6 +16,7 @@ struct api {
     struct amqp_server *server;
     const struct routes *routes;
     const struct forwarder *forwarder;
+    struct imports *imports;
     const struct node *node;
     struct scheduler *scheduler;
     bool is_starting; /* it waits for its database or loads definitions, and serves no client */

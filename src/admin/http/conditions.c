@@ -11,7 +11,7 @@ static const struct {
 } conditions[] = {
     {"/api/exchanges/{vhost}/*", "if-unused"}, {"/api/queues/{vhost}/*", "if-empty"},
     {"/api/queues/{vhost}/*", "if-unused"},    {"/api/queues/{vhost}/*", "if-vacant"},
-    {"/api/vhosts/{vhost}", "if-vacant"},
+    {"/api/vhosts/{vhost}", "if-vacant"},      {"/api/exchanges/{vhost}/*", "if-vacant"},
 };
 
 static bool takes(const struct api_route *route, const char *name)

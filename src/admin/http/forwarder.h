@@ -22,4 +22,7 @@ struct forwarder {
 
     /* Goes on with `then` if a vhost could be given that database, and refuses the call if not. */
     void (*probe)(struct call *call, const char *conninfo, void (*then)(struct call *call));
+
+    /* This server's id among the configuration's nodes, or 0 while it has none. */
+    int64_t (*this_node)(const struct api *api);
 };

@@ -1,9 +1,13 @@
-/* Applies a reviewed definitions document, and takes it back if a step fails. Between the steps,
- * all that an import knows is in its call's body, so whatever ends the call frees it. */
+/* Applies a reviewed definitions document in three steps: its plan and new vhosts are committed;
+ * the topology is declared; and the rest of the configuration is committed as the plan is removed.
+ * So no user, policy or shovel acts on a part of an import, and only topology ever has to be
+ * undone. */
 #pragma once
 
-#include "admin/http/call.h"
-#include "definitions/review.h"
+#include "admin/import/plan.h"
 
-/* Borrows `review`, in which nothing blocks, and `existing`, against which it was made. */
-void import_apply(struct call *call, const struct review *review, json_t *existing);
+/* Takes over `plan`. */
+void import_apply(struct call *call, json_t *plan);
+
+/* Goes on from the second step, with the plan that is the call's body. */
+void import_resume(struct call *call);

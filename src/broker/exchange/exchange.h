@@ -63,7 +63,8 @@ struct exchange {
     bool durable;
     bool auto_delete;
     bool internal;
-    bool delays; /* it obeys the x-delay header */
+    bool delays;      /* it obeys the x-delay header */
+    bool has_delayed; /* a message, since it was loaded */
     struct bytes arguments;
     const struct policy *policy;
     bool has_alternate;

@@ -22,6 +22,7 @@ static void ask(struct exchange *exchange, const struct routing *routing, struct
     struct vhost *vhost = exchange->vhost;
     route->matched = false;
     if (exchange->delays && (route->delay = delay_of(routing->properties)) > 0) {
+        exchange->has_delayed = true;
         route->delayers = grow_array(route->delayers, &route->delayer_capacity,
                                      route->delayer_count + 1, sizeof *route->delayers);
         route->delayers[route->delayer_count++] = exchange->target.name;

@@ -140,11 +140,23 @@ static struct outcome pace_enqueues(struct session *session, const struct route 
     return DONE;
 }
 
+/* An exchange that was found to hold no message must take none while its deletion is committed. */
+static struct outcome await_delayers(const struct vhost *vhost, const struct route *route)
+{
+    for (size_t i = 0; i < route->delayer_count; i++) {
+        const struct exchange *exchange = vhost_find_exchange(vhost, route->delayers[i]);
+        if (exchange && exchange->target.is_being_deleted)
+            return NOT_YET;
+    }
+    return DONE;
+}
+
 static struct outcome send_now(struct session *session, struct route *route,
                                struct message *message, bool mandatory)
 {
     struct dispatch dispatch = {
         .journal = session->journal, .vhost = session->client->vhost, .session = session};
+    TRY(await_delayers(dispatch.vhost, route));
     TRY(publisher_check_room(&dispatch, route, message));
     TRY(pace_enqueues(session, route));
     if (mandatory && route_is_empty(route)) {

@@ -123,7 +123,7 @@ static bool hand_over(json_t *received, json_t **answer)
 }
 
 static json_t *send_body(struct api_client *api, const char *method, const char *const *path,
-                         json_t *body)
+                         const char *query, json_t *body)
 {
     if (!body) {
         api->status = 0;
@@ -132,7 +132,7 @@ static json_t *send_body(struct api_client *api, const char *method, const char 
     }
     char *text = json_dumps(body, JSON_COMPACT);
     json_decref(body);
-    json_t *answer = call(api, method, path, "", text);
+    json_t *answer = call(api, method, path, query, text);
     free(text);
     return answer;
 }
@@ -149,12 +149,18 @@ json_t *api_query(struct api_client *api, const char *const *path, const char *q
 
 bool api_post(struct api_client *api, const char *const *path, json_t *body, json_t **answer)
 {
-    return hand_over(send_body(api, "POST", path, body), answer);
+    return hand_over(send_body(api, "POST", path, "", body), answer);
+}
+
+json_t *api_post_query(struct api_client *api, const char *const *path, const char *query,
+                       json_t *body)
+{
+    return send_body(api, "POST", path, query, body);
 }
 
 bool api_put(struct api_client *api, const char *const *path, json_t *body)
 {
-    return hand_over(send_body(api, "PUT", path, body), NULL);
+    return hand_over(send_body(api, "PUT", path, "", body), NULL);
 }
 
 bool api_delete(struct api_client *api, const char *const *path)

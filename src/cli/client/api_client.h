@@ -39,4 +39,8 @@ json_t *api_query(struct api_client *api, const char *const *path, const char *q
 bool api_post(struct api_client *api, const char *const *path, json_t *body, json_t **answer);
 bool api_put(struct api_client *api, const char *const *path, json_t *body);
 
+/* Takes `body` likewise, and is otherwise as api_query. */
+json_t *api_post_query(struct api_client *api, const char *const *path, const char *query,
+                       json_t *body);
+
 bool api_delete(struct api_client *api, const char *const *path);

@@ -11,6 +11,9 @@ enum { IMPORT_TIMEOUT_SECONDS = 3600 };
 static const struct command_flag target_flag = {
     "--vhost", "NAME", "the file is the export of one vhost, and goes into this one"};
 
+const struct command_flag skip_unsupported_flag = {
+    "--skip-unsupported", NULL, "leave out what blocks and what depends on it, and list them"};
+
 static bool has_verdict(const json_t *finding, enum verdict verdict)
 {
     return bytes_are(json_bytes(finding, "verdict"), verdict_names[verdict]);
@@ -59,6 +62,7 @@ static bool check_file(struct invocation *invocation)
 static void warn_of_differences(json_t *document)
 {
     struct review review = review_for_new_server(document);
+    review_warn_of_users(&review);
     if (review.counts[VERDICT_DIFFERS])
         fprintf(stderr,
                 "pgque-amqp: imported, with %zu item(s) left out or working otherwise than on "
@@ -67,17 +71,30 @@ static void warn_of_differences(json_t *document)
     review_free(&review);
 }
 
+static void print_skipped(json_t *skipped)
+{
+    if (!json_array_size(skipped))
+        return;
+    listing_print_table(skipped, COLUMNS("kind", "vhost", "name", "note"));
+    printf("\nleft out: %zu\n", json_array_size(skipped));
+    fflush(stdout);
+}
+
 static bool import_file(struct invocation *invocation)
 {
     json_t *document = definitions_read(invocation->operands[0], &invocation->problem);
     if (!document)
         return false;
     invocation->api.timeout_seconds = IMPORT_TIMEOUT_SECONDS;
-    bool is_imported = api_post(&invocation->api,
-                                API_PATH("definitions", invocation_flag(invocation, &target_flag)),
-                                json_incref(document), NULL);
+    json_t *answer = api_post_query(
+        &invocation->api, API_PATH("definitions", invocation_flag(invocation, &target_flag)),
+        invocation_flag(invocation, &skip_unsupported_flag) ? "?skip-unsupported=true" : "",
+        json_incref(document));
+    bool is_imported = answer != NULL;
+    print_skipped(json_object_get(answer, "skipped"));
     if (is_imported)
         warn_of_differences(document);
+    json_decref(answer);
     json_decref(document);
     return is_imported;
 }
@@ -118,7 +135,7 @@ const struct command definition_commands[] = {
      "FILE",
      "apply a definitions export; a refused one is undone",
      import_file,
-     {&target_flag, API_FLAGS}},
+     {&target_flag, &skip_unsupported_flag, API_FLAGS}},
     {"export",
      "[FILE]",
      "write the definitions, in a form that RabbitMQ accepts",
