@@ -97,6 +97,7 @@ struct connection {
     bool wants_reset; /* when CLOSED, so that the client's next write fails instead of vanishing */
     enum finish_with finish_with;
     bool wants_login_notice;
+    bool orders_publishes, sends_large_headers; /* see amqp/extensions.h */
     const char *mechanism;
     struct login login;
     size_t login_bytes;

@@ -2,14 +2,20 @@
 
 #include <inttypes.h>
 
+#include "amqp/extensions.h"
+
 /* A body's room grows as it arrives. If each got its declared size at once, those that wait for
  * their turn would spread the heap, and what the others free between them would stay resident. */
 enum { FIRST_ROOM = 4096 };
 
-void content_begin(struct content *content, const amqp_basic_publish_t *method)
+void content_begin(struct channel *channel, const amqp_basic_publish_t *method)
 {
+    struct content *content = &channel->content;
+    uint16_t conditions = channel->connection->orders_publishes ? method->ticket : 0;
     content->state = EXPECTS_HEADER;
-    content->flags = (struct publish_flags){method->mandatory, method->immediate};
+    content->flags = (struct publish_flags){method->mandatory, method->immediate,
+                                            conditions & UNLESS_PREVIOUS_NACKED,
+                                            conditions & UNLESS_PREVIOUS_RETURNED};
     content->route.size = 0;
     buffer_add_short_string(&content->route, from_amqp(method->exchange));
     buffer_add_short_string(&content->route, from_amqp(method->routing_key));

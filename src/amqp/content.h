@@ -3,7 +3,7 @@
 
 #include "amqp/channel.h"
 
-void content_begin(struct content *content, const amqp_basic_publish_t *method);
+void content_begin(struct channel *channel, const amqp_basic_publish_t *method);
 
 /* Takes the frame. NOT_YET if the message is whole and could not be published yet. */
 struct outcome content_continue(struct channel *channel, struct frame frame);

@@ -12,7 +12,7 @@
 
 struct outcome on_basic_publish(struct channel *channel, const struct method *method)
 {
-    content_begin(&channel->content, method->fields);
+    content_begin(channel, method->fields);
     return DONE;
 }
 

@@ -3,6 +3,7 @@
 #include "amqp/connection_state.h"
 #include "amqp/credentials.h"
 #include "amqp/events.h"
+#include "amqp/extensions.h"
 #include "base/log.h"
 #include "broker/configuration.h"
 #include "broker/session/access.h"
@@ -22,6 +23,8 @@ static const char *const capabilities[] = {
     "per_consumer_qos",
     "direct_reply_to",
     ORIGIN_CAPABILITY,
+    CAPABILITY_ORDERED_PUBLISH,
+    CAPABILITY_LARGE_HEADERS,
 };
 
 /* Only the tags S, F and t, which every client can read. */
@@ -187,6 +190,8 @@ static struct outcome on_start_ok(struct connection *connection, const struct me
     connection->wants_cancel_notice = announces(method->table, "consumer_cancel_notify");
     connection->wants_block_notice = announces(method->table, "connection.blocked");
     connection->wants_login_notice = announces(method->table, "authentication_failure_close");
+    connection->orders_publishes = announces(method->table, CAPABILITY_ORDERED_PUBLISH);
+    connection->sends_large_headers = announces(method->table, CAPABILITY_LARGE_HEADERS);
     enum login_verdict verdict =
         check_login(connection, (enum mechanism)index, from_amqp(start_ok->response));
     if (verdict == LOGIN_PENDING)

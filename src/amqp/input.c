@@ -3,6 +3,7 @@
 #include "amqp/allowance.h"
 #include "amqp/channel_input.h"
 #include "amqp/connection_state.h"
+#include "amqp/extensions.h"
 #include "amqp/finish.h"
 #include "amqp/handshake.h"
 
@@ -130,6 +131,12 @@ static void take_unit(struct connection *connection, struct bytes unit)
         channel_defer(connection, frame);
 }
 
+static bool is_allowed_large_header(const struct connection *connection, struct frame frame)
+{
+    return connection->sends_large_headers && connection->state >= CONNECTION_OPEN &&
+           frame.type == FRAME_HEADER && frame.payload.size <= LARGE_HEADER_MAX;
+}
+
 /* The size of the protocol header or frame that `start` begins, as far as it shows. 0 after closing
  * the connection for a frame that is too large. */
 static size_t unit_size(struct connection *connection, struct bytes start)
@@ -140,7 +147,7 @@ static size_t unit_size(struct connection *connection, struct bytes start)
         return FRAME_PREFIX_SIZE;
     struct frame frame = frame_at(start.data);
     /* As RabbitMQ does, allow a payload of frame_max, which leaves no room for the envelope. */
-    if (frame.payload.size <= connection->frame_max)
+    if (frame.payload.size <= connection->frame_max || is_allowed_large_header(connection, frame))
         return frame.payload.size + FRAME_OVERHEAD;
     fail_stream(connection,
                 refuse(REPLY_FRAME_ERROR, "type %u, all octets = <<>>: {frame_too_large,%zu,%u}",

@@ -50,6 +50,7 @@ void confirm_later(struct session *session, uint64_t tag)
 void confirm_stored(struct session *session, uint64_t tag, bool accepted)
 {
     session->confirms.in_store--;
+    session->confirms.last_was_nacked |= !accepted;
     bool is_oldest = range_set_least(&session->confirms.tags_in_store) == (int64_t)tag;
     range_set_remove(&session->confirms.tags_in_store, (int64_t)tag, (int64_t)tag + 1);
     confirm(session, tag, accepted, is_oldest);

@@ -8,6 +8,7 @@
 struct confirms {
     struct list link;
     bool enabled;
+    bool last_was_nacked, last_was_returned;
     uint64_t last_tag;
     uint64_t in_store; /* publishes that wait for a commit */
     struct range_set tags_in_store;

@@ -167,6 +167,8 @@ static struct outcome send_now(struct session *session, struct route *route,
     if (!session->confirms.enabled)
         return DONE;
     uint64_t tag = ++session->confirms.last_tag;
+    session->confirms.last_was_nacked = dispatch.was_refused;
+    session->confirms.last_was_returned = mandatory && route_is_empty(route);
     if (route_is_empty(route)) {
         confirm_unroutable(session, tag);
     } else if (dispatch.last && !dispatch.was_refused) {
@@ -246,12 +248,23 @@ static struct outcome publish_with_origin(struct session *session, const struct 
     return NOT_YET;
 }
 
+static bool follows_refusal(const struct confirms *confirms, struct publish_flags flags)
+{
+    return (flags.unless_previous_nacked && confirms->last_was_nacked) ||
+           (flags.unless_previous_returned && confirms->last_was_returned);
+}
+
 struct outcome publish(struct session *session, struct message *message, struct publish_flags flags)
 {
     if (flags.immediate)
         return refuse(REPLY_NOT_IMPLEMENTED, "immediate=true");
     if (session->open_deletions)
         return NOT_YET;
+    if (follows_refusal(&session->confirms, flags)) {
+        session->confirms.last_was_nacked = true;
+        confirm_now(session, ++session->confirms.last_tag, false);
+        return DONE;
+    }
     struct exchange *exchange;
     struct envelope original = message_envelope(message);
     if (bytes_equal(original.exchange, BYTES(ORIGIN_EXCHANGE)))

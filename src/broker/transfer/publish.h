@@ -6,6 +6,8 @@
 struct publish_flags {
     bool mandatory;
     bool immediate;
+    bool unless_previous_nacked; /* on its channel; it is then nacked too */
+    bool unless_previous_returned;
 };
 
 /* Borrows `message`. NOT_YET while the publisher has to be held back. */
