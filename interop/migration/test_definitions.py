@@ -68,7 +68,7 @@ def test_check_says_what_differs():
     ("exchanges", {"name": "x", "type": "x-delayed-message"}, "x-delayed-type"),
     ("bindings", binding("events", "gone"), "no queue 'gone'"),
     ("bindings", binding("gone", "orders"), "no exchange 'gone'"),
-    ("bindings", binding("amq.rabbitmq.event", "orders"), "event exchanges"),
+    ("bindings", binding("amq.other", "orders"), "no exchange 'amq.other'"),
     ("bindings", binding("dead", "orders", arguments={"x-match": "some"}), "x-match"),
     ("parameters", {"component": "shovel", "name": "s", "value": {"src-uri": f"amqp://a:{SECRET}@b"}}, "shovel"),
     ("parameters", {"component": "federation-upstream", "name": "f"}, "federation"),

@@ -29,3 +29,18 @@ def test_the_vhost_waits_for_a_newer_server(kind, arguments, database, make_serv
     assert owner_of("shop", new.start()) is new
     assert amqp(shop).take(queue).text == "meanwhile"
     assert old.process.poll() is None
+
+
+def test_bindings_to_the_event_exchange_wait_for_a_newer_server(database, make_server):
+    old, new = make_server(), make_server()
+    old.binary = release.binary("8e2b6cf")
+    old.start()
+    new.start()
+    old_node = database.value("select min(id) from pgque_amqp.node")
+    change(new, "PUT", "users", "ann", password="x", tags="")  # its event is offered to the old owner
+    database.execute("insert into pgque_amqp.binding (vhost, source, to_exchange, destination, routing_key, arguments)"
+                     " values ('/', 'amq.rabbitmq.event', true, 'amq.fanout', '#', '')")
+    database.execute("update pgque_amqp.vhost set owner = null")
+    database.execute("select pgque_amqp._assign()")
+    assert database.value("select owner from pgque_amqp.vhost") not in (None, old_node)
+    assert old.process.poll() is None

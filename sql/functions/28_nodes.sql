@@ -139,6 +139,8 @@ declare
         '{x-random, x-local-random, x-modulus-hash, x-recent-history, x-federation-upstream}';
     later_types_version constant integer := 8;
     parameters_version constant integer := 14;
+    -- Before that version, a server passes over their bindings, and leaves them out of its exports.
+    later_exchanges constant bytea[] := '{amq.rabbitmq.event, amq.rabbitmq.log}';
 begin
     return greatest(in_vhost.schema_version, (
         select parameters_version where pgque_amqp._has_outside_ends(in_vhost)), (
@@ -147,6 +149,10 @@ begin
           and (e.type = any (later_types) or e.type = 'x-delayed-message' and exists (
                    select from pgque_amqp._fields(e.arguments) f
                    where f.name = 'x-delayed-type' and encode(f.value, 'escape') = any (later_types)))
+        limit 1), (
+        select parameters_version from pgque_amqp.binding b
+        where b.vhost = in_vhost.name
+          and (b.source = any (later_exchanges) or b.to_exchange and b.destination = any (later_exchanges))
         limit 1));
 end
 $$;

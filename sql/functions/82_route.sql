@@ -10,6 +10,9 @@ language sql stable as $$
     from (values ('', 'direct'), ('amq.direct', 'direct'), ('amq.fanout', 'fanout'),
                  ('amq.topic', 'topic'), ('amq.headers', 'headers'), ('amq.match', 'headers'),
                  ('amq.rabbitmq.trace', 'topic')) as standard (name, type)
+    union all
+    select name::bytea, 'topic', true, '' from unnest('{amq.rabbitmq.event, amq.rabbitmq.log}'::text[]) as name
+    where in_vhost = '/'
 $$;
 
 -- A mismatch returns only to the last `#`, so the steps are at most the product of the word counts.

@@ -1,5 +1,6 @@
 #include "amqp/channel_close.h"
 
+#include "amqp/audit.h"
 #include "amqp/content.h"
 #include "broker/control/close.h"
 
@@ -7,6 +8,7 @@ void channel_end_session(struct channel *channel)
 {
     if (!channel->session)
         return;
+    audit_channel(channel->session, "channel.closed");
     session_close(channel->session);
     channel->session = NULL;
     content_free(channel);

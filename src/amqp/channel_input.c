@@ -1,5 +1,6 @@
 #include "amqp/channel_input.h"
 
+#include "amqp/audit.h"
 #include "amqp/channel_close.h"
 #include "amqp/connection_state.h"
 #include "amqp/content.h"
@@ -40,6 +41,7 @@ static struct outcome open_channel(struct connection *connection, uint16_t numbe
     channel->session = session_open(&connection->client, channel);
     connection->server->broker->ever.channels++;
     channel->session->number = number;
+    audit_channel(channel->session, "channel.created");
     map_add(&connection->channels, &channel->node, bytes_at(&channel->number, sizeof number));
     return channel_reply(channel, AMQP_CHANNEL_OPEN_OK_METHOD,
                          &(amqp_channel_open_ok_t){to_amqp(NO_BYTES)});

@@ -66,3 +66,13 @@ void connection_send_close(struct connection *connection, uint16_t channel, stru
                         &(amqp_connection_close_t){error.code, text, class_id, (uint16_t)cause});
     free(error.text);
 }
+
+char *connection_name(const struct connection *connection)
+{
+    return format_text("%s -> %s", connection->peer.name, connection->peer.our_name);
+}
+
+int peer_port_of(const char *address)
+{
+    return (int)strtol(strrchr(address, ':') + 1, NULL, 10);
+}

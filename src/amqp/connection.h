@@ -121,6 +121,12 @@ struct connection {
     bool has_written;
 };
 
+/* As RabbitMQ names it, by both ends. The caller frees it. */
+char *connection_name(const struct connection *connection);
+
+/* The port in one of a peer's names. */
+int peer_port_of(const char *address);
+
 /* Call after draining any of output_seal(&connection->output). */
 void connection_output_drained(struct connection *connection);
 

@@ -1,5 +1,6 @@
 #include "amqp/connection_state.h"
 
+#include "amqp/audit.h"
 #include "amqp/channel_close.h"
 #include "base/log.h"
 #include "broker/control/close.h"
@@ -13,6 +14,7 @@ static void leave_broker(struct connection *connection)
     login_cancel(&connection->login);
     if (!connection->client.vhost)
         return;
+    audit_connection(connection, "connection.closed");
     client_end(&connection->client);
     connection->server->open_connections--;
 }

@@ -103,6 +103,11 @@ static void on_force_close(struct client *client, struct outcome error)
     connection_fail(CONTAINER_OF(client, struct connection, client), error, 0);
 }
 
+static char *name_of(const struct client *client)
+{
+    return connection_name(CONTAINER_OF(client, const struct connection, client));
+}
+
 const struct client_events connection_events = {
     .deliver = on_deliver,
     .return_message = on_return,
@@ -112,4 +117,5 @@ const struct client_events connection_events = {
     .resume = on_resume,
     .fail = end_wait,
     .force_close = on_force_close,
+    .name = name_of,
 };

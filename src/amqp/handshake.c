@@ -1,5 +1,6 @@
 #include "amqp/handshake.h"
 
+#include "amqp/audit.h"
 #include "amqp/connection_state.h"
 #include "amqp/credentials.h"
 #include "amqp/events.h"
@@ -149,6 +150,7 @@ static void refuse_login(struct connection *connection)
 
 void handshake_conclude_login(struct connection *connection, bool is_accepted)
 {
+    audit_login(connection, is_accepted);
     if (!is_accepted) {
         refuse_login(connection);
         return;
@@ -247,6 +249,7 @@ struct outcome handshake_open(struct connection *connection)
     server->open_connections++;
     server->broker->ever.connections++;
     connection->opened_at = clock_wall_time(&server->broker->clock);
+    audit_connection(connection, "connection.created");
     connection_send(connection, 0, AMQP_CONNECTION_OPEN_OK_METHOD,
                     &(amqp_connection_open_ok_t){to_amqp(NO_BYTES)});
     connection_enter(connection, CONNECTION_OPEN);

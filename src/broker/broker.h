@@ -6,7 +6,7 @@
  *   stream/    readers of streams, and the pages that they share
  *   exchange/  exchanges, bindings and routing
  *   auth/      users, passwords and permissions
- *   session/   clients, channels, consumers and confirms
+ *   session/   clients, channels, consumers, confirms and events
  *   transfer/  moves messages between publishers, queues, consumers and the store
  *   topology/  declares and deletes queues, exchanges, bindings and vhosts
  *   control/   the loop turn, completed changes, closing and reconfiguring */
@@ -19,6 +19,7 @@
 #include "base/timer.h"
 #include "broker/journal.h"
 #include "broker/meter.h"
+#include "broker/outbox.h"
 #include "broker/traffic.h"
 
 struct argument_warnings;
@@ -41,6 +42,7 @@ struct broker_limits {
 
 struct broker {
     struct broker_limits limits;
+    const char *node_name; /* for events */
     struct journal journal;
     struct worker *worker; /* for slow hashes */
     struct clock clock;
@@ -66,6 +68,7 @@ struct broker {
     struct {
         size_t queues;
         size_t exchanges;
+        size_t standard_exchanges; /* among those */
         size_t bindings;
     } counts;
     struct {
@@ -75,6 +78,8 @@ struct broker {
         uint64_t queues;
         uint64_t queue_declarations;
         int64_t lost_messages;
+        uint64_t dropped_events;
+        uint64_t dropped_traces;
         struct histogram commit_seconds;
         struct histogram commit_messages; /* of the commits that have any */
     } ever;                               /* totals since the start */
@@ -104,6 +109,13 @@ struct broker {
         size_t fetching_count;
         struct timer idle_timer;
     } streams;
+
+    struct {
+        struct outbox outbox;
+        bool are_wanted_elsewhere; /* by the server that has the default vhost */
+        bool had_memory_alarm;
+        bool had_disk_alarm;
+    } events; /* session/event.h */
 
     struct argument_warnings *argument_warnings; /* NULL until the first; ignored_arguments.c */
     struct route *route;                         /* reused from one message to the next */

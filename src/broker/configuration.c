@@ -18,7 +18,7 @@ size_t configuration_place_of(const json_t *items, const char *key, struct bytes
     return low;
 }
 
-static json_t *find_named(const json_t *items, struct bytes name)
+json_t *configuration_find_named(const json_t *items, struct bytes name)
 {
     json_t *item = json_array_get(items, configuration_place_of(items, "name", name));
     return item && bytes_equal(json_bytes(item, "name"), name) ? item : NULL;
@@ -26,12 +26,12 @@ static json_t *find_named(const json_t *items, struct bytes name)
 
 json_t *configuration_vhost(const struct broker *broker, struct bytes name)
 {
-    return find_named(configuration_list(broker, "vhosts"), name);
+    return configuration_find_named(configuration_list(broker, "vhosts"), name);
 }
 
 json_t *configuration_placement(const struct broker *broker, struct bytes name)
 {
-    return find_named(configuration_list(broker, "placements"), name);
+    return configuration_find_named(configuration_list(broker, "placements"), name);
 }
 
 json_t *configuration_parameter(const struct broker *broker, struct bytes vhost,
@@ -52,8 +52,9 @@ json_t *configuration_parameter(const struct broker *broker, struct bytes vhost,
 
 json_t *configuration_global_parameter(const struct broker *broker, const char *name)
 {
-    return json_object_get(
-        find_named(configuration_list(broker, "global_parameters"), bytes_of_text(name)), "value");
+    return json_object_get(configuration_find_named(configuration_list(broker, "global_parameters"),
+                                                    bytes_of_text(name)),
+                           "value");
 }
 
 static const char *global_text_or_default_name(const struct broker *broker, const char *name)
@@ -82,7 +83,7 @@ bool configuration_is_copy(const struct broker *broker)
 
 bool configuration_withholds(const struct broker *broker, struct bytes name)
 {
-    return find_named(configuration_list(broker, "withheld"), name) != NULL;
+    return configuration_find_named(configuration_list(broker, "withheld"), name) != NULL;
 }
 
 json_t *configuration_node(const struct broker *broker, int64_t id)

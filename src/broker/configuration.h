@@ -55,3 +55,6 @@ bool configuration_withholds(const struct broker *broker, struct bytes name);
 
 /* The index of the first item whose `key` is not before `name`, in a list that is in that order. */
 size_t configuration_place_of(const json_t *items, const char *key, struct bytes name);
+
+/* The item of that "name" in a list that is in the order of names, or NULL. */
+json_t *configuration_find_named(const json_t *items, struct bytes name);

@@ -12,7 +12,8 @@ struct target {
     uint64_t route_stamp; /* of the last message that reached it */
     void *watch;          /* the watcher's own: watcher.h */
 
-    uint64_t ticket; /* of the latest change to it that requests must wait for */
+    uint64_t ticket;  /* of the latest change to it that requests must wait for */
+    bool was_refused; /* by the store, so it goes without ever having been declared */
     bool is_being_deleted;
     bool is_abandoned; /* auto-delete, and its last consumer or binding has gone */
     uint8_t retry_doublings;

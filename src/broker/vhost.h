@@ -30,6 +30,8 @@ struct vhost {
     struct map exchanges;
     struct exchange *default_exchange;
     struct traffic *traffic;
+    bool is_traced;
+    struct outbox firehose;
     struct list policies;
     size_t client_count;
     const struct queue_type *default_queue_type; /* NULL until it is configured */
@@ -38,6 +40,10 @@ struct vhost {
     bool is_being_deleted;
     uint64_t deletion_ticket;
 };
+
+/* The vhost that has amq.rabbitmq.event. It is "/" until one is chosen, whose name is borrowed. */
+struct bytes default_vhost_name(void);
+void default_vhost_choose(const char *name);
 
 /* NULL unless this server has it, and it is ready for clients. */
 struct vhost *vhost_find_ready(const struct broker *broker, struct bytes name);

@@ -2,6 +2,7 @@
 
 #include "broker/vhost.h"
 #include "cluster/copy.h"
+#include "cluster/event_relay.h"
 #include "cluster/forward.h"
 #include "cluster/instance.h"
 #include "cluster/owner_lookup.h"
@@ -39,6 +40,8 @@ static void serve_rpc(struct cluster *cluster, struct node_rpc *rpc, json_t *req
         node_rpc_reply(rpc, json_object());
     else if (bytes_are(json_bytes(request, "kind"), "client"))
         owner_lookup_answer(cluster, rpc, request);
+    else if (bytes_are(json_bytes(request, "kind"), "events"))
+        event_relay_answer(cluster, rpc, request);
     else
         forward_answer(cluster, rpc, request);
 }
@@ -174,6 +177,7 @@ void cluster_flush(struct cluster *cluster)
     if (cluster->seen_version != configuration_version(cluster->broker))
         note_configuration(cluster);
     instance_review_advance(cluster->instance_review);
+    event_relay_flush(cluster);
     bool has_own_store = false;
     map_for_each (database, &cluster->databases.own, struct database) {
         if (!database->store)
@@ -227,6 +231,7 @@ struct cluster *cluster_join(const struct cluster_settings *settings, struct lin
     list_init(&cluster->forwards);
     list_init(&cluster->probes);
     cluster->instance_review = instance_review_create(cluster);
+    event_relay_start(cluster);
     pg_set_defaults();
     cluster->databases.main = database_create_main(&cluster->databases);
     database_open_soon(cluster->databases.main);
@@ -322,6 +327,7 @@ void cluster_destroy(struct cluster *cluster)
     instance_review_destroy(cluster->instance_review);
     forwards_free(cluster);
     relays_free(cluster);
+    event_relay_stop(cluster);
     node_rpcs_free(cluster);
     database_destroy(cluster->databases.main);
     json_decref(cluster->databases.former_placements);

@@ -7,6 +7,7 @@
 
 struct api;
 struct instance_review;
+struct event_relay;
 struct node_rpc;
 
 struct cluster {
@@ -40,6 +41,7 @@ struct cluster {
     struct list relays;
     struct list forwards;
     struct list probes;
+    struct event_relay *event_relay;
 };
 
 static inline void cluster_set_timer(struct cluster *cluster, struct timer *timer, int64_t delay)

@@ -2,6 +2,11 @@
 
 enum { SHORT_STRING = 0, LONG_STRING = 4, UNUSED_FLAGS = 3 };
 
+const char *const property_names[PROPERTY_COUNT] = {
+    "content_type",   "content_encoding", "headers",    "delivery_mode", "priority",
+    "correlation_id", "reply_to",         "expiration", "message_id",    "timestamp",
+    "type",           "user_id",          "app_id",     "cluster_id"};
+
 /* Any other value is a fixed size. */
 static const uint8_t layouts[PROPERTY_COUNT] = {
     [PROPERTY_HEADERS] = LONG_STRING,

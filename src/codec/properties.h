@@ -22,6 +22,9 @@ enum property {
     PROPERTY_COUNT
 };
 
+/* As RabbitMQ spells them. */
+extern const char *const property_names[PROPERTY_COUNT];
+
 struct properties {
     uint16_t flags;
     struct bytes values[PROPERTY_COUNT]; /* without their lengths; set only where flagged */

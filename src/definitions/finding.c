@@ -33,7 +33,8 @@ bool require_name(struct finding *finding, const char *key, bool may_be_empty)
 static bool is_known(const struct finding *finding, enum kind kind, json_t *name)
 {
     return index_find_named(finding->known, kind, json_object_get(finding->item, "vhost"), name) ||
-           (kind == KIND_EXCHANGE && standard_exchange_type(json_text(name)));
+           (kind == KIND_EXCHANGE &&
+            standard_exchange_type(json_bytes(finding->item, "vhost"), json_text(name)));
 }
 
 bool require_known(struct finding *finding, enum kind kind, const char *key)

@@ -156,8 +156,8 @@ void review_exchange(struct finding *finding)
     if (!require_declaration(finding) || !require_flag(finding, "internal", false))
         return;
     struct bytes name = json_bytes(finding->item, "name");
-    if (standard_exchange_type(name)) {
-        leave_out(finding, VERDICT_WORKS, "every vhost has it");
+    if (standard_exchange_type(json_bytes(finding->item, "vhost"), name)) {
+        leave_out(finding, VERDICT_WORKS, "the vhost comes with it");
     } else if (name_is_reserved(name)) {
         leave_out(finding, VERDICT_DIFFERS, "RabbitMQ's own exchange does not exist here");
     } else if (require_name(finding, "type", false) && can_be_declared(finding, KIND_EXCHANGE)) {
@@ -255,7 +255,8 @@ static void check_with_source(struct finding *finding)
 {
     const json_t *binding = finding->item;
     json_t *name = json_object_get(binding, "source");
-    const struct exchange_type *matcher = standard_exchange_type(json_text(name));
+    const struct exchange_type *matcher =
+        standard_exchange_type(json_bytes(binding, "vhost"), json_text(name));
     if (!matcher)
         matcher = matcher_of(index_find_named(finding->known, KIND_EXCHANGE,
                                               json_object_get(binding, "vhost"), name));
@@ -268,6 +269,12 @@ static void check_with_source(struct finding *finding)
                                                             wanted.queue.arguments,
                                                             destination_type(finding)}));
     buffer_free(&wanted.arguments);
+}
+
+static bool is_in_default_vhost_only(struct bytes vhost, struct bytes exchange)
+{
+    return standard_exchange_type(default_vhost_name(), exchange) &&
+           !standard_exchange_type(vhost, exchange);
 }
 
 void review_binding(struct finding *finding)
@@ -285,15 +292,13 @@ void review_binding(struct finding *finding)
             leave_out(finding, VERDICT_WORKS, "every queue has it");
         else
             leave_out(finding, VERDICT_DIFFERS, "the default exchange takes no bindings");
-    } else if (bytes_are(source, "amq.rabbitmq.log")) {
-        leave_out(finding, VERDICT_DIFFERS, "the log is not published to an exchange here");
-    } else if (name_is_reserved(source) && !standard_exchange_type(source)) {
-        finding_note(finding, VERDICT_BLOCKS,
-                     "RabbitMQ's log and event exchanges do not exist here");
+    } else if (is_in_default_vhost_only(json_bytes(finding->item, "vhost"), source)) {
+        leave_out(finding, VERDICT_DIFFERS, "only the default vhost has its source");
     } else if (require_known(finding, KIND_EXCHANGE, "source") &&
                require_known(finding, kind, "destination")) {
         check_with_source(finding);
-        if (bytes_are(source, "amq.rabbitmq.trace"))
-            finding_note(finding, VERDICT_DIFFERS, "there is no tracing, so it receives nothing");
+        if (bytes_are(source, "amq.rabbitmq.log"))
+            finding_note(finding, VERDICT_DIFFERS,
+                         "the log goes to standard error only, so it receives nothing");
     }
 }

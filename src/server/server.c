@@ -178,6 +178,7 @@ static bool join_cluster(struct server *server, const char *conninfo, struct pro
         settings->tls_listen.port ? &settings->tls_listen : &settings->listen;
     *advertised = settings->advertise.port ? settings->advertise : *listening;
     node_choose_name(settings->listen.port ? settings->listen.port : settings->tls_listen.port);
+    server->broker->node_name = node_name();
     if (!address_resolve(advertised, settings->advertise.port ? "--advertise" : "--listen",
                          problem))
         return false;
@@ -318,6 +319,8 @@ static void init_server(struct server *server, const struct server_settings *set
 {
     *server = (struct server){.settings = settings};
     loop_init(&server->loop);
+    if (settings->first_user.vhost)
+        default_vhost_choose(settings->first_user.vhost);
     server->broker = broker_create(&settings->limits, loop_clock(&server->loop));
     server->broker->worker = worker_create(server->loop.base);
     amqp_server_init(&server->amqp, server->broker, &settings->amqp);

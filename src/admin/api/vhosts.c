@@ -7,7 +7,6 @@
 #include "admin/http/listing.h"
 #include "amqp/connection.h"
 #include "broker/auth/access_check.h"
-#include "broker/control/reconfigure.h"
 #include "broker/topology/deletion.h"
 #include "broker/vhost.h"
 
@@ -120,9 +119,8 @@ static void delete_vhost(struct call *call)
         vhost_begin_deletion(vhost);
     call->status = HTTP_NOCONTENT;
     call->waiter.done = on_deleted;
-    configuration_edit(call->broker,
-                       json_pack("{s:{s:[{s:s}]}}", "delete", "vhosts", "name", call->values[0]),
-                       &call->waiter);
+    call_submit_edit(call,
+                     json_pack("{s:{s:[{s:s}]}}", "delete", "vhosts", "name", call->values[0]));
     if (!has_own_database)
         vhost->deletion_ticket = vhost->journal->submitted_ticket;
 }

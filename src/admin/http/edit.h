@@ -9,5 +9,9 @@ bool call_check_writable(struct call *call);
 /* The `done` of a call's waiter for an edit: answers with its `status`, or the failure. */
 void call_conclude_edit(struct waiter *waiter, const char *failure);
 
+/* Takes over `edits`. Once they are committed it publishes their events, and in any case then runs
+ * the call's waiter. */
+void call_submit_edit(struct call *call, json_t *edits);
+
 /* Answers with `status` once `edits`, which it takes over, are committed and applied. */
 void call_edit(struct call *call, json_t *edits, int status);

@@ -7,7 +7,6 @@
 #include "admin/import/running.h"
 #include "admin/import/undo.h"
 #include "admin/import/uri.h"
-#include "broker/control/reconfigure.h"
 
 /* A vhost is unavailable for a while after a start or an outage. What fails for longer is undone.
  */
@@ -83,7 +82,7 @@ static void configure(struct call *call)
     json_object_set_new(edits, "put", put);
     call->status = HTTP_NOCONTENT;
     call->waiter.done = on_configured;
-    configuration_edit(call->broker, edits, &call->waiter);
+    call_submit_edit(call, edits);
 }
 
 /* A resumed import tries every binding, since an undo knows one only by the answer. */
@@ -156,13 +155,11 @@ static void begin(struct call *call)
     }
     char *plan = json_dumps(call->body, JSON_COMPACT);
     call->waiter.done = on_begun;
-    configuration_edit(call->broker,
-                       json_pack("{s:{s:O, s:[{s:O, s:I, s:s}]}}", "put", "vhosts",
-                                 json_object_get(call->body, "new_vhosts"), "imports", "id",
-                                 json_object_get(call->body, "id"), "node",
-                                 (json_int_t)call->api->forwarder->this_node(call->api), "plan",
-                                 plan),
-                       &call->waiter);
+    call_submit_edit(call, json_pack("{s:{s:O, s:[{s:O, s:I, s:s}]}}", "put", "vhosts",
+                                     json_object_get(call->body, "new_vhosts"), "imports", "id",
+                                     json_object_get(call->body, "id"), "node",
+                                     (json_int_t)call->api->forwarder->this_node(call->api), "plan",
+                                     plan));
     free(plan);
 }
 

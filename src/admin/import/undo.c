@@ -1,9 +1,9 @@
 #include "admin/import/undo.h"
 
 #include "admin/calls/batch.h"
+#include "admin/http/edit.h"
 #include "admin/import/plan.h"
 #include "admin/import/uri.h"
-#include "broker/control/reconfigure.h"
 #include "broker/exchange/type_table.h"
 
 static void note_leftover(struct call *call, const char *reason)
@@ -51,7 +51,7 @@ static void remove_plan(struct call *call, json_t *earlier, const json_t *failed
         json_object_get(call->body, "is_interrupted"))
         finish(&call->waiter, "the database is unavailable");
     else
-        configuration_edit(call->broker, plan_removal(call), &call->waiter);
+        call_submit_edit(call, plan_removal(call));
 }
 
 static void add_deletion_if_vacant(json_t *requests, enum kind kind, json_t *item)

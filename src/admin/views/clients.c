@@ -6,20 +6,10 @@
 #include "broker/auth/user.h"
 #include "codec/json.h"
 
-char *connection_name(const struct connection *connection)
-{
-    return format_text("%s -> %s", connection->peer.name, connection->peer.our_name);
-}
-
 static json_t *host_of(const char *address)
 {
     size_t bracket = address[0] == '[';
     return json_stringn(address + bracket, (size_t)(strrchr(address, ':') - address) - 2 * bracket);
-}
-
-static int port_of(const char *address)
-{
-    return (int)strtol(strrchr(address, ':') + 1, NULL, 10);
 }
 
 static json_t *identify_connection(const struct connection *connection)
@@ -27,7 +17,7 @@ static json_t *identify_connection(const struct connection *connection)
     char *name = connection_name(connection);
     json_t *identity =
         json_pack("{s:s, s:o, s:i}", "name", name, "peer_host", host_of(connection->peer.name),
-                  "peer_port", port_of(connection->peer.name));
+                  "peer_port", peer_port_of(connection->peer.name));
     free(name);
     return identity;
 }
@@ -61,7 +51,7 @@ json_t *describe_connection(void *client)
     json_object_update_new(
         item,
         json_pack("{s:o, s:i, s:s, s:s, s:s, s:s, s:b, s:i, s:i, s:i, s:i, s:I, s:I, s:o}", "host",
-                  host_of(peer->our_name), "port", port_of(peer->our_name), "type", "network",
+                  host_of(peer->our_name), "port", peer_port_of(peer->our_name), "type", "network",
                   "protocol", "AMQP 0-9-1", "state", state_of(connection), "auth_mechanism",
                   connection->mechanism, "ssl", peer->is_encrypted, "channels",
                   (int)map_count(&connection->channels), "channel_max", connection->channel_max,

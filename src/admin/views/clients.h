@@ -6,9 +6,6 @@
 #include "amqp/connection.h"
 #include "broker/session/consumer.h"
 
-/* The caller frees it. */
-char *connection_name(const struct connection *connection);
-
 /* Each is a describe_fn: of a connection's struct client, a struct session and a struct consumer.
  */
 json_t *describe_connection(void *client);

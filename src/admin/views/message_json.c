@@ -1,32 +1,16 @@
 #include "admin/views/message_json.h"
 
-static const struct {
-    const char *name;
-    size_t width; /* of a number */
-} forms[PROPERTY_COUNT] = {
-    [PROPERTY_CONTENT_TYPE] = {"content_type", 0},
-    [PROPERTY_CONTENT_ENCODING] = {"content_encoding", 0},
-    [PROPERTY_HEADERS] = {"headers", 0},
-    [PROPERTY_DELIVERY_MODE] = {"delivery_mode", 1},
-    [PROPERTY_PRIORITY] = {"priority", 1},
-    [PROPERTY_CORRELATION_ID] = {"correlation_id", 0},
-    [PROPERTY_REPLY_TO] = {"reply_to", 0},
-    [PROPERTY_EXPIRATION] = {"expiration", 0},
-    [PROPERTY_MESSAGE_ID] = {"message_id", 0},
-    [PROPERTY_TIMESTAMP] = {"timestamp", 8},
-    [PROPERTY_TYPE] = {"type", 0},
-    [PROPERTY_USER_ID] = {"user_id", 0},
-    [PROPERTY_APP_ID] = {"app_id", 0},
-    [PROPERTY_CLUSTER_ID] = {"cluster_id", 0},
-};
+/* Of the numbers; 0 for the rest. */
+static const size_t widths[PROPERTY_COUNT] = {
+    [PROPERTY_DELIVERY_MODE] = 1, [PROPERTY_PRIORITY] = 1, [PROPERTY_TIMESTAMP] = 8};
 
 static struct outcome encode(const json_t *object, struct bytes headers, struct buffer *encoded)
 {
     struct properties properties = {0};
     uint8_t numbers[PROPERTY_COUNT][sizeof(uint64_t)];
     for (enum property property = 0; property < PROPERTY_COUNT; property++) {
-        const char *name = forms[property].name;
-        size_t width = forms[property].width;
+        const char *name = property_names[property];
+        size_t width = widths[property];
         struct bytes value = headers;
         int64_t number = 0;
         if (!json_object_get(object, name))
@@ -60,7 +44,7 @@ static json_t *json_from_property(enum property property, struct bytes value)
 {
     if (property == PROPERTY_HEADERS)
         return json_from_table(value);
-    if (forms[property].width == 0)
+    if (widths[property] == 0)
         return json_from_bytes(value);
     return json_integer(value.size == 1 ? value.data[0] : (json_int_t)read_u64(value.data));
 }
@@ -72,7 +56,7 @@ json_t *json_from_properties(struct bytes encoded)
     json_t *object = properties.flags ? json_object() : json_array();
     for (enum property property = 0; property < PROPERTY_COUNT; property++)
         if (properties_have(&properties, property))
-            json_object_set_new(object, forms[property].name,
+            json_object_set_new(object, property_names[property],
                                 json_from_property(property, properties.values[property]));
     return object;
 }

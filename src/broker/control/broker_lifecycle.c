@@ -5,6 +5,7 @@
 #include "broker/control/turn.h"
 #include "broker/exchange/route.h"
 #include "broker/topology/vhost_lifecycle.h"
+#include "broker/transfer/outbox_send.h"
 
 struct broker *broker_create(const struct broker_limits *limits, struct clock clock)
 {
@@ -14,6 +15,8 @@ struct broker *broker_create(const struct broker_limits *limits, struct clock cl
     clock_refresh(&broker->clock);
     broker->meter.limit = limits->memory;
     broker->route = allocate_zeroed(sizeof *broker->route);
+    broker->node_name = "";
+    outbox_init(&broker->events.outbox, broker, &broker->ever.dropped_events);
     journal_init(&broker->journal, broker);
     list_init(&broker->clients);
     free_log_init(&broker->freed);
@@ -31,6 +34,7 @@ void broker_destroy(struct broker *broker)
 {
     map_for_each (vhost, &broker->vhosts, struct vhost)
         vhost_destroy(vhost);
+    outbox_free(&broker->events.outbox);
     while (!list_is_empty(&broker->deferred_queues))
         broker_advance_deferred(broker);
     map_for_each (user, &broker->users, struct user)

@@ -2,6 +2,7 @@
 
 #include "broker/topology/catalog.h"
 #include "broker/topology/deletion.h"
+#include "broker/topology/topology_events.h"
 
 /* Whose reply waits for what follows from the change. */
 static struct session *open_session(const struct change *change)
@@ -35,16 +36,32 @@ static void complete_binding(const struct exchange *source, const struct change 
     struct binding *binding = binding_of(source, change);
     if (binding && failure && change->kind == CHANGE_CREATE_BINDING)
         binding_destroy(binding);
+    else if (binding && change->kind == CHANGE_CREATE_BINDING)
+        event_binding_created(binding, session_user_name(change->session));
     else if (binding && !failure && change->kind == CHANGE_DELETE_BINDING)
         binding_remove(binding, open_session(change));
 }
 
-static void undo_memory_route(struct exchange *source, const struct change *change)
+static void complete_memory_route(struct exchange *source, const struct change *change,
+                                  const char *failure)
 {
-    source->has_memory_route = false;
-    map_for_each (binding, &source->bindings, struct binding)
-        if (binding->ticket == change->ticket)
+    source->has_memory_route = !failure;
+    map_for_each (binding, &source->bindings, struct binding) {
+        if (binding->ticket == change->ticket && failure)
             binding_destroy(binding);
+        else if (binding->ticket == change->ticket)
+            event_binding_created(binding, session_user_name(change->session));
+    }
+}
+
+static void complete_creation(struct target *target, const struct change *change,
+                              const char *failure)
+{
+    target->was_refused = failure != NULL;
+    if (failure)
+        target_remove(target, NULL);
+    else
+        event_target_created(target, session_user_name(change->session));
 }
 
 static struct target *subject_of(const struct journal *journal, const struct change *change)
@@ -67,8 +84,8 @@ void catalog_complete(struct journal *journal, const struct change *change, cons
         complete_deletion(target, change, failure);
     else if (change->kind == CHANGE_CREATE_BINDING || change->kind == CHANGE_DELETE_BINDING)
         complete_binding(target_exchange(target), change, failure);
-    else if (failure && change->kind == CHANGE_ADD_MEMORY_ROUTE)
-        undo_memory_route(target_exchange(target), change);
-    else if (failure)
-        target_remove(target, NULL);
+    else if (change->kind == CHANGE_ADD_MEMORY_ROUTE)
+        complete_memory_route(target_exchange(target), change, failure);
+    else
+        complete_creation(target, change, failure);
 }

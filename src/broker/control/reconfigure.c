@@ -44,6 +44,8 @@ void configuration_apply_to(struct vhost *vhost)
          i++)
         add_policy(&policies, json_array_get(items, i));
     policies_replace(vhost, &policies);
+    vhost->is_traced =
+        json_is_true(json_object_get(configuration_vhost(vhost->broker, vhost->name), "tracing"));
     vhost->default_queue_type = queue_type_named(
         json_bytes(configuration_vhost(vhost->broker, vhost->name), "default_queue_type"));
 }

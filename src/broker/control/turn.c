@@ -4,6 +4,7 @@
 #include "broker/queue/discard.h"
 #include "broker/queue/settlement.h"
 #include "broker/session/confirm.h"
+#include "broker/session/event.h"
 #include "broker/transfer/dead_letter_send.h"
 #include "broker/transfer/flow.h"
 #include "broker/transfer/retry_release.h"
@@ -97,6 +98,7 @@ void broker_run(struct broker *broker)
     if (broker->progressed)
         dead_letters_resume(broker);
     broker_advance_queues(broker);
+    events_review_alarms(broker);
     review_memory(broker);
     review_blocked_queues(broker);
     if (broker->progressed) {
@@ -104,6 +106,7 @@ void broker_run(struct broker *broker)
         broker_advance_queues(broker);
     }
     broker_advance_deferred(broker);
+    events_review_alarms(broker);
     while (!list_is_empty(&broker->confirming_sessions))
         confirms_flush(LIST_FIRST_OF(&broker->confirming_sessions, struct session, confirms.link));
 }

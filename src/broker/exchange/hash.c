@@ -5,7 +5,7 @@
 
 #include "broker/exchange/route.h"
 
-static const char *const property_names[] = {"correlation_id", "message_id", "timestamp", NULL};
+static const char *const hashed_names[] = {"correlation_id", "message_id", "timestamp", NULL};
 static const enum property hashed_properties[] = {PROPERTY_CORRELATION_ID, PROPERTY_MESSAGE_ID,
                                                   PROPERTY_TIMESTAMP};
 
@@ -20,7 +20,7 @@ static struct outcome hash_check_arguments(const struct subject *subject, struct
     if (table_find(arguments, "hash-header", &header))
         return refuse(REPLY_PRECONDITION_FAILED,
                       "hash-header and hash-property are mutually exclusive");
-    if (word_index(property.value, property_names) < 0)
+    if (word_index(property.value, hashed_names) < 0)
         return refuse(REPLY_PRECONDITION_FAILED, "Unsupported property: %.*s",
                       PRINT_BYTES(property.value));
     return DONE;
@@ -56,7 +56,7 @@ static uint64_t hash_header(struct bytes headers, struct bytes wanted)
 static uint64_t hash_message(struct bytes arguments, const struct routing *routing)
 {
     struct field field;
-    int index = word_index(table_string(arguments, "hash-property"), property_names);
+    int index = word_index(table_string(arguments, "hash-property"), hashed_names);
     if (table_find(arguments, "hash-header", &field) || /* or LavinMQ's name for it */
         (index < 0 && table_find(arguments, "x-hash-on", &field) && field_is_string(field)))
         return hash_header(properties_get(routing->properties, PROPERTY_HEADERS), field.value);

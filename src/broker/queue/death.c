@@ -101,6 +101,9 @@ static void add_summary(struct buffer *headers, const char *const *names, const 
 /* A dead-letter routing key replaces the copies' keys too. */
 static void add_notes(struct buffer *notes, struct bytes earlier, bool replaces_keys)
 {
+    struct field trace;
+    if (replaces_keys && table_find(earlier, NOTE_TRACE, &trace))
+        table_add(notes, BYTES(NOTE_TRACE), trace);
     if (replaces_keys)
         table_add(notes, BYTES(NOTE_COPIES), (struct field){'A', NO_BYTES});
     else

@@ -18,6 +18,11 @@ struct bytes client_user_name(const struct client *client)
     return client->user ? client->user->name : NO_BYTES;
 }
 
+char *client_name(const struct client *client)
+{
+    return client && client->events->name ? client->events->name(client) : format_text("%s", "");
+}
+
 void client_block(struct client *client, enum block_cause cause)
 {
     if (!client->blocked)

@@ -32,6 +32,8 @@ struct client_events {
     void (*resume)(struct session *session);
     void (*fail)(struct session *session, struct outcome error);
     void (*force_close)(struct client *client, struct outcome error); /* must close the client */
+
+    char *(*name)(const struct client *client); /* optional; see client_name */
 };
 
 enum block_cause { BLOCKED_BY_MEMORY = 1, BLOCKED_BY_STORE = 2 };
@@ -40,7 +42,8 @@ struct client {
     struct list link;
     const struct client_events *events;
     struct vhost *vhost;
-    struct user *user; /* NULL for the server itself, to which all is allowed */
+    struct user *user;     /* NULL for the server itself, to which all is allowed */
+    struct bytes acts_for; /* without a user, the one whom events name, if any; borrowed */
     struct grant *grant;
     struct list sessions;
     struct list exclusive_queues;
@@ -58,6 +61,9 @@ void client_open(struct client *client, const struct client_events *events, stru
 
 /* Empty for the server itself. */
 struct bytes client_user_name(const struct client *client);
+
+/* That of its connection, which the caller frees. Empty for NULL, and for one without. */
+char *client_name(const struct client *client);
 
 void client_block(struct client *client, enum block_cause cause);
 void client_unblock(struct client *client, enum block_cause cause);

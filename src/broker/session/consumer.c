@@ -3,6 +3,8 @@
 #include "base/random.h"
 #include "broker/ignored_arguments.h"
 #include "broker/queue/sharing.h"
+#include "broker/reply_address.h"
+#include "broker/session/event.h"
 #include "broker/stream/reader.h"
 #include "broker/watcher.h"
 
@@ -121,6 +123,24 @@ static int64_t own_timeout(struct bytes arguments)
                : -1;
 }
 
+static void publish_event(const struct consumer *consumer, const char *key)
+{
+    const struct session *session = consumer->session;
+    if (!events_are_wanted(session->broker) || is_reply_address(consumer->queue->target.name))
+        return;
+    char *channel = session_name(session);
+    event_publish_by(session->broker, key,
+                     json_pack("{s:o, s:o, s:o, s:s, s:b, s:b, s:i, s:o}", "consumer_tag",
+                               event_text(consumer->tag), "queue",
+                               event_text(consumer->queue->target.name), "vhost",
+                               event_text(session->client->vhost->name), "channel", channel,
+                               "ack_required", !consumer->no_ack, "exclusive", consumer->exclusive,
+                               "prefetch_count", consumer->prefetch, "arguments",
+                               event_table(consumer->arguments)),
+                     session_user_name(session));
+    free(channel);
+}
+
 struct outcome consumer_start(struct session *session, struct queue *queue,
                               const struct consumer_definition *definition,
                               struct consumer **started)
@@ -167,6 +187,7 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
     queue_choose_active_consumer(queue);
     wake(consumer);
     queue->broker->progressed = true;
+    publish_event(consumer, "consumer.created");
     *started = consumer;
     return DONE;
 }
@@ -183,6 +204,7 @@ static void free_if_unused(struct consumer *consumer)
 void consumer_detach(struct consumer *consumer)
 {
     struct queue *queue = consumer->queue;
+    publish_event(consumer, "consumer.deleted");
     map_remove(&consumer->session->consumers, &consumer->node);
     list_remove(&consumer->in_session);
     list_remove(&consumer->in_queue);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "broker/session/firehose.h"
+
 static int64_t timeout_of(const struct unacked_delivery *delivery)
 {
     const struct consumer *consumer = delivery->consumer;
@@ -84,6 +86,8 @@ void delivery_send(struct session *session, struct queue *queue, struct entry *e
         .remaining = consumer ? 0 : queue_message_count(queue) - 1,
     };
     session->client->events->deliver(session, &sent);
+    if (session->client->vhost->is_traced)
+        firehose_deliver(session, sent.message, queue, sent.redelivered);
     if (consumer)
         delivery_count_traffic(session, queue,
                                awaits_ack ? TRAFFIC_DELIVER : TRAFFIC_DELIVER_NO_ACK);
@@ -112,6 +116,8 @@ void delivery_from_stream(struct consumer *consumer, struct message *message, in
                                                         .tag = ++session->last_delivery_tag,
                                                         .has_offset = true,
                                                         .offset = offset});
+    if (session->client->vhost->is_traced)
+        firehose_deliver(session, message, queue, false);
     delivery_count_traffic(session, queue, TRAFFIC_DELIVER);
     await_ack(session, queue, NULL, consumer);
     queue->stream.unacked++;

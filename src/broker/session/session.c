@@ -1,5 +1,8 @@
 #include "broker/session/session.h"
 
+#include "broker/auth/user.h"
+#include "broker/session/event.h"
+
 struct session *session_open(struct client *client, void *owner)
 {
     struct session *session = allocate_zeroed(sizeof *session);
@@ -22,6 +25,22 @@ void session_release(struct session *session)
     range_set_free(&session->confirms.tags_in_store);
     range_set_free(&session->awaited_tickets);
     free(session);
+}
+
+char *session_name(const struct session *session)
+{
+    char *connection = client_name(session->client);
+    char *name = format_text("%s (%u)", connection, session->number);
+    free(connection);
+    return name;
+}
+
+struct bytes session_user_name(const struct session *session)
+{
+    const struct client *client = session ? session->client : NULL;
+    if (client && client->user)
+        return client->user->name;
+    return client && client->acts_for.size ? client->acts_for : BY_THE_SERVER;
 }
 
 void session_count(struct session *session, enum traffic_kind kind, size_t count)

@@ -63,6 +63,12 @@ struct session *session_open(struct client *client, void *owner);
 
 void session_release(struct session *session);
 
+/* That of an open session's channel, which the caller frees. */
+char *session_name(const struct session *session);
+
+/* Whom events name as the cause of what it does. Accepts NULL, and one that is closed. */
+struct bytes session_user_name(const struct session *session);
+
 /* Counts for the open session, its vhost and the broker. */
 void session_count(struct session *session, enum traffic_kind kind, size_t count);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "broker/topology/topology_events.h"
 #include "broker/transfer/change.h"
 
 enum { TTL_RETRY_MS = 1000, MOST_DIGITS = 24 };
@@ -51,8 +52,10 @@ static struct bytes ttl_to_store(struct queue *queue, char digits[MOST_DIGITS])
 
 void catalog_create_queue(struct queue *queue, struct session *session)
 {
-    if (!queue->is_stored)
+    if (!queue->is_stored) {
+        event_target_created(&queue->target, session_user_name(session));
         return;
+    }
     char digits[MOST_DIGITS];
     const char *mode = queue->type->is_stream ? "stream" : mode_names[queue->settings.mode];
     struct bytes values[] = {queue->vhost->name, queue->target.name,  flag(queue->auto_delete),
@@ -92,8 +95,10 @@ void catalog_complete_ttl(struct queue *queue, bool committed)
 
 void catalog_create_exchange(struct exchange *exchange, struct session *session)
 {
-    if (!exchange->durable)
+    if (!exchange->durable) {
+        event_target_created(&exchange->target, session_user_name(session));
         return;
+    }
     struct bytes values[] = {
         exchange->vhost->name,       exchange->target.name,    bytes_of_text(exchange->type->name),
         flag(exchange->auto_delete), flag(exchange->internal), exchange->arguments};
@@ -148,6 +153,8 @@ void catalog_create_binding(struct binding *binding, struct session *session)
         record_binding(CHANGE_CREATE_BINDING, binding, session);
     else if (binding->source->durable && !binding->source->has_memory_route)
         record_memory_route(binding, session);
+    else
+        event_binding_created(binding, session_user_name(session));
 }
 
 void catalog_delete_binding(struct binding *binding, struct session *session)

@@ -5,6 +5,7 @@
 #include "broker/topology/catalog.h"
 #include "broker/topology/exchange_lifecycle.h"
 #include "broker/topology/queue_removal.h"
+#include "broker/topology/topology_events.h"
 
 enum { FIRST_RETRY_MS = 500, MOST_DOUBLINGS = 7 };
 
@@ -29,8 +30,9 @@ static void collect_if_abandoned(struct exchange *source, struct list *abandoned
         list_enlist(abandoned, &source->pending);
 }
 
-static void destroy(struct target *target, struct list *abandoned)
+static void destroy(struct target *target, struct list *abandoned, const struct session *session)
 {
+    event_target_deleted(target, session_user_name(session));
     target->is_being_deleted = true; /* it may be bound to itself */
     list_for_each (binding, &target->bindings, struct binding, at_target) {
         struct exchange *source = binding->source;
@@ -50,7 +52,7 @@ static void delete_abandoned(struct list *abandoned, struct session *session)
         if (next->durable)
             catalog_delete_target(&next->target, session)->is_automatic = true;
         else
-            destroy(&next->target, abandoned);
+            destroy(&next->target, abandoned, NULL);
     }
 }
 
@@ -58,7 +60,7 @@ void target_remove(struct target *target, struct session *session)
 {
     struct list abandoned;
     list_init(&abandoned);
-    destroy(target, &abandoned);
+    destroy(target, &abandoned, session);
     delete_abandoned(&abandoned, session);
 }
 
@@ -67,6 +69,7 @@ void binding_remove(struct binding *binding, struct session *session)
     struct list abandoned;
     list_init(&abandoned);
     struct exchange *source = binding->source;
+    event_binding_deleted(binding, session_user_name(session));
     binding_destroy(binding);
     collect_if_abandoned(source, &abandoned);
     delete_abandoned(&abandoned, session);

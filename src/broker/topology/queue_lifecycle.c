@@ -8,6 +8,7 @@
 #include "broker/topology/catalog.h"
 #include "broker/topology/deletion.h"
 #include "broker/topology/queue_removal.h"
+#include "broker/topology/topology_events.h"
 #include "broker/watcher.h"
 
 static void on_head_expired(struct timer *timer)
@@ -38,7 +39,9 @@ static void choose_settings(struct queue *queue)
 void queue_apply_policy(struct queue *queue)
 {
     int64_t expires = queue->settings.expires;
+    const struct policy *former = queue->policy;
     choose_settings(queue);
+    event_queue_policy(queue, former);
     if (queue->settings.expires != expires)
         queue_renew_lease(queue);
     queue_tell_store(queue);

@@ -3,8 +3,8 @@
 
 #include "broker/vhost.h"
 
-/* The type of the exchange of that name that every vhost comes with, or NULL. */
-const struct exchange_type *standard_exchange_type(struct bytes name);
+/* The type of the exchange of that name that the vhost comes with, or NULL. */
+const struct exchange_type *standard_exchange_type(struct bytes vhost, struct bytes name);
 
 /* Exchanges that clients have declared, in all vhosts. */
 size_t declared_exchange_count(const struct broker *broker);

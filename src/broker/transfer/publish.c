@@ -7,6 +7,7 @@
 #include "broker/reply_address.h"
 #include "broker/session/access.h"
 #include "broker/session/confirm.h"
+#include "broker/session/firehose.h"
 #include "broker/transfer/dispatch.h"
 #include "broker/transfer/origin.h"
 #include "broker/transfer/tx.h"
@@ -199,6 +200,8 @@ static struct outcome send_or_stage(struct session *session, struct exchange *ex
     TRY(session->tx.enabled ? tx_stage(session, route, message, mandatory)
                             : send_now(session, route, message, mandatory));
     count_publish(session, exchange, route, mandatory);
+    if (session->client->vhost->is_traced)
+        firehose_publish(session, message, route);
     return DONE;
 }
 

@@ -44,6 +44,26 @@ static bool delete_vhost(struct invocation *invocation)
     return api_delete(&invocation->api, API_PATH("vhosts", invocation->operands[0]));
 }
 
+/* A PUT alone would create a vhost that does not exist. */
+static bool set_tracing(struct invocation *invocation, bool is_on)
+{
+    const char *const *path = API_PATH("vhosts", invocation->operands[0]);
+    json_t *current = api_get(&invocation->api, path);
+    bool exists = current != NULL;
+    json_decref(current);
+    return exists && api_put(&invocation->api, path, json_pack("{s:b}", "tracing", is_on));
+}
+
+static bool start_tracing(struct invocation *invocation)
+{
+    return set_tracing(invocation, true);
+}
+
+static bool stop_tracing(struct invocation *invocation)
+{
+    return set_tracing(invocation, false);
+}
+
 const struct command vhost_commands[] = {
     {"vhost list", "", "list vhosts", list_vhosts, {&json_flag, API_FLAGS}},
     {"vhost add", "NAME", "add a vhost, unless it exists", add_vhost, {&database_flag, API_FLAGS}},
@@ -52,5 +72,11 @@ const struct command vhost_commands[] = {
      "delete a vhost with its queues and messages",
      delete_vhost,
      {API_FLAGS}},
+    {"vhost trace-on",
+     "NAME",
+     "copy its messages to amq.rabbitmq.trace",
+     start_tracing,
+     {API_FLAGS}},
+    {"vhost trace-off", "NAME", "stop that", stop_tracing, {API_FLAGS}},
     {0},
 };

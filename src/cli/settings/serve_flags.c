@@ -26,7 +26,7 @@ const struct flag serve_flags[] = {
      "that user's password (default guest); also RABBITMQ_DEFAULT_PASS"},
     {"--default-pass-file", &value_file_kind, 0, NULL, "read --default-pass from a file"},
     {"--default-vhost", &name_kind, FIELD(server.first_user.vhost), NULL,
-     "the vhost that a new database gets (default /); also RABBITMQ_DEFAULT_VHOST"},
+     "the vhost of events, and of a new database (default /); also RABBITMQ_DEFAULT_VHOST"},
     {"--load-definitions", &path_kind, FIELD(definitions_path), NULL,
      "import this file, or each file of this directory, before clients are let in"},
     {"--listen", &address_or_off_kind, FIELD(server.listen), "127.0.0.1:5672",
