@@ -145,15 +145,6 @@ def test_feature_flags_that_nservicebus_needs(busy):
     assert enabled >= {"quorum_queue", "stream_queue"}
 
 
-@pytest.mark.parametrize("kind, item", [
-    ("operator-policies", "%2f/x"),
-    ("vhost-limits", "%2f/max-queues"), ("user-limits", "guest/max-channels")])
-def test_what_we_lack_is_empty_and_cannot_be_made(busy, kind, item):
-    status, reply = api.call(busy, "PUT", f"/api/{kind}/{item}", {"value": 1})
-    assert status == 400 and "not supported" in reply["reason"]
-    assert get(busy, kind) == []
-
-
 def test_metrics_without_a_login_name_nothing(busy):
     metrics = scrape(busy)
     for name, value in {"received": 6, "received_confirm": 6, "routed": 4, "confirmed": 6,

@@ -72,12 +72,12 @@ def test_check_says_what_differs():
     ("bindings", binding("dead", "orders", arguments={"x-match": "some"}), "x-match"),
     ("parameters", {"component": "shovel", "name": "s", "value": {"src-uri": f"amqp://a:{SECRET}@b"}}, "shovel"),
     ("parameters", {"component": "federation-upstream", "name": "f"}, "federation"),
-    ("parameters", {"component": "operator_policy", "name": "o", "value": {"pattern": ""}}, ""),
+    ("parameters", {"component": "operator_policy", "name": "o", "value": {"pattern": ""}}, "definition"),
     ("parameters", {"component": "vhost-limits", "name": "limits", "value": {"max-bytes": 1}}, "no limit"),
     ("policies", {"name": "p", "pattern": "", "definition": {"federation-upstream-set": "all"}}, "federation"),
     ("policies", {"name": "p", "pattern": "", "definition": {"max-age": "1d"}}, "max-age"),
     ("vhosts", {"name": "own", "database": f"dbname=own password={SECRET}"}, "database of its own"),
-    ("users", {"name": "u", "password": SECRET, "limits": {"max-channels": 1}}, "limits"),
+    ("users", {"name": "u", "password": SECRET, "limits": {"max-queues": 1}}, "no limit"),
     ("permissions", {"user": "gone", "configure": "", "write": "", "read": ""}, "no user 'gone'"),
 ])
 def test_check_names_what_blocks(kind, item, cause):

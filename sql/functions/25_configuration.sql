@@ -54,6 +54,10 @@ language sql as $$
                 'vhost', pgque_amqp.to_text(vhost), 'component', component, 'name', name, 'value', value,
                 'author', author) order by vhost, component collate "C", name collate "C"), '[]')
             from pgque_amqp.parameter),
+        'operator_policies', (
+            select coalesce(jsonb_agg(value || jsonb_build_object('vhost', pgque_amqp.to_text(vhost), 'name', name)
+                order by vhost, value -> 'priority' desc, name collate "C"), '[]')
+            from pgque_amqp.parameter where component = 'operator_policy'),
         'policies', (
             select coalesce(jsonb_agg(jsonb_build_object(
                 'vhost', pgque_amqp.to_text(vhost), 'name', name, 'pattern', pattern,
@@ -112,7 +116,7 @@ begin
     update pgque_amqp.vhost
     set protected_from_deletion = coalesce(item -> 'protected_from_deletion' = 'true', protected_from_deletion),
         tracing = coalesce(item -> 'tracing' = 'true', tracing)
-    from pgque_amqp._items(put, 'vhosts') where name = convert_to(item ->> 'name', 'UTF8');
+    from pgque_amqp._flagged_vhosts(put) as item where name = convert_to(item ->> 'name', 'UTF8');
 
     insert into pgque_amqp.account (name, password_hash, hashing_algorithm, tags)
     select item ->> 'name', item ->> 'password_hash', item ->> 'hashing_algorithm', item -> 'tags'

@@ -1,6 +1,15 @@
 -- The parts of _configure that servers before schema version 14 know nothing of.
 
--- Such a server would neither run nor enforce these. None can join once the schema is upgraded, so it
+-- The items that may set a vhost's protected_from_deletion and tracing. Those of the list vhost_flags set
+-- nothing else, and create no vhost.
+create function pgque_amqp._flagged_vhosts(put jsonb) returns setof jsonb
+language sql stable as $$
+    select item from pgque_amqp._items(put, 'vhosts')
+    union all
+    select item from pgque_amqp._items(put, 'vhost_flags')
+$$;
+
+-- An older server would neither run nor enforce these. None can join once the schema is upgraded, so it
 -- is enough to refuse them until the last has left.
 create function pgque_amqp._require_parameters_known(put jsonb) returns void
 language plpgsql stable as $$
@@ -12,7 +21,7 @@ begin
         or exists (select from pgque_amqp._items(put, 'vhost_limits'))
         or exists (select from pgque_amqp._items(put, 'user_limits'))
         or exists (select from pgque_amqp._items(put, 'users') where item -> 'limits' not in ('{}', '[]', 'null'))
-        or exists (select from pgque_amqp._items(put, 'vhosts')
+        or exists (select from pgque_amqp._flagged_vhosts(put) as item
                    where 'true' in (item -> 'protected_from_deletion', item -> 'tracing'))) then
         raise object_not_in_prerequisite_state using message = format(
             'server %s is of a release without parameters, operator policies, limits, tracing and protection '

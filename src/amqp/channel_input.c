@@ -6,6 +6,7 @@
 #include "amqp/content.h"
 #include "amqp/handlers.h"
 #include "base/log.h"
+#include "broker/session/admission.h"
 #include "broker/session/confirm.h"
 
 static void close_for(struct channel *channel, struct outcome error, uint32_t cause)
@@ -35,6 +36,11 @@ static struct outcome open_channel(struct connection *connection, uint16_t numbe
     }
     if (method->id != AMQP_CHANNEL_OPEN_METHOD)
         return refuse(REPLY_CHANNEL_ERROR, "expected 'channel.open'");
+    struct outcome admission = admission_check_channel(&connection->client);
+    if (admission.code) {
+        method->id = 0;
+        return admission;
+    }
     struct channel *channel = allocate_zeroed(sizeof *channel);
     channel->connection = connection;
     channel->number = number;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "broker/configuration.h"
 #include "broker/session/access.h"
+#include "broker/session/admission.h"
 #include "broker/vhost.h"
 #include "codec/origin.h"
 
@@ -245,7 +246,9 @@ struct outcome handshake_open(struct connection *connection)
     }
     if (vhost->journal->is_out)
         return refuse(REPLY_CONNECTION_FORCED, OUTAGE_REASON);
+    TRY(admission_check_connection(vhost, user));
     client_open(&connection->client, &connection_events, vhost, user);
+    admission_count(&connection->client);
     server->open_connections++;
     server->broker->ever.connections++;
     connection->opened_at = clock_wall_time(&server->broker->clock);

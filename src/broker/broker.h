@@ -53,6 +53,8 @@ struct broker {
     struct failed_logins *failed_logins; /* NULL until it is needed */
     struct json_t *configuration;
     struct list clients;
+    uint64_t user_count_changes;    /* rises when a user with limits gains or loses a connection or
+                                       channel */
     struct target_watcher *watcher; /* NULL while nothing is federated */
     struct free_log freed; /* clients, sessions, consumers, queues, exchanges and bindings */
 

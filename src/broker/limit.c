@@ -5,6 +5,16 @@
 const char *const vhost_limit_names[] = {"max-connections", "max-queues", NULL};
 const char *const user_limit_names[] = {"max-connections", "max-channels", NULL};
 
+bool limit_check(const char *name, const json_t *value, const char *const *names,
+                 struct problem *problem)
+{
+    if (word_index(bytes_of_text(name), names) < 0)
+        return problem_set(problem, "'%s' is no limit; there are %s and %s", name, names[0],
+                           names[1]);
+    return json_is_integer(value) ||
+           problem_set(problem, "%s should be a number without a fraction", name);
+}
+
 bool limits_check(json_t *item, const char *key, const char *const *names, struct problem *problem)
 {
     json_t *limits = json_object_get(item, key);
@@ -14,14 +24,9 @@ bool limits_check(json_t *item, const char *key, const char *const *names, struc
     }
     if (limits && !json_is_object(limits))
         return problem_set(problem, "'%s' must be an object", key);
-    for (void *at = json_object_iter(limits); at; at = json_object_iter_next(limits, at)) {
-        const char *name = json_object_iter_key(at);
-        if (word_index(bytes_of_text(name), names) < 0)
-            return problem_set(problem, "'%s' is no limit; there are %s and %s", name, names[0],
-                               names[1]);
-        if (!json_is_integer(json_object_iter_value(at)))
-            return problem_set(problem, "%s should be a number without a fraction", name);
-    }
+    for (void *at = json_object_iter(limits); at; at = json_object_iter_next(limits, at))
+        if (!limit_check(json_object_iter_key(at), json_object_iter_value(at), names, problem))
+            return false;
     return true;
 }
 
@@ -31,9 +36,7 @@ size_t limit_in(const json_t *limits, const char *name)
     return limit && json_integer_value(limit) >= 0 ? (size_t)json_integer_value(limit) : SIZE_MAX;
 }
 
-size_t limit_of_vhost(const struct broker *broker, struct bytes vhost, const char *name)
+json_t *limits_of_vhost(const struct broker *broker, struct bytes vhost)
 {
-    return limit_in(
-        configuration_parameter(broker, vhost, VHOST_LIMITS_COMPONENT, BYTES(VHOST_LIMITS_NAME)),
-        name);
+    return configuration_parameter(broker, vhost, VHOST_LIMITS_COMPONENT, BYTES(VHOST_LIMITS_NAME));
 }

@@ -27,13 +27,16 @@ struct vhost {
     struct journal *journal;
     struct bytes name;
     struct map queues;
+    size_t reply_queue_count; /* of those, how many are behind direct reply-to */
     struct map exchanges;
     struct exchange *default_exchange;
     struct traffic *traffic;
     bool is_traced;
     struct outbox firehose;
     struct list policies;
+    struct list operator_policies;
     size_t client_count;
+    size_t connection_count; /* those of its clients that count against its limit */
     const struct queue_type *default_queue_type; /* NULL until it is configured */
     enum vhost_state state;
     bool is_closing_clients; /* so nothing is auto-deleted as they go */

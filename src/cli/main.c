@@ -10,6 +10,7 @@
 #include "cli/commands/definitions.h"
 #include "cli/commands/definitions_folder.h"
 #include "cli/commands/dlq.h"
+#include "cli/commands/limit.h"
 #include "cli/commands/move.h"
 #include "cli/commands/permission.h"
 #include "cli/commands/policy.h"
@@ -25,9 +26,9 @@
 #include "server/server.h"
 
 static const struct command *const subjects[] = {
-    status_commands,  dlq_commands,        user_commands,     vhost_commands,  permission_commands,
-    policy_commands,  definition_commands, bridge_commands,   backup_commands, repair_commands,
-    promote_commands, move_commands,       uninstall_commands};
+    status_commands,     dlq_commands,     user_commands,       vhost_commands,    limit_commands,
+    permission_commands, policy_commands,  definition_commands, bridge_commands,   backup_commands,
+    repair_commands,     promote_commands, move_commands,       uninstall_commands};
 
 static int fail(int status, const struct problem *problem)
 {

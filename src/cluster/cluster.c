@@ -9,6 +9,7 @@
 #include "cluster/placement.h"
 #include "cluster/probe.h"
 #include "cluster/relay.h"
+#include "cluster/user_counts.h"
 #include "store/catalog/install.h"
 
 enum {
@@ -42,6 +43,8 @@ static void serve_rpc(struct cluster *cluster, struct node_rpc *rpc, json_t *req
         owner_lookup_answer(cluster, rpc, request);
     else if (bytes_are(json_bytes(request, "kind"), "events"))
         event_relay_answer(cluster, rpc, request);
+    else if (bytes_are(json_bytes(request, "kind"), "user_counts"))
+        user_counts_answer(cluster, rpc, request);
     else
         forward_answer(cluster, rpc, request);
 }
@@ -132,6 +135,7 @@ static void note_configuration(struct cluster *cluster)
     copy_review(cluster);
     node_rpcs_review(cluster);
     relays_review(cluster);
+    user_counts_review(cluster);
     links_shut_down_some(cluster->links, is_relayed_by_leaving_node);
 }
 
@@ -176,6 +180,7 @@ void cluster_flush(struct cluster *cluster)
         start_over(cluster, postgres_store_failure(main->store));
     if (cluster->seen_version != configuration_version(cluster->broker))
         note_configuration(cluster);
+    user_counts_flush(cluster);
     instance_review_advance(cluster->instance_review);
     event_relay_flush(cluster);
     bool has_own_store = false;
@@ -230,6 +235,7 @@ struct cluster *cluster_join(const struct cluster_settings *settings, struct lin
     list_init(&cluster->relays);
     list_init(&cluster->forwards);
     list_init(&cluster->probes);
+    list_init(&cluster->counterparts);
     cluster->instance_review = instance_review_create(cluster);
     event_relay_start(cluster);
     pg_set_defaults();
@@ -328,6 +334,7 @@ void cluster_destroy(struct cluster *cluster)
     forwards_free(cluster);
     relays_free(cluster);
     event_relay_stop(cluster);
+    user_counts_free(cluster);
     node_rpcs_free(cluster);
     database_destroy(cluster->databases.main);
     json_decref(cluster->databases.former_placements);

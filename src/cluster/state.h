@@ -42,6 +42,7 @@ struct cluster {
     struct list forwards;
     struct list probes;
     struct event_relay *event_relay;
+    struct list counterparts; /* user_counts.c */
 };
 
 static inline void cluster_set_timer(struct cluster *cluster, struct timer *timer, int64_t delay)

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "broker/auth/access_check.h"
 #include "broker/limit.h"
+#include "broker/topology/operator_policy.h"
 
 enum { VALUE_DEPTH_MAX = 32 };
 
@@ -17,7 +18,15 @@ static bool check_vhost_limits(json_t *parameter, const struct user *author,
     return limits_check(parameter, "value", vhost_limit_names, problem);
 }
 
+static bool check_operator_policy(json_t *parameter, const struct user *author,
+                                  struct problem *problem)
+{
+    (void)author;
+    return operator_policy_check(json_object_get(parameter, "value"), problem);
+}
+
 static const struct component components[] = {
+    {OPERATOR_POLICY_COMPONENT, TAG_ADMINISTRATOR, check_operator_policy, NULL},
     {VHOST_LIMITS_COMPONENT, TAG_ADMINISTRATOR, check_vhost_limits, NULL},
 };
 

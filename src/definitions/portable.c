@@ -4,13 +4,16 @@
 #include "broker/auth/password.h"
 #include "broker/exchange/type_table.h"
 #include "broker/queue/argument_table.h"
+#include "broker/topology/operator_policy.h"
 
 #define OWN_MEMBER "pgque_amqp"
 
-/* RabbitMQ refuses a policy without keys, and to drop the policy would let the next one apply. This
- * key has RabbitMQ's default value. */
+/* RabbitMQ refuses a policy without keys, and to drop the policy would let the next one apply.
+ * These keys have RabbitMQ's default values. */
 #define FILLER_KEY "queue-leader-locator"
 #define FILLER_VALUE "client-local"
+#define OPERATOR_FILLER_KEY "queue-version"
+#define OPERATOR_FILLER_VALUE 2
 
 static void move_member(json_t *from, json_t *to, const char *key)
 {
@@ -45,7 +48,8 @@ static bool is_refused_by_rabbitmq(const char *key)
     return spec && spec->flags & UNKNOWN_TO_RABBITMQ;
 }
 
-static void export_policy(json_t *policy)
+/* `item` is the policy, or the parameter whose value it is. Takes over `filler`, a definition. */
+static void export_policy(json_t *item, json_t *policy, json_t *filler)
 {
     json_t *all = json_object_get(policy, "definition");
     json_t *common = json_object();
@@ -57,21 +61,43 @@ static void export_policy(json_t *policy)
     }
     bool needs_filler = !json_object_size(common);
     if (needs_filler)
-        json_object_set_new(common, FILLER_KEY, json_string(FILLER_VALUE));
+        json_object_update(common, filler);
+    json_decref(filler);
     if (json_object_size(own))
-        json_object_set_new(policy, OWN_MEMBER,
+        json_object_set_new(item, OWN_MEMBER,
                             json_pack("{s:O, s:b}", "definition", own, "has_filler", needs_filler));
     json_decref(own);
     json_object_set_new(policy, "definition", common);
 }
 
-void portable_restore_policy(json_t *policy)
+static void restore_policy(const json_t *item, json_t *policy, const char *filler_key)
 {
-    const json_t *own = json_object_get(policy, OWN_MEMBER);
+    const json_t *own = json_object_get(item, OWN_MEMBER);
     json_t *definition = json_object_get(policy, "definition");
     if (json_is_true(json_object_get(own, "has_filler")))
-        json_object_del(definition, FILLER_KEY);
+        json_object_del(definition, filler_key);
     json_object_update_missing(definition, json_object_get(own, "definition"));
+}
+
+void portable_restore_policy(json_t *policy)
+{
+    restore_policy(policy, policy, FILLER_KEY);
+}
+
+static void export_parameter(json_t *parameter)
+{
+    json_object_del(parameter, "author");
+    if (!bytes_are(json_bytes(parameter, "component"), OPERATOR_POLICY_COMPONENT))
+        return;
+    json_t *policy = json_copy(json_object_get(parameter, "value"));
+    json_object_set_new(parameter, "value", policy);
+    export_policy(parameter, policy,
+                  json_pack("{s:i}", OPERATOR_FILLER_KEY, OPERATOR_FILLER_VALUE));
+}
+
+void portable_restore_parameter(json_t *parameter)
+{
+    restore_policy(parameter, json_object_get(parameter, "value"), OPERATOR_FILLER_KEY);
 }
 
 static void export_queue(json_t *queue)
@@ -146,9 +172,9 @@ static json_t *export_item(enum kind kind, json_t *item, bool names_vhost)
     else if (kind == KIND_USER)
         export_user(copy);
     else if (kind == KIND_PARAMETER)
-        json_object_del(copy, "author");
+        export_parameter(copy);
     else if (kind == KIND_POLICY)
-        export_policy(copy);
+        export_policy(copy, copy, json_pack("{s:s}", FILLER_KEY, FILLER_VALUE));
     else if (kind == KIND_QUEUE)
         export_queue(copy);
     return copy;

@@ -18,6 +18,7 @@ json_t *portable_export_item(struct portable_export *export, enum kind kind, jso
 
 void portable_restore_user(json_t *user);
 void portable_restore_policy(json_t *policy);
+void portable_restore_parameter(json_t *parameter);
 void portable_restore_queue(json_t *queue);
 
 /* What RabbitMQ will do otherwise with an export: an array of sentences. */

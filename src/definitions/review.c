@@ -7,6 +7,7 @@
 #include "definitions/lenient.h"
 #include "definitions/review_configuration.h"
 #include "definitions/review_topology.h"
+#include "definitions/vhost_limits.h"
 
 const char *const verdict_names[VERDICT_COUNT] = {"works", "differs", "blocks"};
 
@@ -197,13 +198,8 @@ static void review_section(struct finding *finding, const char *name, const json
             finding_note(finding, VERDICT_DIFFERS,
                          "left out: set default_queue_type on the vhost yourself");
     } else if (json_array_size(value) || json_object_size(value)) {
-        finding_note(
-            finding,
-            is_list_name(name, strcasecmp) || strcmp(name, "limits") == 0 ? VERDICT_BLOCKS
-                                                                          : VERDICT_DIFFERS,
-            "%s",
-            strcmp(name, "limits") == 0 ? "limits for one vhost are not supported"
-                                        : "definitions have no such section; check its spelling");
+        finding_note(finding, is_list_name(name, strcasecmp) ? VERDICT_BLOCKS : VERDICT_DIFFERS,
+                     "definitions have no such section; check its spelling");
     }
 }
 
@@ -240,6 +236,7 @@ struct review review_document(json_t *document, const json_t *existing, const ch
                                 .is_from_rabbitmq_3 = is_from_rabbitmq_3(document),
                                 .existing = json_object(),
                                 .seen = json_object()};
+    vhost_limits_to_parameters(document);
     index_add_all(progress.existing, existing);
     progress.known = json_copy(progress.existing);
     review_sections(&progress.review, document);

@@ -44,6 +44,10 @@ void review_user(struct finding *finding)
     if (passes(finding, user_check) && !json_object_get(finding->item, "password") &&
         !json_bytes(finding->item, "password_hash").size)
         finding_note(finding, VERDICT_WORKS, "has no password, so only a certificate logs in");
+    keep_member(finding, KIND_USER, "limits");
+    json_object_update_missing(
+        json_object_get(finding->item, "limits"),
+        json_object_get(index_find(finding->existing, KIND_USER, finding->item), "limits"));
 }
 
 void review_permission(struct finding *finding)
@@ -70,6 +74,12 @@ void review_global_parameter(struct finding *finding)
 void review_parameter(struct finding *finding)
 {
     struct problem problem;
+    if (bytes_are(json_bytes(finding->item, "component"), "exchange-delete-in-progress")) {
+        finding->is_left_out = true;
+        finding_note(finding, VERDICT_DIFFERS, "left out: it is RabbitMQ's note to itself");
+        return;
+    }
+    portable_restore_parameter(finding->item);
     if (!parameter_check(finding->item, NULL, &problem))
         finding_note(finding, VERDICT_BLOCKS, "%s", problem.text);
     const json_t *current = index_find(finding->existing, KIND_PARAMETER, finding->item);

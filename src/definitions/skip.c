@@ -1,6 +1,7 @@
 #include "definitions/skip.h"
 
 #include "base/memory.h"
+#include "definitions/vhost_limits.h"
 
 /* A shovel would declare a queue in the place of one that is left out, of another type. */
 static bool shovel_lacks_an_end(const json_t *gone, const json_t *parameter)
@@ -87,6 +88,7 @@ static bool remove_all(json_t *document, const struct review *review, json_t *sk
 struct review review_skipping(json_t *document, const json_t *existing, const char *vhost,
                               json_t *skipped)
 {
+    vhost_limits_to_parameters(document);
     for (enum kind kind = 0; vhost && kind < KIND_COUNT; kind++)
         for (size_t i = 0; i < json_array_size(items_of(document, kind)); i++)
             json_object_set_new(json_array_get(items_of(document, kind), i), "vhost",

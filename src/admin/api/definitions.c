@@ -7,6 +7,7 @@
 #include "broker/topology/vhost_lifecycle.h"
 #include "broker/vhost.h"
 #include "definitions/skip.h"
+#include "definitions/vhost_limits.h"
 
 static const struct {
     enum kind kind;
@@ -137,7 +138,8 @@ static void import_listed(struct call *call, json_t *requests, const json_t *fai
     json_t *skipped = call_query_is_true(call, "skip-unsupported") ? json_array() : NULL;
     struct review review = skipped ? review_skipping(call->body, existing, call->values[0], skipped)
                                    : review_document(call->body, existing, call->values[0]);
-    if (check_findings(&review, &problem) && check_limits(call->broker, &review, &problem)) {
+    if (check_findings(&review, &problem) && check_limits(call->broker, &review, &problem) &&
+        vhost_limits_check_queues(call->body, review.to_put, existing, &problem)) {
         review_warn_of_users(&review);
         import_apply(call, plan_create(&review, existing, skipped));
     } else {

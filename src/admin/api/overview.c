@@ -58,8 +58,8 @@ static void get_overview(struct call *call)
         json_from_bytes(bytes_of_text(version)), "product_name", "pgque-amqp", "product_version",
         PGQUE_AMQP_VERSION, "cluster_name", configuration_cluster_name(call->broker), "node",
         node_name(), "rates_mode", "basic", "default_queue_type", default_queue_type->name,
-        "disable_stats", false, "enable_queue_totals", false, "is_op_policy_updating_enabled",
-        false, "exchange_types", exchange_type_list(), "message_stats",
+        "disable_stats", false, "enable_queue_totals", false, "is_op_policy_updating_enabled", true,
+        "exchange_types", exchange_type_list(), "message_stats",
         channel_message_stats(&totals.traffic));
     json_object_set_new(overview, "queue_totals",
                         json_pack("{s:I, s:I, s:I}", "messages",

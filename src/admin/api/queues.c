@@ -79,7 +79,10 @@ static json_t *describe(void *object)
                   "auto_delete", queue->auto_delete, "exclusive", queue->owner != NULL, "arguments",
                   json_from_table(queue->arguments), "policy",
                   queue->policy ? json_from_bytes(queue->policy->name) : NULL,
-                  "effective_policy_definition", json_from_table(policy_settings(queue->policy)));
+                  "effective_policy_definition", json_from_table(queue_policy_settings(queue)));
+    json_object_set_new(item, "operator_policy",
+                        queue->operator_policy ? json_from_bytes(queue->operator_policy->name)
+                                               : json_null());
     json_object_set_new(item, "node", json_string(node_name()));
     add_counts(item, queue);
     if (queue->type->default_delivery_limit != UNLIMITED ||

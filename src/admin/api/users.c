@@ -8,26 +8,14 @@
 
 static const struct item_kind users = {"users", {"name"}};
 
-static json_t *describe(json_t *user)
-{
-    json_t *described = json_copy(user);
-    json_object_set_new(described, "limits", json_object());
-    return described;
-}
-
 static void list_users(struct call *call)
 {
-    json_t *all = items_select(call, &users);
-    for (size_t i = 0; i < json_array_size(all); i++)
-        json_array_set_new(all, i, describe(json_array_get(all, i)));
-    call_reply_list(call, all);
+    call_reply_list(call, items_select(call, &users));
 }
 
 static void get_user(struct call *call)
 {
-    json_t *user = items_find(call, &users);
-    call_reply_found(call, user ? describe(user) : NULL);
-    json_decref(user);
+    call_reply_found(call, items_find(call, &users));
 }
 
 static void who_am_i(struct call *call)
@@ -39,8 +27,13 @@ static void who_am_i(struct call *call)
     json_decref(user);
 }
 
+/* As on RabbitMQ, limits that the body leaves out stay. */
 static void store_user(struct call *call)
 {
+    json_t *old = items_find(call, &users);
+    json_object_update_missing(json_object_get(call->body, "limits"),
+                               json_object_get(old, "limits"));
+    json_decref(old);
     items_put(call, &users);
 }
 

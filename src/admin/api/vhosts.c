@@ -10,6 +10,10 @@
 #include "broker/topology/deletion.h"
 #include "broker/vhost.h"
 
+#define PROTECTED "protected_from_deletion"
+
+enum { HTTP_PRECONDITION_FAILED = 412 };
+
 static const struct item_kind vhosts = {"vhosts", {"name"}};
 
 static json_t *owner_name(const struct broker *broker, struct bytes vhost)
@@ -61,7 +65,7 @@ static void create_vhost(struct call *call)
               HTTP_CREATED);
 }
 
-/* What the body leaves out stays as it is. */
+/* What the body leaves out stays as it is. As on RabbitMQ, it cannot lift the protection. */
 static void put_vhost(struct call *call)
 {
     struct problem problem;
@@ -72,6 +76,8 @@ static void put_vhost(struct call *call)
     items_name_body(call, &vhosts);
     if (old)
         json_object_update_missing(call->body, old);
+    if (json_is_true(json_object_get(old, PROTECTED)))
+        json_object_set_new(call->body, PROTECTED, json_true());
     if (!vhost_check(call->body, &problem))
         call_refuse(call, HTTP_BADREQUEST, problem.text);
     else if (old && database && (!old_database || strcmp(database, old_database) != 0))
@@ -104,9 +110,23 @@ static bool may_hold_messages(struct vhost *vhost)
     return map_count(&vhost->queues) > 0;
 }
 
+/* False after answering. A failed import may take back a vhost that it added and protected. */
+static bool check_unprotected(struct call *call)
+{
+    const json_t *vhost = configuration_vhost(call->broker, bytes_of_text(call->values[0]));
+    if (call->is_trusted || !json_is_true(json_object_get(vhost, PROTECTED)))
+        return true;
+    struct problem problem;
+    problem_set(&problem,
+                "Refusing to delete virtual host '%s' because it is protected from deletion",
+                call->values[0]);
+    call_refuse_as(call, HTTP_PRECONDITION_FAILED, "precondition_failed", problem.text);
+    return false;
+}
+
 static void delete_vhost(struct call *call)
 {
-    if (!call_check_writable(call))
+    if (!check_unprotected(call) || !call_check_writable(call))
         return;
     struct vhost *vhost = call_vhost(call);
     bool has_own_database = configuration_database(call->broker, bytes_of_text(call->values[0]));
@@ -125,10 +145,31 @@ static void delete_vhost(struct call *call)
         vhost->deletion_ticket = vhost->journal->submitted_ticket;
 }
 
+static void set_protection(struct call *call, bool is_protected)
+{
+    call_edit(call,
+              json_pack("{s:{s:[{s:s, s:b}]}}", "put", "vhost_flags", "name", call->values[0],
+                        PROTECTED, is_protected),
+              HTTP_NOCONTENT);
+}
+
+static void protect_vhost(struct call *call)
+{
+    set_protection(call, true);
+}
+
+static void unprotect_vhost(struct call *call)
+{
+    set_protection(call, false);
+}
+
 const struct api_route vhost_routes[] = {
     {EVHTTP_REQ_GET, "/api/vhosts", TAG_MANAGEMENT, list_vhosts},
     {EVHTTP_REQ_GET, "/api/vhosts/{vhost}", TAG_ADMINISTRATOR, get_vhost},
     {EVHTTP_REQ_PUT, "/api/vhosts/*", TAG_ADMINISTRATOR, put_vhost},
     {EVHTTP_REQ_DELETE, "/api/vhosts/{vhost}", TAG_ADMINISTRATOR, delete_vhost},
+    {EVHTTP_REQ_POST, "/api/vhosts/{vhost}/deletion/protection", TAG_ADMINISTRATOR, protect_vhost},
+    {EVHTTP_REQ_DELETE, "/api/vhosts/{vhost}/deletion/protection", TAG_ADMINISTRATOR,
+     unprotect_vhost},
     {0},
 };

@@ -143,6 +143,7 @@ void api_session_run(struct call *call, api_step_fn *step)
     client_open(&api_session->client, &api_session_events, vhost,
                 call->is_trusted ? NULL : user_find(broker, call->user_name));
     api_session->client.acts_for = call->user_name;
+    api_session->client.is_import = call->is_trusted;
     api_session->session = session_open(&api_session->client, api_session);
     timer_set(&broker->clock, &api_session->timeout, broker->clock.now + TIMEOUT_MS);
     advance(api_session->session);

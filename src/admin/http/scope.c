@@ -24,6 +24,7 @@ static const struct {
     {"/api/queues", SCOPE_GATHER},
     {"/api/queues/detailed", SCOPE_GATHER},
     {"/api/vhost-limits/", SCOPE_HERE},
+    {"/api/vhosts/{vhost}/deletion/protection", SCOPE_HERE},
     {"/api/vhosts/{vhost}/permissions", SCOPE_HERE},
     {"/api/vhosts/{vhost}/topic-permissions", SCOPE_HERE},
 };

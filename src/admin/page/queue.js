@@ -13,6 +13,7 @@ function settings(queue, report) {
   const all = {...queue.effective_policy_definition, ...queue.arguments};
   return html("div", {class: "bar"}, modePill(queue, report), pill(`vhost ${queue.vhost}`),
     report && pill(`PgQue queue ${report.pgque_name}`), queue.policy && pill(`policy ${queue.policy}`),
+    queue.operator_policy && pill(`operator policy ${queue.operator_policy}`),
     Object.entries(all).map(([key, value]) => pill(`${key}: ${JSON.stringify(value)}`)));
 }
 

@@ -5,6 +5,7 @@
 #include "base/pattern.h"
 #include "broker/auth/grant.h"
 #include "broker/auth/password.h"
+#include "broker/limit.h"
 #include "broker/queue/type_table.h"
 #include "codec/json.h"
 
@@ -76,8 +77,7 @@ static bool check_no_limits(const json_t *item, struct problem *problem)
 {
     const json_t *limits = json_object_get(item, "limits");
     return (!json_object_size(limits) && !json_array_size(limits)) ||
-           problem_set(problem, "limits for one user or vhost are not supported; the server's "
-                                "--max flags hold for all");
+           problem_set(problem, "a vhost's limits are set at /api/vhost-limits");
 }
 
 bool user_check(json_t *user, struct problem *problem)
@@ -91,7 +91,7 @@ bool user_check(json_t *user, struct problem *problem)
     else if (json_bytes(user, "password_hash").size)
         return problem_set(problem, "both_password_and_password_hash_are_provided");
     return name_check(user, "name", false, problem) && check_tags(user, problem) &&
-           check_hash(user, problem) && check_no_limits(user, problem);
+           check_hash(user, problem) && limits_check(user, "limits", user_limit_names, problem);
 }
 
 /* Definitions give these inside `metadata`, and the API beside it. */

@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "broker/arguments.h"
-#include "broker/configuration.h"
+#include "broker/limit.h"
 
 struct user *user_find(const struct broker *broker, struct bytes name)
 {
@@ -53,6 +53,9 @@ static void put_user(struct broker *broker, const json_t *item)
     buffer_free(&hash);
     broker->has_slow_hashes |= hashing_is_slow(user->hashing);
     user->tags = tags_of(json_object_get(item, "tags"));
+    const json_t *limits = json_object_get(item, "limits");
+    user->limits =
+        (struct user_counts){limit_in(limits, "max-connections"), limit_in(limits, "max-channels")};
     user->is_listed = true;
     grants_free(&user->grants);
 }

@@ -22,6 +22,11 @@ struct checked_password {
     uint8_t digest[32];
 };
 
+struct user_counts {
+    size_t connections;
+    size_t channels;
+};
+
 struct user {
     struct map_node node;
     struct bytes name;
@@ -29,10 +34,18 @@ struct user {
     struct bytes password_hash; /* none if no password logs in */
     unsigned tags;              /* of enum user_tag */
     struct map grants;          /* by vhost */
+    struct user_counts limits;  /* SIZE_MAX for none */
+    struct user_counts here;
+    struct user_counts elsewhere; /* on other servers, as they last told */
     struct checked_password right;
     struct checked_password wrong;
     bool is_listed; /* while a configuration is being applied */
 };
+
+static inline bool user_is_limited(const struct user *user)
+{
+    return user->limits.connections != SIZE_MAX || user->limits.channels != SIZE_MAX;
+}
 
 struct user *user_find(const struct broker *broker, struct bytes name);
 void user_destroy(struct broker *broker, struct user *user);

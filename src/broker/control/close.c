@@ -1,6 +1,7 @@
 #include "broker/control/close.h"
 
 #include "broker/queue/paging.h"
+#include "broker/session/admission.h"
 #include "broker/topology/deletion.h"
 #include "broker/transfer/ack.h"
 #include "broker/transfer/tx.h"
@@ -33,6 +34,7 @@ void session_close(struct session *session)
     free_log_note(&session->broker->freed, session);
     session->client->journal_weight -= session->journal_weight;
     free(session->traffic);
+    admission_add_channels(session->client, -1);
     session->client = NULL;
     session_release(session);
 }
@@ -41,6 +43,7 @@ void client_end(struct client *client)
 {
     list_for_each (queue, &client->exclusive_queues, struct queue, in_owner)
         queue_delete(queue, NULL);
+    admission_end(client);
     client->vhost->client_count--;
     list_remove(&client->link);
     free_log_note(&client->vhost->broker->freed, client);

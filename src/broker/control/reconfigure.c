@@ -33,17 +33,24 @@ static void add_policy(struct list *policies, const json_t *item)
     buffer_free(&table);
 }
 
-void configuration_apply_to(struct vhost *vhost)
+static void read_policies(const struct vhost *vhost, const char *kind, struct list *policies)
 {
-    struct list policies;
-    list_init(&policies);
-    const json_t *items = configuration_list(vhost->broker, "policies");
+    list_init(policies);
+    const json_t *items = configuration_list(vhost->broker, kind);
     for (size_t i = configuration_place_of(items, "vhost", vhost->name);
          i < json_array_size(items) &&
          bytes_equal(json_bytes(json_array_get(items, i), "vhost"), vhost->name);
          i++)
-        add_policy(&policies, json_array_get(items, i));
-    policies_replace(vhost, &policies);
+        add_policy(policies, json_array_get(items, i));
+}
+
+void configuration_apply_to(struct vhost *vhost)
+{
+    struct list policies;
+    struct list operator_policies;
+    read_policies(vhost, "policies", &policies);
+    read_policies(vhost, "operator_policies", &operator_policies);
+    policies_replace(vhost, &policies, &operator_policies);
     vhost->is_traced =
         json_is_true(json_object_get(configuration_vhost(vhost->broker, vhost->name), "tracing"));
     vhost->default_queue_type = queue_type_named(
@@ -66,6 +73,11 @@ static void apply_users(struct broker *broker)
     users_drop_unlisted(broker);
 }
 
+static bool differ_in(const json_t *old, const json_t *new, const char *kind)
+{
+    return !json_equal(json_object_get(old, kind), json_object_get(new, kind));
+}
+
 void configuration_apply(struct broker *broker, struct bytes document)
 {
     json_t *old = broker->configuration;
@@ -76,8 +88,8 @@ void configuration_apply(struct broker *broker, struct bytes document)
     }
     broker->configuration = new;
     apply_users(broker);
-    if (!json_equal(json_object_get(old, "policies"), json_object_get(new, "policies")) ||
-        !json_equal(json_object_get(old, "vhosts"), json_object_get(new, "vhosts")))
+    if (differ_in(old, new, "policies") || differ_in(old, new, "operator_policies") ||
+        differ_in(old, new, "vhosts"))
         map_for_each (vhost, &broker->vhosts, struct vhost)
             configuration_apply_to(vhost);
     json_decref(old);

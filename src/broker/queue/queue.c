@@ -27,6 +27,7 @@ void queue_release(struct queue *queue)
     free(queue->traffic);
     bytes_free(queue->target.name);
     bytes_free(queue->arguments);
+    bytes_free(queue->merged_policy);
     free(queue);
 }
 

@@ -83,6 +83,8 @@ struct queue {
     struct list in_owner;
     struct bytes arguments;
     const struct policy *policy;
+    const struct policy *operator_policy;
+    struct bytes merged_policy; /* the definitions of both, if it has an operator policy */
     struct queue_settings settings;
 
     struct subqueue **subqueues; /* by priority; NULL until used */
@@ -213,3 +215,9 @@ struct queue *vhost_find_visible_queue(const struct vhost *vhost, struct bytes n
 
 /* Has the queue deliver, and send its dead letters, before the loop turn ends. */
 void queue_schedule(struct queue *queue);
+
+/* The definition that its policy and its operator policy make together, as a field table. */
+static inline struct bytes queue_policy_settings(const struct queue *queue)
+{
+    return queue->operator_policy ? queue->merged_policy : policy_settings(queue->policy);
+}

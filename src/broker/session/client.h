@@ -53,6 +53,8 @@ struct client {
         size_t count;
     } enqueued;       /* its messages that queues in memory got in that loop turn */
     unsigned blocked; /* of enum block_cause */
+    bool is_counted;  /* admission.h */
+    bool is_import;   /* its queues were checked against the vhost's limit as a whole */
     bool congested;   /* it has enough to read for now */
 };
 

@@ -1,6 +1,7 @@
 #include "broker/session/session.h"
 
 #include "broker/auth/user.h"
+#include "broker/session/admission.h"
 #include "broker/session/event.h"
 
 struct session *session_open(struct client *client, void *owner)
@@ -15,6 +16,7 @@ struct session *session_open(struct client *client, void *owner)
     list_init(&session->confirms.link);
     list_init(&session->waiting);
     list_append(&client->sessions, &session->link);
+    admission_add_channels(client, 1);
     return session;
 }
 

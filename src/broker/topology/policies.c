@@ -22,12 +22,16 @@ bool policy_add(struct list *policies, const struct policy_definition *definitio
     return true;
 }
 
-void policies_replace(struct vhost *vhost, struct list *policies)
+void policies_replace(struct vhost *vhost, struct list *policies, struct list *operator_policies)
 {
     struct list old;
     list_take_all(&old, &vhost->policies);
     list_take_all(&vhost->policies, policies);
-    if (list_is_empty(&old) && list_is_empty(&vhost->policies))
+    struct list old_of_operators;
+    list_take_all(&old_of_operators, &vhost->operator_policies);
+    list_take_all(&vhost->operator_policies, operator_policies);
+    if (list_is_empty(&old) && list_is_empty(&vhost->policies) &&
+        list_is_empty(&old_of_operators) && list_is_empty(&vhost->operator_policies))
         return;
     map_for_each (exchange, &vhost->exchanges, struct exchange)
         exchange_apply_policy(exchange);
@@ -37,4 +41,5 @@ void policies_replace(struct vhost *vhost, struct list *policies)
         list_for_each (session, &client->sessions, struct session, link)
             deliveries_review_timeouts(session);
     policies_free(&old);
+    policies_free(&old_of_operators);
 }

@@ -15,5 +15,5 @@ struct policy_definition {
 bool policy_add(struct list *policies, const struct policy_definition *definition,
                 struct problem *problem);
 
-/* Takes all of `policies` in place of the vhost's own, and applies them to what exists. */
-void policies_replace(struct vhost *vhost, struct list *policies);
+/* Takes all of both lists in place of the vhost's own, and applies them to what exists. */
+void policies_replace(struct vhost *vhost, struct list *policies, struct list *operator_policies);

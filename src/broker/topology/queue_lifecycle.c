@@ -7,6 +7,7 @@
 #include "broker/reply_address.h"
 #include "broker/topology/catalog.h"
 #include "broker/topology/deletion.h"
+#include "broker/topology/operator_policy.h"
 #include "broker/topology/queue_removal.h"
 #include "broker/topology/topology_events.h"
 #include "broker/watcher.h"
@@ -21,16 +22,26 @@ static void on_lease_ended(struct timer *timer)
     queue_delete(CONTAINER_OF(timer, struct queue, lease_timer), NULL);
 }
 
+static const struct policy *choose_policy(const struct queue *queue, const struct list *policies)
+{
+    return is_reply_address(queue->target.name)
+               ? NULL
+               : policy_for(policies, queue->type->subject, queue->target.name);
+}
+
 static void choose_settings(struct queue *queue)
 {
-    queue->policy =
-        is_reply_address(queue->target.name)
-            ? NULL
-            : policy_for(&queue->vhost->policies, queue->type->subject, queue->target.name);
+    queue->policy = choose_policy(queue, &queue->vhost->policies);
+    queue->operator_policy = choose_policy(queue, &queue->vhost->operator_policies);
+    bytes_free(queue->merged_policy);
+    queue->merged_policy = queue->operator_policy
+                               ? operator_policy_merge(queue->operator_policy->definition,
+                                                       policy_settings(queue->policy))
+                               : (struct bytes){0};
     warn_of_ignored_arguments(queue->vhost, IN_POLICY, queue->target.name,
-                              policy_settings(queue->policy));
+                              queue_policy_settings(queue));
     queue->settings =
-        queue_settings_from(queue->type, queue->arguments, policy_settings(queue->policy));
+        queue_settings_from(queue->type, queue->arguments, queue_policy_settings(queue));
     if (!queue->is_stored)
         queue->settings.mode = MODE_OWN;
     watcher_note_policy(queue->broker, &queue->target);
@@ -89,6 +100,7 @@ struct queue *queue_create(struct vhost *vhost, const struct queue_definition *d
         list_append(&owner->exclusive_queues, &queue->in_owner);
     }
     map_add(&vhost->queues, &queue->node, queue->target.name);
+    vhost->reply_queue_count += is_reply_address(definition->name);
     queue_renew_lease(queue);
     return queue;
 }

@@ -3,6 +3,7 @@
 #include "broker/exchange/binding.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/discard.h"
+#include "broker/reply_address.h"
 #include "broker/session/consumer.h"
 #include "broker/transfer/change.h"
 #include "broker/watcher.h"
@@ -32,6 +33,7 @@ void queue_destroy(struct queue *queue)
     list_remove(&queue->scheduled);
     list_remove(&queue->in_owner);
     map_remove(&queue->vhost->queues, &queue->node);
+    queue->vhost->reply_queue_count -= is_reply_address(queue->target.name);
     queue->vhost = NULL;
     queue->broker->counts.queues--;
     free_log_note(&queue->broker->freed, queue);

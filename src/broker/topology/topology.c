@@ -4,6 +4,7 @@
 #include "broker/exchange/check.h"
 #include "broker/exchange/type_table.h"
 #include "broker/ignored_arguments.h"
+#include "broker/limit.h"
 #include "broker/queue/check.h"
 #include "broker/queue/type_table.h"
 #include "broker/session/access.h"
@@ -137,6 +138,17 @@ static struct outcome check_passing_on(const struct client *client, bool is_exch
     return access_exchange(client, ACCESS_WRITE, target.value);
 }
 
+/* The queues behind direct reply-to do not count. */
+static struct outcome check_vhost_has_room(const struct vhost *vhost, struct bytes name)
+{
+    size_t limit = limit_in(limits_of_vhost(vhost->broker, vhost->name), "max-queues");
+    if (map_count(&vhost->queues) - vhost->reply_queue_count < limit)
+        return DONE;
+    return refuse(REPLY_PRECONDITION_FAILED,
+                  "cannot declare queue '%.*s': queue limit in vhost '%.*s' (%zu) is reached",
+                  PRINT_BYTES(name), PRINT_BYTES(vhost->name), limit);
+}
+
 static struct outcome create_queue(struct session *session,
                                    const struct queue_definition *definition, struct queue **queue)
 {
@@ -144,6 +156,8 @@ static struct outcome create_queue(struct session *session,
     struct bytes name = definition->name;
     TRY(check_passing_on(client, false, name, definition->arguments));
     TRY(queue_definition_check(&(struct subject){"queue", name, client->vhost->name}, definition));
+    if (!client->is_import)
+        TRY(check_vhost_has_room(client->vhost, name));
     if (session->broker->counts.queues >= session->broker->limits.queues)
         return refuse(REPLY_PRECONDITION_FAILED,
                       "cannot declare queue '%.*s': queue limit (%zu) is reached",

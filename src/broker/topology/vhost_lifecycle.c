@@ -68,6 +68,7 @@ struct vhost *vhost_create(struct journal *journal, struct bytes name)
     vhost->journal = journal;
     vhost->name = bytes_copy(name);
     list_init(&vhost->policies);
+    list_init(&vhost->operator_policies);
     map_add(&broker->vhosts, &vhost->node, vhost->name);
     create_standard_exchanges(vhost);
     vhost->default_exchange = MAP_FIRST(&vhost->exchanges, struct exchange);
@@ -97,6 +98,7 @@ void vhost_destroy(struct vhost *vhost)
         queue_destroy(queue);
     }
     policies_free(&vhost->policies);
+    policies_free(&vhost->operator_policies);
     map_remove(&vhost->broker->vhosts, &vhost->node);
     bytes_free(vhost->name);
     free(vhost->traffic);

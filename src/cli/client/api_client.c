@@ -72,6 +72,8 @@ static bool explain_refusal(const struct api_client *api, const char *path, cons
         remedy = "check the names and --url";
     else if (api->status == STATUS_BAD_REQUEST)
         remedy = "correct the input";
+    else if (api->status == STATUS_PRECONDITION_FAILED)
+        remedy = "see pgque-amqp vhost unprotect";
     return problem_set(api->problem, "%s answered %d for %.200s: %.600s; %s", api->server.authority,
                        api->status, path, reason ? reason : "no reason given", remedy);
 }

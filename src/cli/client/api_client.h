@@ -10,6 +10,7 @@ enum {
     STATUS_UNAUTHORIZED = 401,
     STATUS_FORBIDDEN = 403,
     STATUS_NOT_FOUND = 404,
+    STATUS_PRECONDITION_FAILED = 412,
 };
 
 struct api_client {

@@ -6,11 +6,18 @@ static const struct command_flag priority_flag = {
     "--priority", "N", "of the policies that match, the highest applies (default 0)"};
 static const struct command_flag apply_to_flag = {"--apply-to", "KIND",
                                                   "such as queues or exchanges (default all)"};
+static const struct command_flag operator_flag = {
+    "--operator", NULL, "operator policies, which bound what policies and arguments set"};
+
+static const char *route(const struct invocation *invocation)
+{
+    return invocation_flag(invocation, &operator_flag) ? "operator-policies" : "policies";
+}
 
 static bool list_policies(struct invocation *invocation)
 {
     return invocation_list(
-        invocation, API_PATH("policies"),
+        invocation, API_PATH(route(invocation)),
         COLUMNS("vhost", "name", "pattern", "apply-to", "priority", "definition"));
 }
 
@@ -32,7 +39,7 @@ static bool set_policy(struct invocation *invocation)
                                  "write it like '{\"max-length\": 1000}'");
     }
     return api_put(
-        &invocation->api, API_PATH("policies", invocation_vhost(invocation), operands[0]),
+        &invocation->api, API_PATH(route(invocation), invocation_vhost(invocation), operands[0]),
         json_pack("{s:o, s:s, s:s, s:I}", "definition", definition, "pattern", operands[1],
                   "apply-to", arguments_value(arguments, &apply_to_flag, "all"), "priority",
                   (json_int_t)priority));
@@ -40,8 +47,8 @@ static bool set_policy(struct invocation *invocation)
 
 static bool delete_policy(struct invocation *invocation)
 {
-    return api_delete(&invocation->api,
-                      API_PATH("policies", invocation_vhost(invocation), invocation->operands[0]));
+    return api_delete(&invocation->api, API_PATH(route(invocation), invocation_vhost(invocation),
+                                                 invocation->operands[0]));
 }
 
 const struct command policy_commands[] = {
@@ -49,12 +56,16 @@ const struct command policy_commands[] = {
      "",
      "list policies",
      list_policies,
-     {&vhost_filter_flag, &json_flag, API_FLAGS}},
+     {&vhost_filter_flag, &json_flag, &operator_flag, API_FLAGS}},
     {"policy set",
      "NAME PATTERN DEFINITION",
      "add or replace a policy; DEFINITION is a JSON object",
      set_policy,
-     {&vhost_flag, &priority_flag, &apply_to_flag, API_FLAGS}},
-    {"policy delete", "NAME", "delete a policy", delete_policy, {&vhost_flag, API_FLAGS}},
+     {&vhost_flag, &priority_flag, &apply_to_flag, &operator_flag, API_FLAGS}},
+    {"policy delete",
+     "NAME",
+     "delete a policy",
+     delete_policy,
+     {&vhost_flag, &operator_flag, API_FLAGS}},
     {0},
 };

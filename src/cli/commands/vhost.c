@@ -64,6 +64,19 @@ static bool stop_tracing(struct invocation *invocation)
     return set_tracing(invocation, false);
 }
 
+static bool protect_vhost(struct invocation *invocation)
+{
+    return api_post(&invocation->api,
+                    API_PATH("vhosts", invocation->operands[0], "deletion", "protection"),
+                    json_object(), NULL);
+}
+
+static bool unprotect_vhost(struct invocation *invocation)
+{
+    return api_delete(&invocation->api,
+                      API_PATH("vhosts", invocation->operands[0], "deletion", "protection"));
+}
+
 const struct command vhost_commands[] = {
     {"vhost list", "", "list vhosts", list_vhosts, {&json_flag, API_FLAGS}},
     {"vhost add", "NAME", "add a vhost, unless it exists", add_vhost, {&database_flag, API_FLAGS}},
@@ -78,5 +91,7 @@ const struct command vhost_commands[] = {
      start_tracing,
      {API_FLAGS}},
     {"vhost trace-off", "NAME", "stop that", stop_tracing, {API_FLAGS}},
+    {"vhost protect", "NAME", "protect a vhost from deletion", protect_vhost, {API_FLAGS}},
+    {"vhost unprotect", "NAME", "let a vhost be deleted again", unprotect_vhost, {API_FLAGS}},
     {0},
 };
