@@ -16,6 +16,7 @@ from conformance import run
 import wire
 from support import api
 from support.accounts import PASSWORD, add_user, change, logs_in, permit, url_of
+from support.bridge import Bridge
 from support.messages import numbered
 from support.nodes import at, owner_of, read
 from support.ports import free_port
@@ -56,6 +57,16 @@ def test_large_messages_pass_through_a_relay(relay, amqp):
     t, bodies = amqp(relay), [numbered(1, size) for size in (0, 65536, 12 << 20, 10)]
     t.put(queue := t.queue(durable=False), *bodies)
     t.holds(queue, *bodies)
+
+
+def test_a_relayed_bridge_keeps_the_order_after_a_refusal(relay, server, amqp):
+    old, new = amqp(server), amqp(relay)
+    queue = new.queue({"x-max-length-bytes": 1000, "x-overflow": "reject-publish"}, name=old.queue())
+    bodies = [f"{number}:".ljust(900 if number == 100 else 4) for number in range(150)]
+    old.put(queue, *bodies)
+    with Bridge(server.url, relay.url, "--queue", queue) as bridge:
+        bridge.says("the target nacks")
+        assert [new.take(queue).text for _ in bodies] == bodies
 
 
 def test_a_relayed_consumer_that_stops_reading_slows_only_itself(relay, amqp):

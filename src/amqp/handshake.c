@@ -193,8 +193,6 @@ static struct outcome on_start_ok(struct connection *connection, const struct me
     connection->wants_cancel_notice = announces(method->table, "consumer_cancel_notify");
     connection->wants_block_notice = announces(method->table, "connection.blocked");
     connection->wants_login_notice = announces(method->table, "authentication_failure_close");
-    connection->orders_publishes = announces(method->table, CAPABILITY_ORDERED_PUBLISH);
-    connection->sends_large_headers = announces(method->table, CAPABILITY_LARGE_HEADERS);
     enum login_verdict verdict =
         check_login(connection, (enum mechanism)index, from_amqp(start_ok->response));
     if (verdict == LOGIN_PENDING)
@@ -224,6 +222,10 @@ static struct outcome on_tune_ok(struct connection *connection,
 
 struct outcome handshake_open(struct connection *connection)
 {
+    /* Here, since a connection that another server relays has had no start-ok. */
+    struct bytes properties = connection->client_properties;
+    connection->orders_publishes = announces(properties, CAPABILITY_ORDERED_PUBLISH);
+    connection->sends_large_headers = announces(properties, CAPABILITY_LARGE_HEADERS);
     struct bytes name = connection->vhost_name;
     struct amqp_server *server = connection->server;
     struct vhost *vhost = vhost_find_ready(server->broker, name);

@@ -133,8 +133,8 @@ static void take_unit(struct connection *connection, struct bytes unit)
 
 static bool is_allowed_large_header(const struct connection *connection, struct frame frame)
 {
-    return connection->sends_large_headers && connection->state >= CONNECTION_OPEN &&
-           frame.type == FRAME_HEADER && frame.payload.size <= LARGE_HEADER_MAX;
+    return connection->sends_large_headers && frame.type == FRAME_HEADER &&
+           frame.payload.size <= LARGE_HEADER_MAX;
 }
 
 /* The size of the protocol header or frame that `start` begins, as far as it shows. 0 after closing

@@ -164,6 +164,18 @@ static bool read_option(struct uri *uri, struct bytes key, struct bytes value)
     return !uri->is_secure || read_tls_option(uri, key, value);
 }
 
+static bool has_any(struct bytes text, const char *characters)
+{
+    return span_without(text, characters) < text.size;
+}
+
+/* Anywhere else in a query, an @ is more likely the end of a password that has a bare ?. */
+static bool may_hold_at_sign(struct bytes key)
+{
+    return bytes_are(key, "cacertfile") || bytes_are(key, "certfile") ||
+           bytes_are(key, "keyfile") || bytes_are(key, "password");
+}
+
 static bool read_query(struct uri *uri, struct bytes query, struct problem *problem)
 {
     uri->mechanisms = 0;
@@ -171,17 +183,14 @@ static bool read_query(struct uri *uri, struct bytes query, struct problem *prob
         struct bytes key = query;
         query = cut(&key, '&');
         struct bytes value = cut(&key, '=');
+        if (has_any(key, "@") || (has_any(value, "@") && !may_hold_at_sign(key)))
+            return problem_set(problem, "the URI has an @ after a ?; percent-encode its password");
         if (value.data && !read_option(uri, key, value))
             return problem_set(problem, "the URI's %.*s is not valid", PRINT_BYTES(key));
     }
     if (!uri->mechanisms)
         uri->mechanisms = uri_empty().mechanisms;
     return true;
-}
-
-static bool has_any(struct bytes text, const char *characters)
-{
-    return span_without(text, characters) < text.size;
 }
 
 static bool read_parts(struct uri *uri, struct parts parts, struct problem *problem)
