@@ -27,7 +27,7 @@ RUN mkdir -p /etc/postgresql-common/createcluster.d \
     && echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.d/none.conf \
     && apt-get update \
     && apt-get install -y --no-install-recommends \
-        ca-certificates curl libcurl4 libevent-core-2.1-7 libevent-extra-2.1-7 \
+        ca-certificates curl libcurl4 libevent-2.1-7 libevent-core-2.1-7 libevent-extra-2.1-7 \
         libevent-openssl-2.1-7 libjansson4 libpcre2-8-0 libpq5 librabbitmq4 libssl3 \
         postgresql-15 postgresql-15-pgq3 \
     && rm -rf /var/lib/apt/lists/* \

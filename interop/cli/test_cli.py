@@ -111,7 +111,7 @@ def test_port_in_use_is_reported_before_anything_is_created(flag, other, taken_a
 ])
 def test_unusable_database_does_not_show_the_password(conninfo, tmp_path):
     refusal(1, "serve", "--database", conninfo.format(directory=tmp_path, secret=SECRET),
-            "--listen", f"127.0.0.1:{free_port()}", "--http", "off")
+            "--database-wait", "off", "--listen", f"127.0.0.1:{free_port()}", "--http", "off")
 
 
 def test_host_name_and_http_off(make_server):

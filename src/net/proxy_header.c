@@ -69,7 +69,7 @@ static enum proxy_verdict parse_line(struct bytes input, struct proxy_header *he
     if (end[-1] != '\r' || memchr(input.data, '\0', header->size))
         return PROXY_MALFORMED;
     char line[PROXY_LINE_MAX] = "";
-    memcpy(line, input.data, header->size - strlen("\r\n"));
+    bytes_put((uint8_t *)line, bytes_at(input.data, (size_t)(end - 1 - input.data)));
     return read_words(line + LINE_START.size, header);
 }
 
