@@ -41,6 +41,7 @@ static void drop(struct client *client)
 {
     bool was_open = client->step == HANDSHAKE_DONE;
     bool was_asked = client->is_to_end;
+    client->status.was_full = client_is_full(client);
     clear_connection(client);
     client->is_lost = false;
     client->failures = was_open ? 0 : (client->failures + 1) % client->settings.uri_count;

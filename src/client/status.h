@@ -22,6 +22,7 @@ struct client_status {
     const struct uri *uri; /* the client's copy of that */
     unsigned openings;     /* how often it has been open */
     bool is_blocked;
+    bool was_full;        /* when it was last lost, so that it was not being read */
     struct problem cause; /* of the last failure, loss or block; it has no password */
     uint16_t close_code;  /* of the broker's connection.close, if that was the cause, or 0 */
     struct bytes server_properties; /* a checked table, while it is open */

@@ -110,7 +110,7 @@ static void on_closed(void *context, const struct reply *reply)
 {
     struct shovel *shovel = context;
     struct source_end *source = &shovel->source;
-    if (!reply && client_is_full(source->end.client))
+    if (!reply && client_status(source->end.client)->was_full)
         ask_for_less(shovel);
     while (acks(shovel) && shovel->transfers.count)
         shovel_free_first(shovel);
