@@ -35,7 +35,7 @@ $$;
 create function pgque_amqp._record_instance(in_record jsonb) returns void
 language sql as $$
     delete from pgque_amqp.stamp where starts_with(purpose, 'instance ');
-    select pgque_amqp._set_stamp('instance ' || in_record) where in_record is not null;
+    select pgque_amqp._set_stamp('instance ' || in_record::text) where in_record is not null;
 $$;
 
 -- No promotion and no pg_upgrade lies between the two, and yet the database is somewhere else.

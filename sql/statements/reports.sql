@@ -18,7 +18,7 @@ select 'null', pgque_amqp._note_copy(convert_to(vhost, 'UTF8'), term)
 from jsonb_to_record($1::text::jsonb) as given (vhost text, term bigint);
 
 -- name: review_instance
-select pgque_amqp._review_instance(known, answering)
+select pgque_amqp._review_instance(known, answering)::text
 from jsonb_to_record($1::text::jsonb) as given (known jsonb, answering jsonb);
 
 -- name: holds_delayed
