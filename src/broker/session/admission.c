@@ -4,6 +4,8 @@
 
 struct outcome admission_check_connection(const struct vhost *vhost, const struct user *user)
 {
+    if (!user) /* the server itself, which is not counted */
+        return DONE;
     size_t limit = limit_in(limits_of_vhost(vhost->broker, vhost->name), "max-connections");
     if (vhost->connection_count >= limit)
         return refuse(
