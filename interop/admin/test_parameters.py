@@ -1,5 +1,7 @@
 """Runtime parameters, global parameters and the cluster's name."""
 
+import json
+
 import pytest
 
 from support import api
@@ -63,6 +65,23 @@ def test_parameters_go_through_definitions(server):
     assert whole["parameters"] == [LIMITS] and wanted in whole["global_parameters"]
     [alone] = api.call(server, "GET", "/api/definitions/p")[1]["parameters"]
     assert alone | {"vhost": "p"} == LIMITS and "vhost" not in alone
+
+
+def test_a_failed_import_takes_back_its_parameters_limits_and_protection(server):
+    """Only the declaration itself meets --max-table-depth, so the binding fails."""
+    change(server, "PUT", "vhost-limits", "p", "max-connections", value=5)
+    user = add_user(server)
+    before = api.call(server, "GET", "/api/definitions")
+    protected = {"metadata": {"protected_from_deletion": True}}
+    status, reply = api.call(server, "POST", "/api/definitions", {
+        "vhosts": [{"name": "p"} | protected, {"name": "new"} | protected],
+        "users": [{"name": user, "tags": "", "limits": {"max-channels": 1}}],
+        "parameters": [LIMITS, LIMITS | {"vhost": "/"}],
+        "global_parameters": [{"name": name, "value": "x"} for name in ("cluster_name", "internal_cluster_id")],
+        "bindings": [{"vhost": "p", "source": "amq.direct", "destination_type": "exchange",
+                      "destination": "amq.topic", "arguments": json.loads('{"a":' * 99 + "1" + "}" * 99)}]})
+    assert status == 400 and "was undone" in reply["reason"]
+    assert api.call(server, "GET", "/api/definitions") == before
 
 
 def cluster_names(server):

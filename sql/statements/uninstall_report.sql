@@ -176,7 +176,6 @@ select format('%s: %s', kind, coalesce(what, 'none')) from (values
     ('users', (select string_agg(name, ', ' order by name) from pgque_amqp.account)),
     ('exchanges', (select count(*)::text from pgque_amqp.exchange)),
     ('bindings', (select count(*)::text from pgque_amqp.binding)),
-    ('parameters', (select count(*)::text from pgque_amqp.parameter)),
     ('policies', (select count(*)::text from pgque_amqp.policy))) as line (kind, what);
 
 -- name: uninstall_own_databases
