@@ -56,7 +56,9 @@ begin
            (select name from pgque_amqp.account where name = item ->> 'author')
     from pgque_amqp._items(put, 'parameters')
     where vhost in (select name from pgque_amqp.vhost)
-    on conflict (vhost, component, name) do update set value = excluded.value, author = excluded.author;
+    on conflict (vhost, component, name) do update
+    set value = excluded.value, author = excluded.author,
+        moved = case when p.value = excluded.value then p.moved else 0 end;
 
     insert into pgque_amqp.global_parameter (name, value)
     select item ->> 'name', item -> 'value' from pgque_amqp._items(put, 'global_parameters')
@@ -71,4 +73,15 @@ begin
     where vhost in (select name from pgque_amqp.vhost)
     on conflict (vhost, component, name) do update set value = p.value || excluded.value;
 end
+$$;
+
+-- Raises the count of the shovel that has that definition, and gives it.
+create function pgque_amqp._shovel_progress(in_vhost bytea, in_name text, in_value jsonb, in_moved bigint)
+returns bigint
+language sql as $$
+    with saved as (
+        update pgque_amqp.parameter set moved = greatest(moved, in_moved)
+        where vhost = in_vhost and component = 'shovel' and name = in_name and value = in_value
+        returning moved)
+    select coalesce((select moved from saved), in_moved)
 $$;

@@ -25,3 +25,7 @@ from jsonb_to_record($1::text::jsonb) as given (known jsonb, answering jsonb);
 select to_json(exists (select from pgque_amqp.delayed d
                        where d.vhost = convert_to(given.vhost, 'UTF8') and d.exchange = convert_to(name, 'UTF8')))
 from jsonb_to_record($1::text::jsonb) as given (vhost text, name text);
+
+-- name: shovel_progress
+select pgque_amqp._shovel_progress(convert_to(vhost, 'UTF8'), name, value, moved)::text
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, value jsonb, moved bigint);

@@ -68,7 +68,8 @@ static void on_answered(void *context, json_t *answer, const char *failure)
     struct bytes verdict = json_bytes(answer, "verdict");
     review->is_asking = false;
     if (failure) {
-        log_debug("cannot tell whether this database is a copy: %s", failure);
+        if (!cluster->broker->stopping && !cluster->broker->journal.is_stalled)
+            log_warning("cannot tell whether this database is a copy: %s", failure);
         review->asked_version = 0;
         review->ask_at = cluster->broker->clock.now + ASK_AGAIN_MS;
     } else if (bytes_are(verdict, "real")) {

@@ -15,6 +15,9 @@ static const uint8_t layouts[PROPERTY_COUNT] = {
     [PROPERTY_TIMESTAMP] = 8,
 };
 
+const size_t property_widths[PROPERTY_COUNT] = {
+    [PROPERTY_DELIVERY_MODE] = 1, [PROPERTY_PRIORITY] = 1, [PROPERTY_TIMESTAMP] = 8};
+
 bool properties_parse(struct bytes encoded, struct properties *properties)
 {
     struct bytes flags;

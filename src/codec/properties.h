@@ -25,6 +25,9 @@ enum property {
 /* As RabbitMQ spells them. */
 extern const char *const property_names[PROPERTY_COUNT];
 
+/* Of the numbers, in bytes; 0 for the rest. */
+extern const size_t property_widths[PROPERTY_COUNT];
+
 struct properties {
     uint16_t flags;
     struct bytes values[PROPERTY_COUNT]; /* without their lengths; set only where flagged */

@@ -6,6 +6,7 @@
 #include "broker/auth/access_check.h"
 #include "broker/limit.h"
 #include "broker/topology/operator_policy.h"
+#include "definitions/shovel_check.h"
 
 enum { VALUE_DEPTH_MAX = 32 };
 
@@ -27,6 +28,7 @@ static bool check_operator_policy(json_t *parameter, const struct user *author,
 
 static const struct component components[] = {
     {OPERATOR_POLICY_COMPONENT, TAG_ADMINISTRATOR, check_operator_policy, NULL},
+    {SHOVEL_COMPONENT, TAG_POLICYMAKER, shovel_check, shovel_without_secrets},
     {VHOST_LIMITS_COMPONENT, TAG_ADMINISTRATOR, check_vhost_limits, NULL},
 };
 

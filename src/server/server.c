@@ -17,7 +17,7 @@
 #include "server/ports.h"
 #include "server/postgres/private_postgres.h"
 #include "server/process.h"
-#include "supervisor/supervisor.h"
+#include "supervisor/shovels/shovels.h"
 
 enum {
     SERVICES_STOP_MS = 3000,
@@ -39,6 +39,7 @@ struct server {
     struct ports ports;
     struct cluster *cluster;
     struct supervisor supervisor;
+    struct shovels shovels;
     struct address advertised;
     struct definitions_loader loader;
 
@@ -85,8 +86,9 @@ static bool run_until(struct server *server, bool (*is_done)(struct server *), i
             return true;
         if (server->broker->clock.now >= deadline)
             return false;
-        int64_t next =
-            has_more_to_write ? server->broker->clock.now : broker_next_deadline(server->broker);
+        int64_t next = has_more_to_write || supervisor_is_hurried(&server->supervisor)
+                           ? server->broker->clock.now
+                           : broker_next_deadline(server->broker);
         loop_wait(&server->loop, &server->broker->clock, next < deadline ? next : deadline);
     }
 }
@@ -331,6 +333,8 @@ static void init_server(struct server *server, const struct server_settings *set
     imports_init(&server->imports, &server->api);
     server->ports.listener = listener_create(server->loop.base, &server->amqp);
     supervisor_init(&server->supervisor, listener_links(server->ports.listener));
+    shovels_init(&server->shovels, &server->supervisor);
+    server->api.shovels = &server->shovels;
     listener_links(server->ports.listener)->holds_clients = true;
 }
 

@@ -45,6 +45,11 @@ void supervisor_review(struct supervisor *supervisor, struct conditions conditio
         review_services(supervisor);
 }
 
+void supervisor_hurry(struct supervisor *supervisor)
+{
+    supervisor->review_at = 0;
+}
+
 void supervisor_stop(struct supervisor *supervisor)
 {
     supervisor->is_stopping = true;

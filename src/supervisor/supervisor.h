@@ -58,6 +58,14 @@ enum order supervisor_order(const struct supervisor *supervisor, struct bytes vh
 /* Call on each loop turn. */
 void supervisor_review(struct supervisor *supervisor, struct conditions conditions);
 
+/* Has the services reviewed on the next loop turn, which must not wait for an event. */
+void supervisor_hurry(struct supervisor *supervisor);
+
+static inline bool supervisor_is_hurried(const struct supervisor *supervisor)
+{
+    return supervisor->review_at == 0;
+}
+
 /* Orders all to stop. The broker must go on serving until they have. */
 void supervisor_stop(struct supervisor *supervisor);
 bool supervisor_has_stopped(const struct supervisor *supervisor);

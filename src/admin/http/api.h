@@ -11,6 +11,7 @@ struct imports;
 struct node;
 struct routes;
 struct scheduler;
+struct shovels;
 
 struct api {
     struct amqp_server *server;
@@ -18,6 +19,7 @@ struct api {
     const struct forwarder *forwarder;
     struct imports *imports;
     const struct node *node;
+    struct shovels *shovels;
     struct scheduler *scheduler;
     bool is_starting; /* it waits for its database or loads definitions, and serves no client */
 };

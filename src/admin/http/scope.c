@@ -23,6 +23,7 @@ static const struct {
     {"/api/policies/", SCOPE_HERE},
     {"/api/queues", SCOPE_GATHER},
     {"/api/queues/detailed", SCOPE_GATHER},
+    {"/api/shovels", SCOPE_GATHER},
     {"/api/vhost-limits/", SCOPE_HERE},
     {"/api/vhosts/{vhost}/deletion/protection", SCOPE_HERE},
     {"/api/vhosts/{vhost}/permissions", SCOPE_HERE},

@@ -3,6 +3,7 @@
 #include "admin/http/router.h"
 #include "admin/metrics/exposition.h"
 #include "admin/metrics/queue_samples.h"
+#include "admin/metrics/shovel_samples.h"
 #include "admin/views/node.h"
 #include "admin/views/totals.h"
 #include "amqp/connection.h"
@@ -135,6 +136,7 @@ static void reply(struct call *call, bool is_per_object, struct buffer *reports)
     expose_identity(out, call, is_per_object);
     expose_totals(out, call, &totals);
     expose_turns(out, call->api->node->turns);
+    expose_shovels(out, call, is_per_object);
     if (!is_per_object)
         expose_queue_sums(out, &totals);
     if (reports)

@@ -1,16 +1,12 @@
 #include "admin/views/message_json.h"
 
-/* Of the numbers; 0 for the rest. */
-static const size_t widths[PROPERTY_COUNT] = {
-    [PROPERTY_DELIVERY_MODE] = 1, [PROPERTY_PRIORITY] = 1, [PROPERTY_TIMESTAMP] = 8};
-
 static struct outcome encode(const json_t *object, struct bytes headers, struct buffer *encoded)
 {
     struct properties properties = {0};
     uint8_t numbers[PROPERTY_COUNT][sizeof(uint64_t)];
     for (enum property property = 0; property < PROPERTY_COUNT; property++) {
         const char *name = property_names[property];
-        size_t width = widths[property];
+        size_t width = property_widths[property];
         struct bytes value = headers;
         int64_t number = 0;
         if (!json_object_get(object, name))
@@ -44,7 +40,7 @@ static json_t *json_from_property(enum property property, struct bytes value)
 {
     if (property == PROPERTY_HEADERS)
         return json_from_table(value);
-    if (widths[property] == 0)
+    if (property_widths[property] == 0)
         return json_from_bytes(value);
     return json_integer(value.size == 1 ? value.data[0] : (json_int_t)read_u64(value.data));
 }

@@ -1,6 +1,7 @@
 #include "broker/queue/check.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "broker/queue/argument_table.h"
 #include "broker/queue/interval.h"
@@ -62,6 +63,22 @@ static bool counts_as_not_given(const struct argument_spec *spec, struct field f
     int64_t value;
     return spec->flags & ZERO_WITH_RETRY_TYPE && field_to_integer(field, &value) && value == 0 &&
            table_find(arguments, "x-delayed-retry-type", &field);
+}
+
+const char *queue_argument_with_wrong_value(struct bytes arguments)
+{
+    const struct subject subject = {"queue", NO_BYTES, NO_BYTES};
+    argument_specs_for_each (spec) {
+        struct field field;
+        if (!spec->argument || !table_find(arguments, spec->argument, &field) ||
+            counts_as_not_given(spec, field, arguments))
+            continue;
+        struct outcome outcome = check_value(&subject, spec, field);
+        free(outcome.text);
+        if (outcome.code)
+            return spec->argument;
+    }
+    return NULL;
 }
 
 static struct field type_of(struct bytes arguments)

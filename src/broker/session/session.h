@@ -21,6 +21,11 @@ struct tx {
     struct ring publishes;
     struct ring settled_tags; /* uint64_t */
     size_t weight;
+    struct {
+        struct session *source; /* holds a reference, from tx_move until the commit */
+        size_t count;           /* of the messages that the last such commit moved */
+        bool is_unroutable;     /* the one after those was; otherwise its queue was full */
+    } move;
 };
 
 struct session {

@@ -106,7 +106,7 @@ void deliveries_requeue_all(struct session *session, enum settlement settlement)
 
 void deliveries_close(struct session *session)
 {
-    deliveries_roll_back(session);
+    deliveries_roll_back(session, 0);
     bool is_our_doing = session->broker->stopping || session->client->vhost->is_closing_clients;
     deliveries_requeue_all(session, is_our_doing ? SETTLE_REQUEUE : SETTLE_REQUEUE_BY_CLOSE);
     ring_free(&session->deliveries);
@@ -157,12 +157,14 @@ void deliveries_commit(struct session *session, struct dispatch *dispatch)
     close_holes(session);
 }
 
-void deliveries_roll_back(struct session *session)
+void deliveries_roll_back(struct session *session, size_t kept)
 {
-    for (size_t i = 0; i < session->tx.settled_tags.count; i++) {
+    for (size_t i = kept; i < session->tx.settled_tags.count; i++) {
         struct unacked_delivery *delivery = staged_at(session, i);
         delivery->staged = SETTLE_NONE;
         delivery_watch_timeout(session, delivery);
     }
-    ring_free(&session->tx.settled_tags);
+    session->tx.settled_tags.count = kept;
+    if (!kept)
+        ring_free(&session->tx.settled_tags);
 }

@@ -17,4 +17,6 @@ void deliveries_close(struct session *session);
 /* Whether a staged settlement is for a stored queue. */
 bool deliveries_need_store(const struct session *session);
 void deliveries_commit(struct session *session, struct dispatch *dispatch);
-void deliveries_roll_back(struct session *session);
+
+/* Undoes the staged settlements but for the first `kept`. */
+void deliveries_roll_back(struct session *session, size_t kept);

@@ -50,6 +50,8 @@ static struct route copy_route(const struct route *route)
 static struct outcome check_size(const struct session *session, size_t weight)
 {
     const struct broker *broker = session->broker;
+    if (session->tx.move.source && !session->tx.publishes.count)
+        return DONE; /* a message that was let in must be able to move */
     if (session->tx.weight + weight > broker->limits.transaction_size)
         return refuse(REPLY_PRECONDITION_FAILED,
                       "transaction is larger than configured max size %zu",
@@ -86,6 +88,9 @@ void tx_discard(struct session *session)
         route_free(&staged->route);
         message_release(staged->message);
     }
+    if (session->tx.move.source)
+        session_release(session->tx.move.source);
+    session->tx.move.source = NULL;
     ring_free(&session->tx.publishes);
     session->broker->staged_weight -= session->tx.weight;
     session->tx.weight = 0;
@@ -146,9 +151,82 @@ static bool leads_nowhere(const struct route *route)
     return route->delayer_count == 0;
 }
 
+void tx_move(struct session *target, struct session *source, uint64_t last_tag)
+{
+    free(deliveries_settle(source, last_tag, true, SETTLE_ACK).text); /* the commit counts them */
+    source->references++;
+    target->tx.move.source = source;
+}
+
+bool tx_abandon_move(struct session *source, size_t count)
+{
+    bool is_intact = source->tx.settled_tags.count == count;
+    deliveries_roll_back(source, 0);
+    return is_intact;
+}
+
+static bool is_admitted(const struct staged_publish *staged)
+{
+    for (size_t k = 0; k < staged->route.count; k++)
+        if (!staged->route.queues[k]->deleted &&
+            queue_admits(staged->route.queues[k], staged->message) != ADMITTED)
+            return false;
+    return true;
+}
+
+static void add_incoming(const struct staged_publish *staged, int64_t sign)
+{
+    for (size_t k = 0; k < staged->route.count; k++) {
+        staged->route.queues[k]->incoming.count += sign;
+        staged->route.queues[k]->incoming.bytes += sign * staged->message->body_size;
+    }
+}
+
+static size_t count_movable(struct session *session)
+{
+    size_t count = 0;
+    for (; count < session->tx.publishes.count; count++) {
+        const struct staged_publish *staged = staged_at(session, count);
+        session->tx.move.is_unroutable = staged->mandatory && leads_nowhere(&staged->route);
+        if (session->tx.move.is_unroutable || !is_admitted(staged))
+            break;
+        add_incoming(staged, 1);
+    }
+    for (size_t i = 0; i < count; i++)
+        add_incoming(staged_at(session, i), -1);
+    return count;
+}
+
+static struct outcome commit_move(struct session *session, struct session *source)
+{
+    if (!source->client || source->journal != session->journal ||
+        source->tx.settled_tags.count != session->tx.publishes.count)
+        return refuse(REPLY_PRECONDITION_FAILED, "nothing was committed: the source was lost");
+    struct dispatch dispatch = {.journal = session->journal,
+                                .vhost = session->client->vhost,
+                                .session = session,
+                                .is_admitted = true,
+                                .is_atomic = deliveries_need_store(source)};
+    size_t count = count_movable(session);
+    for (size_t i = 0; i < count; i++) {
+        const struct staged_publish *staged = staged_at(session, i);
+        TRY(publisher_check_room(&dispatch, &staged->route, staged->message));
+        dispatch.is_atomic |= route_needs_store(&staged->route);
+    }
+    for (size_t i = 0; i < count; i++)
+        dispatch_message(&dispatch, &staged_at(session, i)->route, staged_at(session, i)->message);
+    deliveries_roll_back(source, count);
+    deliveries_commit(source, &dispatch);
+    session->tx.move.count = count;
+    tx_discard(session);
+    return DONE;
+}
+
 struct outcome tx_commit(struct session *session)
 {
     TRY(check_transactional(session));
+    if (session->tx.move.source)
+        return commit_move(session, session->tx.move.source);
     struct dispatch dispatch = {.journal = session->journal,
                                 .vhost = session->client->vhost,
                                 .session = session,
@@ -175,7 +253,7 @@ struct outcome tx_commit(struct session *session)
 struct outcome tx_rollback(struct session *session)
 {
     TRY(check_transactional(session));
-    deliveries_roll_back(session);
+    deliveries_roll_back(session, 0);
     tx_discard(session);
     return DONE;
 }

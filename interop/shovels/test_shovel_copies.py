@@ -1,0 +1,66 @@
+"""A copy of the database dials nothing until it is promoted, and a failover goes on."""
+
+import pytest
+
+from backup.test_drill_physical import pair, site
+from support.drills import logged_command, promote
+from support.metrics import metric
+from support.program import run
+from support.shovels import Shovel
+from support.waiting import wait_until
+
+__all__ = ["pair", "site"]
+
+
+def start_production(site, outside):
+    production = site.server().start()
+    shovel = Shovel(production, src_uri=outside.url, src_queue="orders", dest_queue="orders")
+    shovel.reaches("running")
+    return production, shovel
+
+
+def stands_back(drill, shovel):
+    wait_until(lambda: "shovels and federation dial nothing" in drill.log, "the verdict")
+    shovel.reaches("terminated", drill, "copy")
+
+
+@pytest.mark.parametrize("is_promoted", [False, True])
+def test_a_physical_copy_dials_nothing(site, shared_server, is_promoted):
+    production, shovel = start_production(site, shared_server)
+    drill = site.server(site.copy(is_promoted))
+    if not is_promoted:  # no failover looks like that, so production need not answer
+        production.kill()
+    dialled = metric(shared_server, "rabbitmq_connections_opened_total")
+    stands_back(drill.start(), shovel)
+    if is_promoted:
+        production.kill()
+    drill.restart()
+    wait_until(lambda: drill.log.count("dial nothing") == 2, "the verdict to last")
+    Shovel(drill, src_queue="orders", dest_queue="local").reaches("running")
+    assert metric(shared_server, "rabbitmq_connections_opened_total") == dialled
+    assert run(*logged_command(drill)).returncode == 0
+    shovel.reaches("running", drill)
+
+
+def test_a_logical_copy_dials_nothing(site, pair, shared_server):
+    production, shovel = start_production(site, shared_server)
+    production.stop()
+    site.main.close()
+    with pair.clone(site.main) as copy, site.server(pair.conninfo(copy.name)) as drill:
+        stands_back(drill.start(), shovel)
+        promote(drill.conninfo)
+        shovel.reaches("running", drill)
+
+
+@pytest.mark.parametrize("survives", [True, False])
+def test_a_failover_goes_on(site, pair, shared_server, amqp, survives):
+    production, shovel = start_production(site, shared_server)
+    pair.add_standby(site.main, synchronous=False)
+    outside = amqp(shared_server)
+    if survives:
+        pair.primary.crash()
+    else:
+        production.kill()
+    wait_until(lambda: outside.counts("orders")[1] == 0, "the shovel to stop with the lease")
+    site.fail_over()
+    shovel.reaches("running", production if survives else site.server().start())
