@@ -43,7 +43,7 @@ TEST(what_has_been_copied_is_not_dated_again)
 {
     struct stream_times times = {0};
     EXPECT_NUMBER(find_times(&times, FIRST + COUNT), 0);
-    EXPECT(find_times(&times, FIRST + COUNT - 1) < 33);
+    EXPECT(find_times(&times, FIRST + COUNT - 1) < 10);
     EXPECT_NUMBER(stream_times_take(&times, FIRST + COUNT - 1), NOW);
     stream_times_free(&times);
 }

@@ -81,7 +81,7 @@ def test_routing_keys_can_be_kept(old, new, queue):
     assert new.take(queue).routing_key == f"{old.id}.paid"
 
 
-@pytest.mark.parametrize("flags, warning", [([], "no such queue"), (["--keep-keys"], "NOT_FOUND")])
+@pytest.mark.parametrize("flags, warning", [([], "no such queue"), (["--keep-keys", "--drop-origin"], "NOT_FOUND")])
 def test_a_missing_queue_is_waited_for(old, new, flags, warning):
     queue = old.queue()
     old.put(queue, "1", "2", "1")

@@ -41,7 +41,7 @@ def test_only_the_named_queue_gets_the_message_as_it_was(t, shared_database):
 def test_a_missing_queue_returns_the_message_and_a_full_one_nacks(t):
     t.ch.publish(EXCHANGE, "none", "1", headers=origin("amq.direct", "key"), mandatory=True)
     returned = t.ch.expect("basic.return")
-    assert (returned.reply_code, returned.exchange, returned.routing_key) == (312, "amq.direct", "key")
+    assert (returned.reply_code, returned.exchange, returned.routing_key) == (312, EXCHANGE, "none")
     full = t.queue({"x-max-length": 1, "x-overflow": "reject-publish"})
     t.send(EXCHANGE, full, "1", headers=origin())
     assert t.offer(EXCHANGE, full, "2", headers=origin()) == ["nack"]

@@ -8,7 +8,7 @@ import pytest
 
 from cases_streams import OFFSET, STREAM, offsets, reader, stream_of
 from harness import texts
-from support import api, bridge, usage
+from support import api, usage
 from support.program import run
 
 
@@ -120,12 +120,6 @@ def test_definitions_with_streams_pass_and_come_back(server):
     assert {each["name"]: each["arguments"] for each in exported["queues"]} == {
         "given": arguments, "imported": STREAM, "declared": STREAM}
     assert exported["policies"] == [policy]
-
-
-def test_the_bridge_refuses_to_move_a_stream(t, shared_server):
-    queue = stream_of(t, "a")
-    assert f"{queue} is a stream" in bridge.move(shared_server.url, shared_server.url.replace("127.0.0.1", "localhost"),
-                                                 "--queue", queue, status=1)
 
 
 def test_readers_at_many_places_stay_within_the_memory_limit(make_server, amqp):

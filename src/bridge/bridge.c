@@ -47,7 +47,7 @@ static struct totals add_up(const struct bridge *bridge)
 {
     struct totals totals = {0};
     for (size_t i = 0; i < bridge->count; i++) {
-        struct shovel_status status = shovel_status(bridge->movers[i]->shovel);
+        struct shovel_status status = mover_status(bridge->movers[i]);
         totals.moved += status.moved;
         totals.left += status.ready + status.held;
         totals.in_flight += status.in_flight;
@@ -78,7 +78,7 @@ static bool is_closed(const struct peer *peer)
 static void stop(struct bridge *bridge)
 {
     for (size_t i = 0; i < bridge->count; i++)
-        shovel_stop(bridge->movers[i]->shovel);
+        mover_stop(bridge->movers[i]);
     int64_t deadline = alarm_now() + STOP_MS;
     while (add_up(bridge).in_flight && alarm_now() < deadline)
         take_turn(bridge, deadline);

@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/alarm.h"
-#include "codec/properties.h"
+#include "bridge/stream/probe.h"
 
-enum { MOST_DEPTH = 500, WARNING_PAUSE_MS = 10000, PROBE_STEP = 1 };
+enum { WARNING_PAUSE_MS = 10000, PROBE_STEP = 1 };
 
 static const char *queue_of(const struct mover *mover)
 {
@@ -46,54 +46,11 @@ static void follow_exchange(struct setup *setup, const struct mover *mover)
         add_binding(setup, mover, "#");
 }
 
-/* The priority is the default one, and only a stream refuses it. A stream would never be found
- * empty, and each run would leave out or repeat what it holds. */
+/* The priority is the default one, and only a stream refuses it, which is how one is told. */
 static void add_consumer_arguments(void *context, struct buffer *table)
 {
     (void)context;
     table_add_integer(table, "x-priority", 'I', 0);
-}
-
-/* The default exchange would also route by these, and so copy the message to other queues. */
-static bool names_more_keys(const struct properties *properties)
-{
-    struct bytes headers = properties_get(properties, PROPERTY_HEADERS);
-    struct field field;
-    return memmem(headers.data, headers.size, "CC", 2) &&
-           (table_check(headers, MOST_DEPTH) != TABLE_VALID || table_find(headers, "CC", &field) ||
-            table_find(headers, "BCC", &field));
-}
-
-/* The mover's own fanout exchange leads to the queue alone, whatever a message's keys. */
-static void declare_fanout(struct mover *mover)
-{
-    struct client_channel *channel = shovel_target_channel(mover->shovel);
-    amqp_bytes_t fanout = amqp_cstring_bytes(mover->own_name);
-    client_send(channel, AMQP_EXCHANGE_DECLARE_METHOD,
-                &(amqp_exchange_declare_t){.exchange = fanout,
-                                           .type = amqp_cstring_bytes("fanout"),
-                                           .auto_delete = true,
-                                           .nowait = true});
-    client_send(channel, AMQP_QUEUE_BIND_METHOD,
-                &(amqp_queue_bind_t){.queue = amqp_cstring_bytes(mover->subject->name),
-                                     .exchange = fanout,
-                                     .nowait = true});
-    mover->has_fanout = true;
-}
-
-static void address(struct mover *mover, const struct properties *properties,
-                    struct shovel_publish *publish)
-{
-    if (mover->subject->is_exchange) {
-        publish->exchange = bytes_of_text(mover->subject->name);
-    } else if (mover->settings->keeps_keys || names_more_keys(properties)) {
-        if (!mover->has_fanout)
-            declare_fanout(mover);
-        publish->exchange = bytes_of_text(mover->own_name);
-    } else {
-        publish->exchange = NO_BYTES;
-        publish->routing_key = bytes_of_text(mover->subject->name);
-    }
 }
 
 static bool has_foreign_user(const struct mover *mover, const struct properties *properties)
@@ -115,7 +72,11 @@ static bool route(void *context, const struct client_message *message,
         publish->properties = buffer_bytes(publish->space);
     }
     publish->is_trial = has_foreign_user(mover, &properties);
-    address(mover, &properties, publish);
+    if (mover->subject->is_exchange)
+        publish->exchange = bytes_of_text(mover->subject->name);
+    else
+        queue_path_address(&mover->path, shovel_target_channel(mover->shovel), &properties,
+                           publish);
     return true;
 }
 
@@ -141,14 +102,44 @@ static void fail_at_probe(struct mover *mover, struct reply reply)
                   PRINT_SUBJECT(mover));
 }
 
+static void on_copy_ended(void *context)
+{
+    struct mover *mover = context;
+    const struct stream_copy_status *status = stream_copy_status(mover->copy);
+    if (status->state == STREAM_COPY_FAILED)
+        peer_fail(mover->target, "%s", status->cause.text);
+}
+
+static void begin_copy(struct mover *mover)
+{
+    const struct bridge_settings *settings = mover->settings;
+    shovel_free(mover->shovel);
+    mover->shovel = NULL;
+    mover->copy =
+        stream_copy_create(&(struct stream_copy_settings){.source = mover->source->client,
+                                                          .target = mover->target->client,
+                                                          .name = mover->subject->name,
+                                                          .fanout = mover->own_name,
+                                                          .prefetch = settings->prefetch,
+                                                          .until_empty = settings->until_empty,
+                                                          .drops_origin = settings->drops_origin,
+                                                          .drops_user_id = settings->drops_user_id,
+                                                          .renumbers = settings->renumbers,
+                                                          .ended = on_copy_ended,
+                                                          .context = mover});
+    if (mover->is_stopping)
+        stream_copy_stop(mover->copy);
+}
+
 static void on_source_refusal(struct mover *mover, const struct shovel_notice *notice)
 {
     struct bytes text = notice->reply.text;
-    struct bytes of_stream = BYTES("'x-priority'");
     if (notice->is_of_setup && notice->step == PROBE_STEP && !mover->subject->key_count)
         fail_at_probe(mover, notice->reply);
-    else if (memmem(text.data, text.size, of_stream.data, of_stream.size))
-        peer_fail(mover->source, "queue %s is a stream, which the bridge cannot move",
+    else if (is_refusal_of_stream(&notice->reply) && !mover->subject->is_exchange)
+        begin_copy(mover);
+    else if (is_refusal_of_stream(&notice->reply))
+        peer_fail(mover->source, "queue %s is a stream; declare it as a classic or quorum queue",
                   queue_of(mover));
     else if (!shovel_status(mover->shovel).has_consumed)
         peer_fail(mover->source, "%.*s; check --%s %s and the user's permissions",
@@ -158,14 +149,22 @@ static void on_source_refusal(struct mover *mover, const struct shovel_notice *n
                     PRINT_BYTES(text));
 }
 
+static const char *remedy_for(struct reply reply)
+{
+    if (bytes_start_with(reply.text, BYTES("PRECONDITION_FAILED - user_id")))
+        return "give the target's user the tag impersonator, or use --drop-user-id";
+    if (reply_mentions(&reply, NEEDED_ORIGIN_REFUSED))
+        return "give the target's user that right, or use --keep-keys or --drop-origin";
+    return "let the target accept it, and run the bridge again";
+}
+
 static void on_target_refusal(struct mover *mover, struct reply reply)
 {
-    bool is_user_id = bytes_start_with(reply.text, BYTES("PRECONDITION_FAILED - user_id"));
+    if (!mover->subject->is_exchange && queue_path_gives_way(&mover->path, reply))
+        return;
     if (reply.code != REPLY_NOT_FOUND)
         peer_fail(mover->target, "%.*s; the message of %s %s stays at the source: %s",
-                  PRINT_BYTES(reply.text), PRINT_SUBJECT(mover),
-                  is_user_id ? "give the target's user the tag impersonator, or use --drop-user-id"
-                             : "let the target accept it, and run the bridge again");
+                  PRINT_BYTES(reply.text), PRINT_SUBJECT(mover), remedy_for(reply));
     else if (may_warn(mover))
         log_warning("%s %s: the target says %.*s; waiting for it", PRINT_SUBJECT(mover),
                     PRINT_BYTES(reply.text));
@@ -218,7 +217,7 @@ static void on_notice(void *context, const struct shovel_notice *notice)
     struct mover *mover = context;
     switch (notice->event) {
     case SHOVEL_TARGET_OPENED:
-        mover->has_fanout = false;
+        mover->path.has_fanout = false;
         break;
     case SHOVEL_CONSUMING:
         tell_of_following(mover);
@@ -249,7 +248,7 @@ static void on_notice(void *context, const struct shovel_notice *notice)
         break;
     }
     if (mover->source->has_failed || mover->target->has_failed)
-        shovel_stop(mover->shovel);
+        mover_stop(mover);
 }
 
 struct mover *mover_create(const struct bridge_settings *settings, const struct subject *subject,
@@ -258,6 +257,8 @@ struct mover *mover_create(const struct bridge_settings *settings, const struct 
     struct mover *mover = allocate(sizeof *mover);
     *mover = (struct mover){settings, subject, source, .target = target};
     snprintf(mover->own_name, sizeof mover->own_name, BRIDGE_PREFIX "%s", subject->name);
+    mover->path =
+        (struct queue_path){settings, target->client, subject->name, .fanout = mover->own_name};
     bool drops = subject->is_exchange && settings->drops_unroutable;
     struct shovel_settings shovel = {
         .source = source->client,
@@ -279,19 +280,43 @@ struct mover *mover_create(const struct bridge_settings *settings, const struct 
     return mover;
 }
 
+struct shovel_status mover_status(const struct mover *mover)
+{
+    if (mover->shovel)
+        return shovel_status(mover->shovel);
+    static const enum shovel_state states[] = {[STREAM_COPY_STARTING] = SHOVEL_STARTING,
+                                               [STREAM_COPY_RUNNING] = SHOVEL_RUNNING,
+                                               [STREAM_COPY_FINISHED] = SHOVEL_FINISHED,
+                                               [STREAM_COPY_STOPPED] = SHOVEL_STOPPED,
+                                               [STREAM_COPY_FAILED] = SHOVEL_STOPPED};
+    const struct stream_copy_status *copy = stream_copy_status(mover->copy);
+    return (struct shovel_status){
+        .state = states[copy->state],
+        .moved = copy->moved,
+        .remaining = UINT64_MAX,
+        .in_flight = mover->is_stopping && copy->state <= STREAM_COPY_RUNNING,
+        .ready = (uint32_t)lesser(greater(copy->end - copy->position, 0), UINT32_MAX),
+        .has_consumed = copy->looks > 0};
+}
+
+void mover_stop(struct mover *mover)
+{
+    mover->is_stopping = true;
+    if (mover->shovel)
+        shovel_stop(mover->shovel);
+    else
+        stream_copy_stop(mover->copy);
+}
+
 void mover_clean_up(struct mover *mover)
 {
-    struct client_channel *channel = shovel_target_channel(mover->shovel);
-    if (channel && mover->has_fanout)
-        client_send(channel, AMQP_EXCHANGE_DELETE_METHOD,
-                    &(amqp_exchange_delete_t){.exchange = amqp_cstring_bytes(mover->own_name),
-                                              .nowait = true});
-    mover->has_fanout = false;
+    if (mover->shovel)
+        queue_path_clean_up(&mover->path, shovel_target_channel(mover->shovel));
 }
 
 void mover_report(const struct mover *mover)
 {
-    struct shovel_status status = shovel_status(mover->shovel);
+    struct shovel_status status = mover_status(mover);
     if (status.has_consumed)
         log_info("%s %s: moved %" PRIu64, PRINT_SUBJECT(mover), status.moved);
     if (status.unroutable)
@@ -302,5 +327,6 @@ void mover_report(const struct mover *mover)
 void mover_free(struct mover *mover)
 {
     shovel_free(mover->shovel);
+    stream_copy_free(mover->copy);
     free(mover);
 }

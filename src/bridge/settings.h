@@ -29,6 +29,8 @@ struct bridge_settings {
     uint16_t heartbeat_seconds;
     bool until_empty;
     bool keeps_keys;
+    bool drops_origin;
+    bool renumbers; /* see struct stream_copy_settings */
     bool drops_user_id;
     bool drops_unroutable;
 };

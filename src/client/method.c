@@ -35,3 +35,8 @@ void method_encode(struct buffer *out, uint32_t method, const void *fields, stru
         buffer_add_long_string(out, arguments);
     }
 }
+
+bool reply_mentions(const struct reply *reply, const char *text)
+{
+    return memmem(reply->text.data, reply->text.size, text, strlen(text));
+}

@@ -11,6 +11,7 @@ struct reply {
 };
 
 bool take_reply(struct bytes *fields, struct reply *reply);
+bool reply_mentions(const struct reply *reply, const char *text);
 
 /* The fields of queue.declare-ok. */
 struct declared_queue {

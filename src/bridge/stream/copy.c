@@ -19,7 +19,7 @@ static void let_go(struct stream_copy *copy)
     evtimer_del(copy->timer);
     survey_abandon(&copy->of_source);
     survey_abandon(&copy->of_target);
-    probe_abandon(copy->seek);
+    stream_probe_abandon(copy->seek);
     client_channel_close(copy->reader);
     client_channel_close(copy->writer);
     copy->seek = NULL;
@@ -55,11 +55,6 @@ static void wait_for_stream(struct stream_copy *copy, const char *role)
     start_again(copy);
 }
 
-static bool mentions(const struct reply *reply, const char *text)
-{
-    return memmem(reply->text.data, reply->text.size, text, strlen(text));
-}
-
 static void on_refusal(struct stream_copy *copy, const char *role, const struct reply *reply)
 {
     const char *name = copy->settings.name;
@@ -67,17 +62,18 @@ static void on_refusal(struct stream_copy *copy, const char *role, const struct 
         start_again(copy);
     } else if (reply->code == REPLY_NOT_FOUND) {
         wait_for_stream(copy, role);
-    } else if (mentions(reply, ORIGIN_REFUSED) && !copy->settings.drops_origin) {
+    } else if (reply_mentions(reply, ORIGIN_REFUSED) && !copy->settings.drops_origin) {
         log_warning("stream %s: the target says %.*s; going on with the default exchange, and the "
                     "stream's name as the routing key",
                     name, PRINT_BYTES(reply->text));
         copy->settings.drops_origin = true;
         start_again(copy);
-    } else if (mentions(reply, "delivery acknowledgement") || mentions(reply, "partial tx")) {
+    } else if (reply_mentions(reply, "delivery acknowledgement") ||
+               reply_mentions(reply, "partial tx")) {
         start_again(copy);
     } else {
         FAIL(copy, "stream %s: the %s says %.*s; %s", name, role, PRINT_BYTES(reply->text),
-             mentions(reply, "user_id")
+             reply_mentions(reply, "user_id")
                  ? "give the target's user the tag impersonator, or use --drop-user-id"
                  : "let it accept that, and run the bridge again");
     }
@@ -112,7 +108,7 @@ static bool may_begin(struct stream_copy *copy, int64_t offset)
 static void note_arrival(struct stream_copy *copy, int64_t offset)
 {
     if (copy->awaited && offset > copy->awaited && !copy->has_told_of_gap) {
-        log_warning("stream %s: the source has nothing at offsets %" PRId64 " to %" PRId64
+        log_info("stream %s: the source has nothing at offsets %" PRId64 " to %" PRId64
                     ": they have expired, or were no messages; later gaps are not logged",
                     copy->settings.name, copy->awaited, offset - 1);
         copy->has_told_of_gap = true;
@@ -235,8 +231,8 @@ static void seek_or_run(struct stream_copy *copy)
     struct probe_question question = {.kind = PROBE_TIME, .from = copy->sought_second};
     if (!copy->sought_second)
         run(copy);
-    else if (!(copy->seek = probe_start(copy->settings.source, copy->settings.name, question,
-                                        on_sought, copy)))
+    else if (!(copy->seek = stream_probe_start(copy->settings.source, copy->settings.name, question,
+                                               on_sought, copy)))
         start_again(copy);
 }
 

@@ -9,12 +9,12 @@
 /* Nothing but silence tells that a stream is empty, and RabbitMQ's count of it is seconds old. */
 enum { SILENT_SECONDS_IF_NONE_COUNTED = 1, MOST_SILENT_SECONDS = 10 };
 
-struct probe {
+struct stream_probe {
     struct client_channel *channel;
     struct event *silence;
     const char *stream;
     struct probe_question question;
-    probe_done_fn *done;
+    stream_probe_done_fn *done;
     void *context;
     struct queue_position found;
     unsigned silent_seconds;
@@ -25,8 +25,7 @@ struct probe {
 
 bool is_refusal_of_stream(const struct reply *reply)
 {
-    struct bytes argument = BYTES("'x-priority'");
-    return reply && memmem(reply->text.data, reply->text.size, argument.data, argument.size);
+    return reply && reply_mentions(reply, "'x-priority'");
 }
 
 void stream_consume(struct client_channel *channel, const char *stream, const char *tag,
@@ -39,7 +38,7 @@ void stream_consume(struct client_channel *channel, const char *stream, const ch
     buffer_free(start);
 }
 
-void probe_abandon(struct probe *probe)
+void stream_probe_abandon(struct stream_probe *probe)
 {
     if (!probe)
         return;
@@ -48,14 +47,14 @@ void probe_abandon(struct probe *probe)
     free(probe);
 }
 
-static void conclude(struct probe *probe, bool is_known, const struct reply *refusal)
+static void conclude(struct stream_probe *probe, bool is_known, const struct reply *refusal)
 {
-    struct probe ended = *probe;
-    probe_abandon(probe);
+    struct stream_probe ended = *probe;
+    stream_probe_abandon(probe);
     ended.done(ended.context, &(struct probe_answer){is_known, refusal, ended.found});
 }
 
-static void count(struct probe *probe)
+static void count(struct stream_probe *probe)
 {
     if (probe->is_counting)
         return;
@@ -70,13 +69,13 @@ static void on_silence(evutil_socket_t socket, short events, void *context)
 {
     (void)socket;
     (void)events;
-    struct probe *probe = context;
+    struct stream_probe *probe = context;
     probe->silent_seconds++;
     count(probe);
 }
 
 /* A chunk is delivered all at once, so it is whole if a round trip brings no more. */
-static void on_counted(struct probe *probe, uint32_t messages)
+static void on_counted(struct stream_probe *probe, uint32_t messages)
 {
     probe->is_counting = false;
     unsigned patience = messages ? MOST_SILENT_SECONDS : SILENT_SECONDS_IF_NONE_COUNTED;
@@ -90,7 +89,7 @@ static void on_counted(struct probe *probe, uint32_t messages)
 
 static bool on_method(void *context, uint32_t method, struct bytes fields)
 {
-    struct probe *probe = context;
+    struct stream_probe *probe = context;
     struct declared_queue queue;
     if (method == AMQP_QUEUE_DECLARE_OK_METHOD) {
         if (!read_declared_queue(fields, &queue))
@@ -107,7 +106,7 @@ static bool on_method(void *context, uint32_t method, struct bytes fields)
     return true;
 }
 
-static void note_delivery(struct probe *probe, const struct client_message *message)
+static void note_delivery(struct stream_probe *probe, const struct client_message *message)
 {
     bool is_witness = bytes_are(message->consumer_tag, WITNESS);
     int64_t offset = offset_in_header(message, OFFSET_HEADER);
@@ -127,7 +126,7 @@ static void note_delivery(struct probe *probe, const struct client_message *mess
 
 static void on_message(void *context, struct client_message *message)
 {
-    struct probe *probe = context;
+    struct stream_probe *probe = context;
     struct properties properties;
     if (probe->question.kind == PROBE_POSITION) {
         properties_parse(message->properties, &properties);
@@ -140,13 +139,13 @@ static void on_message(void *context, struct client_message *message)
 
 static void on_closed(void *context, const struct reply *reply)
 {
-    struct probe *probe = context;
+    struct stream_probe *probe = context;
     probe->channel = NULL;
     bool is_stream = probe->question.kind == PROBE_TYPE && is_refusal_of_stream(reply);
     conclude(probe, is_stream, is_stream ? NULL : reply);
 }
 
-static void ask_position(struct probe *probe)
+static void ask_position(struct stream_probe *probe)
 {
     struct buffer properties = {0};
     position_query_encode(&properties);
@@ -159,7 +158,7 @@ static void ask_position(struct probe *probe)
 
 /* A seek past the end brings nothing. So a second one follows it, which brings the oldest message:
  * when that has come, the first has had its turn. */
-static void consume(struct probe *probe)
+static void consume(struct stream_probe *probe)
 {
     const struct probe_question *question = &probe->question;
     int64_t prefetch = question->kind == PROBE_LAST    ? UINT16_MAX
@@ -182,20 +181,21 @@ static void consume(struct probe *probe)
     }
 }
 
-struct probe *probe_start(struct client *client, const char *stream, struct probe_question question,
-                          probe_done_fn *done, void *context)
+struct stream_probe *stream_probe_start(struct client *client, const char *stream,
+                                        struct probe_question question, stream_probe_done_fn *done,
+                                        void *context)
 {
     static const struct client_channel_calls calls = {on_method, on_message, on_closed};
-    struct probe *probe = allocate(sizeof *probe);
-    *probe = (struct probe){.channel = client_channel_open(client, &calls, probe),
-                            .silence = evtimer_new(client_base(client), on_silence, probe),
-                            .stream = stream,
-                            .question = question,
-                            .done = done,
-                            .context = context,
-                            .found = {.exists = true, .is_stream = true}};
+    struct stream_probe *probe = allocate(sizeof *probe);
+    *probe = (struct stream_probe){.channel = client_channel_open(client, &calls, probe),
+                                   .silence = evtimer_new(client_base(client), on_silence, probe),
+                                   .stream = stream,
+                                   .question = question,
+                                   .done = done,
+                                   .context = context,
+                                   .found = {.exists = true, .is_stream = true}};
     if (!probe->channel) {
-        probe_abandon(probe);
+        stream_probe_abandon(probe);
         return NULL;
     }
     (question.kind == PROBE_POSITION ? ask_position : consume)(probe);

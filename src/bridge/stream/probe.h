@@ -26,17 +26,18 @@ struct probe_answer {
     struct queue_position position;
 };
 
-struct probe;
+struct stream_probe;
 
 /* The probe is freed by then. */
-typedef void probe_done_fn(void *context, const struct probe_answer *answer);
+typedef void stream_probe_done_fn(void *context, const struct probe_answer *answer);
 
 /* Borrows `stream`. NULL if no channel can be opened. */
-struct probe *probe_start(struct client *client, const char *stream, struct probe_question question,
-                          probe_done_fn *done, void *context);
+struct stream_probe *stream_probe_start(struct client *client, const char *stream,
+                                        struct probe_question question, stream_probe_done_fn *done,
+                                        void *context);
 
 /* Accepts NULL. */
-void probe_abandon(struct probe *probe);
+void stream_probe_abandon(struct stream_probe *probe);
 
 /* Whether that is a stream's answer to a consumer's x-priority. */
 bool is_refusal_of_stream(const struct reply *reply);

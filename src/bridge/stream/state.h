@@ -10,7 +10,7 @@ struct stream_copy {
     struct stream_copy_status status;
     struct event *timer; /* for the next start, look or stop */
     struct survey of_source, of_target;
-    struct probe *seek;
+    struct stream_probe *seek;
     int64_t sought_second;
     struct stream_times times;
 

@@ -7,7 +7,7 @@ static void on_answer(void *context, const struct probe_answer *answer);
 static void ask(struct survey *survey, struct probe_question question)
 {
     survey->question = question;
-    survey->probe = probe_start(survey->client, survey->stream, question, on_answer, survey);
+    survey->probe = stream_probe_start(survey->client, survey->stream, question, on_answer, survey);
     if (!survey->probe)
         survey->done(survey->context, &(struct probe_answer){0});
 }
@@ -59,6 +59,6 @@ void survey_start(struct survey *survey)
 
 void survey_abandon(struct survey *survey)
 {
-    probe_abandon(survey->probe);
+    stream_probe_abandon(survey->probe);
     survey->probe = NULL;
 }

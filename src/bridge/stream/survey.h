@@ -8,10 +8,10 @@ struct survey {
     struct client *client;
     const char *stream;
     bool is_of_target; /* a source is known to be a stream, and its `copied` is of no interest */
-    probe_done_fn *done;
+    stream_probe_done_fn *done;
     void *context;
 
-    struct probe *probe; /* while it is under way */
+    struct stream_probe *probe; /* while it is under way */
     struct probe_question question;
     struct queue_position position;
     bool keeps_offsets; /* the broker has answered the query of codec/origin.h */

@@ -9,6 +9,15 @@ void stream_times_begin(struct stream_times *times, int64_t from, int64_t end, i
         .done = {1, from}, .open = {{now + 1, end}}, .open_count = 1, .now = now};
 }
 
+/* Halves the ages' digits while those differ, so that a young stream takes few seeks. */
+static int64_t middle_of(int64_t start, int64_t end, int64_t now)
+{
+    uint64_t older = (uint64_t)(now + 2 - start);
+    uint64_t younger = (uint64_t)(now + 2 - end);
+    int shift = (__builtin_clzll(younger) - __builtin_clzll(older)) / 2;
+    return shift ? now + 2 - (int64_t)(older >> shift) : start + (end - start) / 2;
+}
+
 int64_t stream_times_next_seek(struct stream_times *times)
 {
     for (; times->open_count; times->open_count--) {
@@ -16,7 +25,7 @@ int64_t stream_times_next_seek(struct stream_times *times)
         int64_t length = end.second - times->done.second;
         if (end.offset > times->done.offset) {
             if (length > 1 && length > (times->now - end.second) / PARTS_OF_AGE)
-                return times->done.second + length / 2;
+                return middle_of(times->done.second, end.second, times->now);
             *RING_PUSH(&times->marks, struct time_mark) = end;
             times->done.offset = end.offset;
         }

@@ -218,7 +218,8 @@ static struct outcome answer_query(struct session *session, const struct message
     return DONE;
 }
 
-static struct outcome send_with_origin(struct session *session, const struct message *message,
+/* A return shows the message as it was sent, by which its publisher knows it. */
+static struct outcome send_with_origin(struct session *session, struct message *message,
                                        bool mandatory)
 {
     struct client *client = session->client;
@@ -233,15 +234,15 @@ static struct outcome send_with_origin(struct session *session, const struct mes
     TRY(origin_restore(client, queue, message, properties, &restored));
     struct route *route = session->broker->route;
     route_to_queue(route, queue);
-    struct outcome outcome =
-        send_or_stage(session, client->vhost->default_exchange, route, restored, mandatory);
+    struct outcome outcome = send_or_stage(session, client->vhost->default_exchange, route,
+                                           queue ? restored : message, mandatory);
     message_release(restored);
     return outcome;
 }
 
 /* A refusal waits for the channel's earlier confirms, so that the publisher knows which message it
  * is for, and repeats none. */
-static struct outcome publish_with_origin(struct session *session, const struct message *message,
+static struct outcome publish_with_origin(struct session *session, struct message *message,
                                           bool mandatory)
 {
     struct outcome outcome = send_with_origin(session, message, mandatory);

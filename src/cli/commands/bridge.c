@@ -18,7 +18,12 @@ static const struct command_flag
     binding_flag = {"--binding-key", "KEY",
                     "follow the --exchange before it for this key only; may be repeated"},
     until_empty_flag = {"--until-empty", NULL, "end when the source has no message left"},
-    keep_keys_flag = {"--keep-keys", NULL, "keep the routing keys of a --queue's messages"},
+    keep_keys_flag =
+        {"--keep-keys", NULL,
+         "keep the routing keys of a --queue's messages where their origin is not kept"},
+    drop_origin_flag = {"--drop-origin", NULL,
+                        "do not keep their exchange, routing key and x-death counts"},
+    renumber_flag = {"--renumber", NULL, "copy a stream although the target has used its offsets"},
     drop_user_flag = {"--drop-user-id", NULL, "remove a user_id that is not the target's login"},
     drop_unroutable_flag = {"--drop-unroutable", NULL,
                             "drop an --exchange's messages that the target has no binding for"},
@@ -182,6 +187,8 @@ static bool run_bridge(struct invocation *invocation)
     struct plan plan = {
         .settings = {.until_empty = invocation_flag(invocation, &until_empty_flag),
                      .keeps_keys = invocation_flag(invocation, &keep_keys_flag),
+                     .drops_origin = invocation_flag(invocation, &drop_origin_flag),
+                     .renumbers = invocation_flag(invocation, &renumber_flag),
                      .drops_user_id = invocation_flag(invocation, &drop_user_flag),
                      .drops_unroutable = invocation_flag(invocation, &drop_unroutable_flag)}};
     bool is_valid =
@@ -209,7 +216,7 @@ const struct command bridge_commands[] = {
      "move messages from one broker to another",
      run_bridge,
      {&from_flag, &to_flag, &queue_flag, &exchange_flag, &binding_flag, &until_empty_flag,
-      &keep_keys_flag, &drop_user_flag, &drop_unroutable_flag, &prefetch_flag, &heartbeat_flag,
-      &authority_flag, &certificate_flag, &key_flag}},
+      &keep_keys_flag, &drop_origin_flag, &renumber_flag, &drop_user_flag, &drop_unroutable_flag,
+      &prefetch_flag, &heartbeat_flag, &authority_flag, &certificate_flag, &key_flag}},
     {0},
 };
