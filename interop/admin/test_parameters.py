@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+import wire
 from support import api
-from support.accounts import PASSWORD, add_user, change
+from support.accounts import PASSWORD, add_user, change, url_of
+from support.program import SECRET
 
 LIMITS = {"vhost": "p", "component": "vhost-limits", "name": "limits", "value": {"max-queues": 3}}
 PATH = "/api/parameters/vhost-limits/p/limits"
@@ -47,6 +49,23 @@ def test_a_policymaker_reads_only_in_its_vhosts_and_lifts_no_limit(server):
         assert api.call(server, method, PATH, {"value": {}} if method == "PUT" else None, login)[0] == 401
 
 
+def test_passwords_are_shown_to_administrators_and_the_author_only(server, shared_database):
+    path, uri = "/api/parameters/shovel/p/s", url_of(server, "nobody", SECRET)
+    body = {"value": {"src-uri": uri, "src-queue": "a", "dest-uri": [uri], "dest-queue": "b"}}
+    author, other = (f"{add_user(server, tags='policymaker', vhost='p')}:{PASSWORD}" for _ in range(2))
+    assert api.call(server, "PUT", path, body | {"author": other.split(":")[0]}, author)[0] == 201
+    assert api.call(server, "POST", "/api/definitions", api.call(server, "GET", "/api/definitions")[1])[0] == 204
+    for login in author, "guest:guest":
+        assert api.call(server, "GET", path, login=login)[1]["value"] == body["value"]
+    for shown in path, "/api/parameters":
+        status, reply = api.call(server, "GET", shown, login=other)
+        assert status == 200 and "src-queue" in str(reply) and SECRET not in str(reply)
+
+    shared_database.execute("alter table pgque_amqp.parameter add constraint refuses check (name <> 's2')")
+    status, reply = api.call(server, "PUT", path + "2", body)
+    assert status == 503 and "refuses" in reply["reason"] and SECRET not in reply["reason"] + server.log
+
+
 def test_a_global_parameter_holds_any_value_that_comes_back(server):
     path = "/api/global-parameters/g"
     for value in None, "é", [1, 2.5, {"a": False}]:
@@ -85,7 +104,10 @@ def test_a_failed_import_takes_back_its_parameters_limits_and_protection(server)
 
 
 def cluster_names(server):
-    return {api.call(server, "GET", "/api/cluster-name")[1]["name"],
+    connection = wire.Connection(server.url)
+    with connection.sock:
+        announced = connection.start().server_properties["cluster_name"]
+    return {announced, api.call(server, "GET", "/api/cluster-name")[1]["name"],
             api.call(server, "GET", "/api/overview")[1]["cluster_name"]}
 
 
