@@ -1,4 +1,5 @@
-"""Runs the commands of docs/migrating.md against a real RabbitMQ, there and back, under traffic."""
+"""Runs the commands of docs/migrating.md on an estate in a real RabbitMQ, under traffic: there, back, and
+there for good."""
 
 import re
 import threading
@@ -10,8 +11,8 @@ from string import Template
 import pytest
 
 import harness
-from support import rabbitmq
-from support.accounts import PASSWORD, add_user, url_of
+from support import api, offsets, rabbitmq
+from support.accounts import PASSWORD, add_user, change, logs_in, url_of
 from support.bridge import Bridge
 from support.messages import number_of, numbered
 from support.needs import unavailable
@@ -20,6 +21,7 @@ from support.server import ROOT
 from support.waiting import wait_until
 
 BATCH = 10
+DONE = "RabbitMQ may be switched off."
 
 
 class Runbook:
@@ -35,11 +37,12 @@ class Runbook:
         assert words[0] == name
         result = run(*words)
         assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout + result.stderr
 
-    def start_bridge(self):
-        name, _, source, _, target, *flags = self.commands.pop(0)
-        assert name == "bridge"
-        return self.stack.enter_context(Bridge(source, target, *flags))
+    def start(self, name):
+        command, _, source, _, target, *flags = self.commands.pop(0)
+        assert command == name
+        return self.stack.enter_context(Bridge(source, target, *flags, command=name))
 
 
 class Application:
@@ -60,11 +63,12 @@ class Application:
         def stop():
             stopping.set()
             future.result()
+            t.conn.control.call("connection.close", reply_code=200)
         return stop
 
     def publish(self, broker):
         def work(t, stopping):
-            while not stopping.wait(0.01):
+            while not stopping.wait(0.05):
                 bodies = [numbered(self.confirmed + offset) for offset in range(BATCH)]
                 t.send("", "orders", *bodies, headers={"tenant": "a"})
                 t.send("events", "order.paid", *bodies, headers={"tenant": "a"})
@@ -80,7 +84,6 @@ class Application:
                     assert message.headers["tenant"] == "a"
                     self.received[queue].append(number_of(message))
                     t.ch.ack(message)
-            t.conn.control.call("connection.close", reply_code=200)
         return self._start(broker, work)
 
     def flows(self, more=5 * BATCH):
@@ -98,66 +101,153 @@ def old():
         yield started
 
 
-def api_url(broker):
-    return broker.http_url.replace("//", "//guest:guest@")
+def api_url(broker, login="guest:guest"):
+    return broker.http_url.replace("//", f"//{login}@")
 
 
-def test_the_runbook_and_its_rollback_lose_nothing(old, server, amqp, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    new, admin = server, amqp(old)
+def listed(broker, path):
+    status, items = api.call(broker, "GET", f"/api/{path}")
+    assert status == 200
+    return items
+
+
+def links_run(broker):
+    states = [each.get("state", each.get("status")) for each in listed(broker, "shovels") + listed(broker, "federation-links")]
+    return states == ["running", "running"]
+
+
+def build_estate(old):
+    """`events` feeds `audit`, the stream `log`, a shovel to the vhost `books`, and that vhost's `events` by federation."""
+    for vhost in ("books", "post"):
+        change(old, "PUT", "vhosts", vhost)
     add_user(old, "shop")
-    admin.queue({"x-queue-type": "quorum"}, name="orders")
-    admin.bind(admin.queue(name="audit"), admin.exchange("topic", "events"), "order.*")
+    add_user(old, "mover", tags="administrator")
+    for vhost in ("books", "post"):
+        change(old, "PUT", "permissions", vhost, "shop", configure=".*", write=r"^[\w-.]+$", read=".*")
+    change(old, "PUT", "operator-policies", "books", "cap", pattern=".", definition={"max-length": 10**6})
+    change(old, "PUT", "vhost-limits", "books", "max-queues", value=50)
+    change(old, "PUT", "user-limits", "shop", "max-connections", value=60)
+    change(old, "PUT", "policies", "post", "retry", pattern="^mail$", definition={"dead-letter-exchange": "wait"})
+    main, books, post = (harness.Fixture(url=url_of(old, "shop", PASSWORD, vhost)) for vhost in ("/", "books", "post"))
+
+    main.queue({"x-queue-type": "quorum"}, name="orders")
+    main.exchange("topic", "events")
+    for queue in (main.queue(name="audit"), main.queue(name="outbox"), offsets.declare(main)):
+        main.bind(queue, "events", "order.*")
+    books.queue(name="inbox")
+    books.bind(books.queue(name="copies"), books.exchange("topic", "events"), "order.*")
+    itself = url_of(old, "shop", PASSWORD)
+    change(old, "PUT", "parameters", "shovel", "books", "carry",
+           value={"src-uri": itself, "src-queue": "outbox", "dest-uri": "amqp:///books", "dest-queue": "inbox"})
+    change(old, "PUT", "parameters", "federation-upstream", "books", "main", value={"uri": itself})
+    change(old, "PUT", "policies", "books", "follow", pattern="^events$", definition={"federation-upstream": "main"},
+           **{"apply-to": "exchanges"})
+
+    post.bind(post.queue(name="mail"), post.exchange(name="work"), "mail.send")
+    waiting = post.queue({"x-message-ttl": 100, "x-dead-letter-exchange": "work"}, name="mail.wait")
+    post.bind(waiting, post.exchange(name="wait"), "mail.send")
+    post.send("work", "mail.send", *map(numbered, range(BATCH)), user_id="shop")
+    post.bind(post.queue(name="brief", auto_delete=True), "work", "brief")
+    post.send("work", "brief", *map(numbered, range(BATCH)))
+    wait_until(lambda: links_run(old), "RabbitMQ's links")
+    for t in (main, books, post):
+        t.conn.control.call("connection.close", reply_code=200)
+
+
+def numbers_in(server, vhost, queue):
+    t = harness.Fixture(url=url_of(server, "shop", PASSWORD, vhost))
+    with closing(t.conn.sock):
+        return sorted(map(number_of, t.drain(queue)))
+
+
+def check_retry_loop(server):
+    t = harness.Fixture(url=url_of(server, "shop", PASSWORD, "post"))
+    with closing(t.conn.sock):
+        for message in t.hold("mail", BATCH):
+            assert (message.exchange, message.routing_key) == ("work", "mail.send")
+            t.ch.send("basic.reject", delivery_tag=message.delivery_tag, requeue=False)
+        assert sorted(number_of(t.take("mail")) for _ in range(BATCH)) == list(range(BATCH))
+
+
+def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    new = server
+    build_estate(old)
 
     with ExitStack() as stack:
-        book = Runbook(stack, OLD=old.url, NEW=new.url, OLD_API=api_url(old), NEW_API=api_url(new))
+        source = api_url(old, "mover:" + PASSWORD.replace(" ", "%20"))
+        book = Runbook(stack, OLD=old.url, NEW=new.url, OLD_API=source, NEW_API=api_url(new))
         shop = Application(stack)
-        stop_publisher = shop.publish(old)
-        stop_orders, stop_old_audit = shop.consume(old, "orders"), shop.consume(old, "audit")
+
+        def move_consumers(stops, broker):
+            for stop in stops:
+                stop()
+            return [shop.consume(broker, queue) for queue in shop.received]
+
+        stop_publisher, consumers = shop.publish(old), move_consumers([], old)
+        straggler = amqp(old)
+        straggler.ch.consume(straggler.queue(exclusive=True, durable=False))
+        address = "%s:%d" % straggler.conn.sock.getsockname()
         shop.flows()
 
-        for command in ("export", "check", "import"):
-            book.run(command)
+        before = [listed(broker, "definitions") for broker in (old, new)]
+        assert "would give user 'mover' every permission in vhost 'post'" in book.run("migrate")
+        assert [listed(broker, "definitions") for broker in (old, new)] == before
 
-        stop_orders()
-        stop_orders = shop.consume(new, "orders")
-        bridges = [book.start_bridge(), book.start_bridge()]
-        bridges[1].says("following exchange events")
-        stop_audit = shop.consume(new, "audit")
+        first = book.start("migrate")
+        first.says("imported")
+        wait_until(lambda: links_run(new), "the imported links")
+        consumers = move_consumers(consumers, new)
         shop.flows()
-        admin.ch.call("queue.unbind", queue="audit", exchange="events", routing_key="order.*")
-        shop.flows()
-        stop_old_audit()
-        orders = list(dict.fromkeys(shop.received["orders"]))
-        assert orders == list(range(len(orders)))
-
-        bridges[0].kill()
-        killed_at = shop.confirmed
-        wait_until(lambda: shop.confirmed > killed_at + 5 * BATCH, "a backlog")
-        stop_publisher()
-        stop_publisher = shop.publish(new)
-        bridges[1].stop()
-        book.run("bridge")
-        admin.ch.call("queue.delete", queue="pgque-amqp.bridge.events", if_empty=True)
-        shop.flows()
+        first.says(address)
+        first.process.terminate()
+        assert DONE not in first.ends(1)
 
         book.run("export")
         book.run("import")
-        stop_orders()
-        stop_audit()
-        consumers = [shop.consume(old, queue) for queue in shop.received]
-        bridge = book.start_bridge()
+        wait_until(lambda: links_run(old), "RabbitMQ's links")
+        consumers = move_consumers(consumers, old)
+        bridge = book.start("bridge")
         shop.flows()
-        stop_publisher()
-        stop_publisher = shop.publish(old)
         bridge.stop()
         book.run("bridge")
+        assert not book.commands
+
+        with Bridge(source, api_url(new), command="migrate") as killed:
+            consumers = move_consumers(consumers, new)
+            shop.flows()
+        last = stack.enter_context(Bridge(source, api_url(new), "--quiet-for", "2", command="migrate"))
         shop.flows()
+        change(old, "PUT", "vhosts", "late")
+        change(old, "PUT", "permissions", "late", "shop", configure=".*", write=".*", read=".*")
+        late = harness.Fixture(url=url_of(old, "shop", PASSWORD, "late"))
+        late.put(late.queue(name="new"), numbered(7))
+        late.conn.control.call("connection.close", reply_code=200)
 
         stop_publisher()
+        published_there = shop.confirmed
+        wait_until(lambda: amqp(new).counts("log")[0] == published_there, "the stream's copy", interval=0.2)
+        stop_publisher = shop.publish(new)
+        shop.flows()
+        stop_publisher()
+        assert last.process.poll() is None
+        straggler.conn.control.call("connection.close", reply_code=200)
+        assert DONE in last.ends()
+        old.stop()
+
         shop.flows(0)
-        for stop in consumers:
-            stop()
-        assert not book.commands
-        assert all(set(numbers) == set(range(shop.confirmed)) for numbers in shop.received.values())
-        assert amqp(new).counts("orders") == amqp(new).counts("audit") == (0, 0)
+        move_consumers(consumers, new)
+        everything = list(range(shop.confirmed))
+        assert all(sorted(set(numbers)) == everything for numbers in shop.received.values())
+        assert [offset for offset, _ in offsets.read_all(amqp(new))] == everything
+        for queue in ("inbox", "copies"):
+            found = set()
+            wait_until(lambda: found.update(numbers_in(new, "books", queue)) or sorted(found) == everything, queue)
+        assert numbers_in(new, "late", "new") == [7]
+        assert numbers_in(new, "post", "brief") == list(range(BATCH))
+        check_retry_loop(new)
+        assert logs_in(new, "shop") and links_run(new)
+        assert [each["name"] for each in listed(new, "operator-policies")] == ["cap"]
+        assert [each["value"] for path in ("vhost-limits", "user-limits") for each in listed(new, path)] == [
+            {"max-queues": 50}, {"max-connections": 60}]
+        assert not any("horse" in each.log for each in (first, killed, last))

@@ -1,4 +1,4 @@
-"""`pgque-amqp bridge` as a child process."""
+"""`pgque-amqp bridge`, or `migrate`, as a child process."""
 
 import os
 import signal
@@ -13,9 +13,9 @@ from support.waiting import PATIENCE, wait_until
 class Bridge:
     """Runs from its creation; leaving a `with` block kills it if it still runs."""
 
-    def __init__(self, source, target, *flags, environment=None):
+    def __init__(self, source, target, *flags, environment=None, command="bridge"):
         self._log = tempfile.NamedTemporaryFile("ab", prefix="pgque-amqp-test-", suffix=".log")
-        self.process = subprocess.Popen([BINARY, "bridge", "--from", source, "--to", target, *flags],
+        self.process = subprocess.Popen([BINARY, command, "--from", source, "--to", target, *flags],
                                         env=os.environ | (environment or {}), stdin=subprocess.DEVNULL,
                                         stdout=self._log, stderr=self._log)
 

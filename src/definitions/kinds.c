@@ -34,7 +34,7 @@ json_t *document_create(void)
     return document;
 }
 
-static char *identity_of(enum kind kind, const json_t *item)
+char *item_identity(enum kind kind, const json_t *item)
 {
     json_t *values = json_pack("[i]", kind);
     for (const char *const *key = kinds[kind].keys; *key; key++) {
@@ -48,7 +48,7 @@ static char *identity_of(enum kind kind, const json_t *item)
 
 void index_add(json_t *index, enum kind kind, json_t *item)
 {
-    char *identity = identity_of(kind, item);
+    char *identity = item_identity(kind, item);
     json_object_set(index, identity, item);
     free(identity);
 }
@@ -64,7 +64,7 @@ void index_add_all(json_t *index, const json_t *document)
 
 json_t *index_find(const json_t *index, enum kind kind, const json_t *item)
 {
-    char *identity = identity_of(kind, item);
+    char *identity = item_identity(kind, item);
     json_t *found = json_object_get(index, identity);
     free(identity);
     return found;

@@ -34,6 +34,9 @@ json_t *items_of(const json_t *document, enum kind kind);
 /* A document with an empty list of each kind. */
 json_t *document_create(void);
 
+/* A text that is the same for items with the same keys. The caller frees it. */
+char *item_identity(enum kind kind, const json_t *item);
+
 /* An index finds items by their keys. It is an object, and starts empty. */
 void index_add(json_t *index, enum kind kind, json_t *item);
 void index_add_all(json_t *index, const json_t *document);

@@ -71,6 +71,7 @@ struct shovel_settings {
     int64_t retry_ms;  /* after a refused setup or a closed channel; 0 for a second */
     bool counts_queue; /* keeps `ready` and `consumers` fresh, by a passive declare each second */
     bool starts_paused;
+    bool gets; /* by basic.get, while a count shows messages, in place of a consumer */
 
     /* Each hook is optional. `route` may be asked more than once about a message. False skips it:
      * it is acked, and not published. */
@@ -98,5 +99,7 @@ struct shovel_status {
     size_t held;               /* taken from the source, and not yet acked */
     size_t in_flight;          /* published, and not yet answered */
     uint32_t ready, consumers; /* of the source's queue, when it was last counted */
+    uint32_t other_consumers;  /* those but for its own */
+    unsigned counts;           /* how often it was */
     bool has_consumed;         /* on any connection */
 };

@@ -23,7 +23,8 @@ static void on_message(void *context, struct client_message *message)
 {
     struct shovel *shovel = context;
     struct source_end *source = &shovel->source;
-    if (message->method != AMQP_BASIC_DELIVER_METHOD || has_taken_count(shovel)) {
+    source->is_getting = false;
+    if (message->method == AMQP_BASIC_RETURN_METHOD || has_taken_count(shovel)) {
         free(message);
         return;
     }
@@ -43,6 +44,9 @@ static bool on_count(struct shovel *shovel, struct bytes fields)
     source->is_counting = false;
     shovel->status.ready = queue.messages;
     shovel->status.consumers = queue.consumers;
+    bool has_own = source->consumer == CONSUMER_RUNNING || source->consumer == CONSUMER_CANCELLING;
+    shovel->status.other_consumers = queue.consumers - (has_own && queue.consumers);
+    shovel->status.counts++;
     if (!source->knows_count)
         shovel->settings.count = queue.messages;
     source->knows_count = true;
@@ -68,7 +72,10 @@ static bool on_method(void *context, uint32_t method, struct bytes fields)
     shovel_wake(shovel);
     if (method == AMQP_QUEUE_DECLARE_OK_METHOD)
         return on_count(shovel, fields);
-    if (method == AMQP_BASIC_QOS_OK_METHOD) {
+    if (method == AMQP_BASIC_GET_EMPTY_METHOD) {
+        source->is_getting = false;
+        shovel->status.ready = 0;
+    } else if (method == AMQP_BASIC_QOS_OK_METHOD) {
         source->end.awaited_qos -= source->end.awaited_qos > 0;
     } else if (method == AMQP_BASIC_CONSUME_OK_METHOD) {
         source->consumer = CONSUMER_RUNNING;
@@ -115,7 +122,7 @@ static void on_closed(void *context, const struct reply *reply)
     while (acks(shovel) && shovel->transfers.count)
         shovel_free_first(shovel);
     end_consumer(source);
-    source->is_counting = source->seems_empty = false;
+    source->is_counting = source->is_getting = source->seems_empty = false;
     end_note_close(&source->end, reply, SHOVEL_SOURCE_REFUSED);
 }
 
@@ -160,12 +167,25 @@ static void consume(struct shovel *shovel)
     source->consumer = CONSUMER_STARTING;
 }
 
+static void get_next(struct shovel *shovel)
+{
+    struct source_end *source = &shovel->source;
+    if (source->is_getting || !shovel->status.ready ||
+        (source->prefetch && shovel->transfers.count >= source->prefetch))
+        return;
+    source->is_getting = true;
+    client_send(source->end.channel, AMQP_BASIC_GET_METHOD,
+                &(amqp_basic_get_t){.queue = to_amqp(source->queue), .no_ack = !acks(shovel)});
+}
+
 static void steer_consumer(struct shovel *shovel)
 {
     struct source_end *source = &shovel->source;
     bool is_wanted = source->knows_count && !source->is_paused && !source->seems_empty &&
                      !shovel->is_stopping && !has_taken_count(shovel);
-    if (is_wanted && source->consumer == CONSUMER_NONE) {
+    if (is_wanted && shovel->settings.gets) {
+        get_next(shovel);
+    } else if (is_wanted && source->consumer == CONSUMER_NONE) {
         consume(shovel);
     } else if (!is_wanted && source->consumer == CONSUMER_RUNNING) {
         client_send(source->end.channel, AMQP_BASIC_CANCEL_METHOD,
@@ -203,6 +223,8 @@ void source_take_turn(struct shovel *shovel)
     if (may_ask)
         steer_consumer(shovel);
     ack_done(shovel);
+    if (may_ask && shovel->settings.gets)
+        steer_consumer(shovel); /* the acks may have made room */
     if (may_ask)
         count_when_due(shovel);
 }

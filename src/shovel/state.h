@@ -41,6 +41,7 @@ struct source_end {
     bool is_paused;
     bool knows_count; /* the limit's, which for a length takes a question */
     bool is_counting;
+    bool is_getting;
     bool was_idle_at_count;
     bool seems_empty; /* by a count, which leaves out what is on its way to the consumer */
     bool is_empty;    /* by a count after the cancel */

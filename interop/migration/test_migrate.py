@@ -1,0 +1,63 @@
+"""The rules of `migrate` that need no RabbitMQ, with a second server in its place."""
+
+import pytest
+
+from migration.test_migration import DONE, api_url, listed
+from support import api
+from support.accounts import PASSWORD, add_user, change, logs_in
+from support.bridge import Bridge
+from support.ports import free_port
+from support.program import SECRET, refusal
+
+
+def names(server, path):
+    return sorted(item["name"] for item in listed(server, path))
+
+
+def test_what_was_changed_here_stays_and_the_end_waits(shared_server, server, amqp):
+    old, new = server, shared_server
+    add_user(new, "mover", tags="administrator")
+    add_user(old, "mover", password_hash="")
+    for user in ("kept", "followed", "deleted"):
+        add_user(old, user)
+    t = amqp(old)
+    t.queue(name="dropped")
+    t.put(t.queue({"x-single-active-consumer": True}, name="ordered"), "one", "two")
+    t.ch.consume("ordered", prefetch=1)
+    t.ch.delivery()
+    urls = api_url(old), api_url(new, "mover:" + PASSWORD.replace(" ", "%20"))
+
+    with Bridge(*urls, "--quiet-for", "1", command="migrate") as first:
+        first.says("1 ready, 1 unacked; left to its consumers")
+        first.says("consumer of ordered")
+    change(new, "PUT", "users", "kept", tags="monitoring")
+    change(new, "DELETE", "users", "deleted")
+    change(new, "DELETE", "queues", "/", "dropped")
+    for user in ("kept", "followed"):
+        change(old, "PUT", "users", user, tags="policymaker")
+    t.put("dropped", "stranded")
+    t.conn.control.call("connection.close", reply_code=200)
+
+    with Bridge(*urls, "--quiet-for", "1", command="migrate") as second:
+        second.says("the target lacks it")
+        assert api.get(old, "%2F", "dropped", "ack_requeue_false")[0] == 200
+        assert DONE in second.ends() and "user 'kept' has changed on both" in second.log
+    tags = {user["name"]: user["tags"] for user in listed(new, "users")}
+    assert (tags["kept"], tags["followed"], "deleted" in tags) == (["monitoring"], ["policymaker"], False)
+    assert logs_in(new, "mover") and "dropped" not in names(new, "queues")
+    amqp(new).holds("ordered", "one", "two")
+
+
+def test_it_refuses_one_broker_at_both_ends(shared_server):
+    assert "same broker" in refusal(1, "migrate", "--from", api_url(shared_server), "--to", api_url(shared_server))
+
+
+@pytest.mark.parametrize("status, flags, cause", [
+    (2, ["--from", f"amqp://a:{SECRET}@127.0.0.1:1"], "--from is not the URL of a management API"),
+    (2, ["--to-amqp", f"http://a:{SECRET}@127.0.0.1:1"], "--to-amqp is not an AMQP URL"),
+    (2, ["--quiet-for", "0"], "--quiet-for"),
+    (1, [], "address with --from"),
+])
+def test_a_wrong_command_line_gets_its_cause(status, flags, cause):
+    closed = f"http://a:{SECRET}@127.0.0.1:{free_port()}"
+    assert cause in refusal(status, "migrate", *flags, environment={"PGQUE_AMQP_FROM": closed, "PGQUE_AMQP_TO": closed})

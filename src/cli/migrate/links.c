@@ -1,0 +1,217 @@
+#include "cli/migrate/links.h"
+
+#include <curl/curl.h>
+#include <strings.h>
+
+#include "base/memory.h"
+
+static const char *const uri_keys[] = {"uri", "src-uri", "dest-uri"};
+
+static bool is_shovel(const json_t *parameter)
+{
+    return bytes_are(json_bytes(parameter, "component"), "shovel");
+}
+
+static bool is_upstream(const json_t *parameter)
+{
+    return bytes_are(json_bytes(parameter, "component"), "federation-upstream");
+}
+
+static bool is_loopback(const char *host)
+{
+    return strcasecmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
+           bytes_start_with(bytes_of_text(host), BYTES("127.0.0."));
+}
+
+/* As seen from that broker. */
+static bool names_broker(const struct surveyed_broker *broker, const struct uri *uri)
+{
+    bool is_dialled_host = strcasecmp(uri->host, broker->amqp.host) == 0 ||
+                           strcasecmp(uri->host, broker->api.server.host) == 0;
+    if (is_dialled_host && uri->port == broker->amqp.port)
+        return true;
+    const json_t *listeners = json_object_get(broker->overview, "listeners");
+    for (size_t i = 0; i < json_array_size(listeners); i++) {
+        const json_t *listener = json_array_get(listeners, i);
+        const char *node_host = strchr(text_of(listener, "node"), '@');
+        if (json_number_at(listener, "port") == uri->port &&
+            (is_dialled_host || is_loopback(uri->host) ||
+             strcmp(uri->host, text_of(listener, "ip_address")) == 0 ||
+             (node_host && strcasecmp(uri->host, node_host + 1) == 0)))
+            return true;
+    }
+    return false;
+}
+
+/* A member holds one URI or a list of them. */
+static size_t uri_count(const json_t *uris)
+{
+    return json_is_array(uris) ? json_array_size(uris) : uris != NULL;
+}
+
+/* The vhost of the first of `uris` that names the broker by its address, or NULL. The caller frees
+ * it. A list has the nodes of one cluster. */
+static char *vhost_at(const struct surveyed_broker *broker, const json_t *uris)
+{
+    char *vhost = NULL;
+    for (size_t i = 0; !vhost && i < uri_count(uris); i++) {
+        struct uri uri;
+        struct problem ignored;
+        const json_t *text = json_is_array(uris) ? json_array_get(uris, i) : uris;
+        if (uri_parse(&uri, json_text(text), &ignored) && !uri_is_local(&uri) &&
+            names_broker(broker, &uri))
+            vhost = format_text("%s", uri.vhost ? uri.vhost : "/");
+        uri_free(&uri);
+    }
+    return vhost;
+}
+
+static bool dials(const struct surveyed_broker *broker, const json_t *parameter, const char *key)
+{
+    char *vhost = vhost_at(broker, json_object_get(json_object_get(parameter, "value"), key));
+    bool is_found = vhost != NULL;
+    free(vhost);
+    return is_found;
+}
+
+static bool leads_to_source(const struct survey_of_brokers *survey, const json_t *parameter,
+                            const char *key)
+{
+    const json_t *uris = json_object_get(json_object_get(parameter, "value"), key);
+    struct uri uri;
+    struct problem ignored;
+    bool is_local = uri_parse(&uri, json_text(json_is_array(uris) ? json_array_get(uris, 0) : uris),
+                              &ignored) &&
+                    uri_is_local(&uri);
+    uri_free(&uri);
+    return is_local || dials(&survey->brokers[FROM], parameter, key);
+}
+
+static bool federates_exchanges(const struct survey_of_brokers *survey, const json_t *upstream)
+{
+    const json_t *policies = items_of(survey->brokers[FROM].definitions, KIND_POLICY);
+    for (size_t i = 0; i < json_array_size(policies); i++) {
+        const json_t *policy = json_array_get(policies, i);
+        const json_t *definition = json_object_get(policy, "definition");
+        struct bytes subjects = json_bytes(policy, "apply-to");
+        if (bytes_equal(json_bytes(policy, "vhost"), json_bytes(upstream, "vhost")) &&
+            (bytes_are(subjects, "all") || bytes_are(subjects, "exchanges")) &&
+            (json_object_get(definition, "federation-upstream-set") ||
+             bytes_equal(json_bytes(definition, "federation-upstream"),
+                         json_bytes(upstream, "name"))))
+            return true;
+    }
+    return false;
+}
+
+static bool moves_to_namesake(const struct survey_of_brokers *survey, const json_t *shovel)
+{
+    const json_t *value = json_object_get(shovel, "value");
+    char *vhost = vhost_at(&survey->brokers[TO], json_object_get(value, "dest-uri"));
+    bool is_circle =
+        vhost && bytes_are(json_bytes(shovel, "vhost"), vhost) &&
+        (json_equal(json_object_get(value, "src-queue"), json_object_get(value, "dest-queue")) ||
+         json_equal(json_object_get(value, "src-exchange"),
+                    json_object_get(value, "dest-exchange")));
+    free(vhost);
+    return is_circle && !leads_to_source(survey, shovel, "dest-uri");
+}
+
+enum link_kind link_kind_of(const struct survey_of_brokers *survey, const json_t *parameter)
+{
+    if (is_upstream(parameter)) {
+        if (leads_to_source(survey, parameter, "uri"))
+            return LINK_INSIDE;
+        return federates_exchanges(survey, parameter) ? LINK_COPIES : LINK_DEMANDS;
+    }
+    if (!is_shovel(parameter))
+        return LINK_NONE;
+    if (leads_to_source(survey, parameter, "src-uri"))
+        return moves_to_namesake(survey, parameter) ? LINK_TO_TARGET : LINK_INSIDE;
+    return json_object_get(json_object_get(parameter, "value"), "src-exchange") ? LINK_COPIES
+                                                                                : LINK_SHARES;
+}
+
+json_t *link_for_target(const struct survey_of_brokers *survey, const json_t *parameter)
+{
+    json_t *copy = json_deep_copy(parameter);
+    json_t *value = json_object_get(copy, "value");
+    for (size_t i = 0; i < COUNT_OF(uri_keys); i++) {
+        char *vhost = vhost_at(&survey->brokers[FROM], json_object_get(value, uri_keys[i]));
+        if (!vhost)
+            continue;
+        char *encoded = curl_easy_escape(NULL, vhost, 0);
+        json_object_set_new(value, uri_keys[i], json_sprintf("amqp:///%s", encoded));
+        curl_free(encoded);
+        free(vhost);
+    }
+    return copy;
+}
+
+/* Of the parameter's shovel or exchange links. -1 if one does not run, or none can be seen. */
+static int count_running(const struct surveyed_broker *broker, const json_t *parameter)
+{
+    bool of_shovel = is_shovel(parameter);
+    const json_t *list = of_shovel ? broker->shovels : broker->links;
+    int count = list ? 0 : -1;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        if (!bytes_equal(json_bytes(item, "vhost"), json_bytes(parameter, "vhost")) ||
+            !bytes_equal(json_bytes(item, of_shovel ? "name" : "upstream"),
+                         json_bytes(parameter, "name")) ||
+            bytes_are(json_bytes(item, "type"), "queue"))
+            continue;
+        if (!bytes_are(json_bytes(item, of_shovel ? "state" : "status"), "running"))
+            return -1;
+        count++;
+    }
+    return count;
+}
+
+bool link_runs_on_both(const struct survey_of_brokers *survey, const json_t *parameter)
+{
+    int there = count_running(&survey->brokers[FROM], parameter);
+    return there >= (is_shovel(parameter) ? 1 : 0) &&
+           count_running(&survey->brokers[TO], parameter) >= there;
+}
+
+/* As RabbitMQ names their connections. */
+static bool is_name_of_link(const char *name, const json_t *parameter)
+{
+    char *start = is_shovel(parameter)
+                      ? format_text("Shovel %s", text_of(parameter, "name"))
+                      : format_text("Federation link (upstream: %s,", text_of(parameter, "name"));
+    bool is_named = is_shovel(parameter)
+                        ? strcmp(name, start) == 0
+                        : bytes_start_with(bytes_of_text(name), bytes_of_text(start));
+    free(start);
+    return is_named;
+}
+
+/* Another broker's link may have the same name. A node's address shows only in its connections. */
+static bool comes_from_a_node(const struct survey_of_brokers *survey, const json_t *connection)
+{
+    const char *peer = text_of(connection, "peer_host");
+    for (size_t i = 0; i < json_array_size(survey->connections); i++)
+        if (strcmp(peer, text_of(json_array_get(survey->connections, i), "host")) == 0)
+            return true;
+    return is_loopback(peer);
+}
+
+bool connection_is_of_client(const struct survey_of_brokers *survey, const json_t *connection)
+{
+    const char *name = text_of(json_object_get(connection, "client_properties"), "connection_name");
+    if (strcmp(name, MIGRATE_CONNECTION_NAME) == 0 ||
+        bytes_start_with(json_bytes(connection, "protocol"), BYTES("Direct")))
+        return false;
+    const json_t *parameters = items_of(survey->brokers[FROM].definitions, KIND_PARAMETER);
+    for (size_t i = 0; i < json_array_size(parameters); i++) {
+        const json_t *parameter = json_array_get(parameters, i);
+        if (!is_name_of_link(name, parameter))
+            continue;
+        for (size_t j = 0; j < COUNT_OF(uri_keys); j++)
+            if (dials(&survey->brokers[FROM], parameter, uri_keys[j]))
+                return !comes_from_a_node(survey, connection);
+    }
+    return true;
+}

@@ -1,0 +1,89 @@
+#include "cli/migrate/rights.h"
+
+#include "base/memory.h"
+#include "broker/auth/grant.h"
+
+static const char *giving(const struct survey_of_brokers *survey)
+{
+    return survey->settings->is_dry_run ? "would give" : "giving";
+}
+
+/* NULL if the login has it already. */
+static json_t *lacking_permission(const struct survey_of_brokers *survey, enum side side,
+                                  const char *vhost)
+{
+    const struct surveyed_broker *broker = &survey->brokers[side];
+    json_t *wanted = json_pack("{s:s, s:s}", "vhost", vhost, "user", broker->amqp.user);
+    const json_t *current = index_find(broker->index, KIND_PERMISSION, wanted);
+    bool has_all = true;
+    for (size_t i = 0; i < ACCESS_COUNT; i++) {
+        has_all &= bytes_are(json_bytes(current, access_names[i]), ".*");
+        json_object_set_new(wanted, access_names[i], json_string(".*"));
+    }
+    if (has_all) {
+        json_decref(wanted);
+        return NULL;
+    }
+    log_info("%s user '%s' every permission in vhost '%s' of the %s%s%s%s%s%s%s%s", giving(survey),
+             broker->amqp.user, vhost, side == FROM ? "source" : "target",
+             current ? ", in place of configure '" : "", text_of(current, "configure"),
+             current ? "', write '" : "", text_of(current, "write"), current ? "', read '" : "",
+             text_of(current, "read"), current ? "'" : "");
+    return wanted;
+}
+
+static json_t *own_user(const struct surveyed_broker *broker)
+{
+    json_t *name = json_string(broker->amqp.user);
+    json_t *user = index_find_named(broker->index, KIND_USER, NULL, name);
+    json_decref(name);
+    return user;
+}
+
+/* A user whom a plugin logs in gets rights from that alone, and a lack shows when it connects. */
+bool rights_grant_at_source(struct survey_of_brokers *survey)
+{
+    struct surveyed_broker *source = &survey->brokers[FROM];
+    const json_t *vhosts = own_user(source) ? items_of(source->definitions, KIND_VHOST) : NULL;
+    for (size_t i = 0; i < json_array_size(vhosts); i++) {
+        const char *vhost = text_of(json_array_get(vhosts, i), "name");
+        json_t *wanted = lacking_permission(survey, FROM, vhost);
+        if (!wanted || survey->settings->is_dry_run)
+            json_decref(wanted);
+        else if (!api_put(&source->api, API_PATH("permissions", vhost, source->amqp.user), wanted))
+            return survey_blame(survey, FROM);
+    }
+    return true;
+}
+
+static void add_tag(const struct survey_of_brokers *survey, json_t *document)
+{
+    static const char tag[] = "impersonator";
+    const json_t *user = own_user(&survey->brokers[TO]);
+    const json_t *tags = json_object_get(user, "tags");
+    for (size_t i = 0; i < json_array_size(tags); i++)
+        if (bytes_are(json_text(json_array_get(tags, i)), tag))
+            return;
+    log_info("%s user '%s' the tag %s at the target", giving(survey), text_of(user, "name"), tag);
+    json_t *tagged = json_deep_copy(user);
+    json_array_append_new(json_object_get(tagged, "tags"), json_string(tag));
+    json_array_append_new(items_of(document, KIND_USER), tagged);
+}
+
+void rights_add_for_target(const struct survey_of_brokers *survey, json_t *document)
+{
+    if (!own_user(&survey->brokers[TO]))
+        return;
+    add_tag(survey, document);
+    json_t *coming = json_object();
+    index_add_all(coming, document);
+    const json_t *vhosts = items_of(survey->brokers[FROM].definitions, KIND_VHOST);
+    for (size_t i = 0; i < json_array_size(vhosts); i++) {
+        const json_t *vhost = json_array_get(vhosts, i);
+        if (index_find(coming, KIND_VHOST, vhost) ||
+            index_find(survey->brokers[TO].index, KIND_VHOST, vhost))
+            json_array_append_new(items_of(document, KIND_PERMISSION),
+                                  lacking_permission(survey, TO, text_of(vhost, "name")));
+    }
+    json_decref(coming);
+}

@@ -1,0 +1,49 @@
+/* What the two management APIs show at one time. Counts of messages and consumers are some seconds
+ * old. All here blocks, and touches nothing but the survey. */
+#pragma once
+
+#include "cli/client/api_client.h"
+#include "cli/migrate/settings.h"
+#include "client/uri.h"
+#include "definitions/kinds.h"
+
+/* As its API gives them. */
+struct surveyed_broker {
+    struct api_client api;
+    struct uri amqp; /* with the login, and no vhost */
+    json_t *overview, *definitions;
+    json_t *index;           /* of the definitions */
+    json_t *shovels, *links; /* NULL without the plugin that lists them */
+};
+
+struct survey_of_brokers {
+    const struct migration_settings *settings;
+    struct surveyed_broker brokers[SIDE_COUNT];
+    struct problem problem;
+
+    /* Of the source. */
+    json_t *nodes, *connections, *queues, *exchanges;
+    json_t *consumers, *channels; /* NULL if its statistics are off */
+    json_t *queue_index;
+};
+
+/* The survey must not move afterwards. survey_free is due after a failure too. */
+bool survey_take(struct survey_of_brokers *survey, const struct migration_settings *settings);
+void survey_free(struct survey_of_brokers *survey);
+
+bool survey_read_definitions(struct survey_of_brokers *survey, enum side side);
+
+/* After a failed call of that side's API: has the problem name the side's flag. Returns false. */
+bool survey_blame(struct survey_of_brokers *survey, enum side side);
+
+/* A string member, or "". */
+static inline const char *text_of(const json_t *item, const char *key)
+{
+    const char *text = json_string_value(json_object_get(item, key));
+    return text ? text : "";
+}
+
+static inline bool is_set(const json_t *item, const char *key)
+{
+    return json_is_true(json_object_get(item, key));
+}
