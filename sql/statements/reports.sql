@@ -29,3 +29,10 @@ from jsonb_to_record($1::text::jsonb) as given (vhost text, name text);
 -- name: shovel_progress
 select pgque_amqp._shovel_progress(convert_to(vhost, 'UTF8'), name, value, moved)::text
 from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, value jsonb, moved bigint);
+
+-- name: count_delayed
+-- What SQL has handed over to be routed is due at 0, and is not delayed.
+select coalesce(jsonb_object_agg(replace(encode(exchange, 'base64'), chr(10), ''), count), '{}')::text
+from (select exchange, count(*) from pgque_amqp.delayed
+      where vhost = convert_to($1::text::jsonb ->> 'vhost', 'UTF8') and due_ms > 0
+      group by exchange) as counted;

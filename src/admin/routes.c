@@ -9,6 +9,7 @@
 #include "admin/api/health.h"
 #include "admin/api/limits.h"
 #include "admin/api/messages.h"
+#include "admin/api/nodes.h"
 #include "admin/api/overview.h"
 #include "admin/api/parameters.h"
 #include "admin/api/permissions.h"
@@ -21,10 +22,13 @@
 #include "admin/metrics/metrics.h"
 
 static const struct api_route *const tables[] = {
-    absent_routes,    connection_routes, health_routes,     metric_routes,  overview_routes,
-    binding_routes,   definition_routes, exchange_routes,   message_routes, queue_routes,
-    parameter_routes, limit_routes,      permission_routes, pgque_routes,   dead_letter_routes,
-    policy_routes,    shovel_routes,     user_routes,       vhost_routes,   NULL};
+    absent_routes,      connection_routes, health_routes,
+    metric_routes,      overview_routes,   node_routes,
+    binding_routes,     definition_routes, exchange_routes,
+    message_routes,     queue_routes,      parameter_routes,
+    limit_routes,       permission_routes, pgque_routes,
+    dead_letter_routes, policy_routes,     shovel_routes,
+    user_routes,        vhost_routes,      NULL};
 
 static const struct public_route public_table[] = {
     {.path = "/livez", .handle = health_check_liveness, .answers_while_starting = true},

@@ -76,3 +76,9 @@ int peer_port_of(const char *address)
 {
     return (int)strtol(strrchr(address, ':') + 1, NULL, 10);
 }
+
+void connection_count_bytes(struct connection *connection, enum traffic_kind kind, size_t count)
+{
+    traffic_add(&connection->traffic, connection_clock(connection), kind, count);
+    connection->server->broker->ever.traffic[kind] += count;
+}

@@ -90,6 +90,7 @@ struct connection {
     size_t metered_output;
     size_t reply_bytes; /* output other than deliveries, since the client last caught up */
     struct holding holding;
+    struct traffic *traffic; /* its bytes */
 
     bool is_legacy; /* opened with AMQP 1 1 0 9, as the pure-Perl clients do */
     bool wants_cancel_notice;
@@ -126,6 +127,8 @@ char *connection_name(const struct connection *connection);
 
 /* The port in one of a peer's names. */
 int peer_port_of(const char *address);
+
+void connection_count_bytes(struct connection *connection, enum traffic_kind kind, size_t count);
 
 /* Call after draining any of output_seal(&connection->output). */
 void connection_output_drained(struct connection *connection);

@@ -93,6 +93,7 @@ void connection_destroy(struct connection *connection)
     buffer_free(&connection->partial_frame);
     buffer_free(&connection->early_input);
     allowance_leave(connection);
+    free(connection->traffic);
     free(connection->peer.certified_name);
     bytes_free(connection->user_name);
     bytes_free(connection->vhost_name);

@@ -151,6 +151,8 @@ static void refuse_login(struct connection *connection)
 
 void handshake_conclude_login(struct connection *connection, bool is_accepted)
 {
+    connection->server->broker->ever.accepted_logins += is_accepted;
+    connection->server->broker->ever.refused_logins += !is_accepted;
     audit_login(connection, is_accepted);
     if (!is_accepted) {
         refuse_login(connection);

@@ -76,6 +76,8 @@ struct broker {
     struct {
         uint64_t traffic[TRAFFIC_KIND_COUNT];
         uint64_t connections;
+        uint64_t accepted_logins; /* over AMQP */
+        uint64_t refused_logins;
         uint64_t channels;
         uint64_t queues;
         uint64_t queue_declarations;

@@ -23,6 +23,8 @@ enum traffic_kind {
     TRAFFIC_GET_EMPTY,
     TRAFFIC_REDELIVER,
     TRAFFIC_ACK,
+    TRAFFIC_RECEIVED_BYTES, /* by connections */
+    TRAFFIC_SENT_BYTES,
     TRAFFIC_KIND_COUNT
 };
 

@@ -68,6 +68,7 @@ static void serve(struct cluster *cluster, const json_t *request, api_respond_fn
         .user_name = json_bytes(request, "user"),
         .body = body ? bytes_of_text(body) : NO_BYTES,
         .reason = json_string_value(json_object_get(request, "reason")),
+        .host = json_string_value(json_object_get(request, "host")),
         .form = ANSWER_AS_TEXT,
         .is_local = true,
         .is_trusted = json_is_true(json_object_get(request, "trusted")),
@@ -333,11 +334,12 @@ static bool take(struct call *call, enum scope scope, const struct api_request *
     size_t length = scope == SCOPE_GATHER || scope == SCOPE_SUM ? strcspn(request->uri, "?")
                                                                 : strlen(request->uri);
     char *query = scope == SCOPE_GATHER ? listing_query_for_parts(call) : NULL;
-    json_t *encoded = json_pack(
-        "{s:s, s:i, s:s%+, s:s, s:O*, s:o*, s:b, s:s*}", "kind", "call", "method",
-        (int)request->method, "uri", request->uri, length, query ? query : "", "user",
-        call->user_name.data, "body", call->body, "reason", json_string(request->reason), "trusted",
-        request->is_trusted, "vhost", scope == SCOPE_OWNER ? call->values[0] : NULL);
+    json_t *encoded =
+        json_pack("{s:s, s:i, s:s%+, s:s, s:O*, s:o*, s:o*, s:b, s:s*}", "kind", "call", "method",
+                  (int)request->method, "uri", request->uri, length, query ? query : "", "user",
+                  call->user_name.data, "body", call->body, "reason", json_string(request->reason),
+                  "host", json_string(request->host), "trusted", request->is_trusted, "vhost",
+                  scope == SCOPE_OWNER ? call->values[0] : NULL);
     free(query);
     if (encoded)
         start(call, scope, encoded);

@@ -104,6 +104,7 @@ static void take_input(struct link *link, struct bytes input)
     } else {
         connection_receive(connection, input);
     }
+    connection_count_bytes(connection, TRAFFIC_RECEIVED_BYTES, input.size);
 }
 
 void links_admit_clients(struct links *links)
@@ -213,7 +214,10 @@ static void link_free(struct link *link)
 static void write_once(struct link *link)
 {
     struct evbuffer *output = output_seal(&link->connection->output);
+    size_t size = evbuffer_get_length(output);
     stream_write(&link->stream, output);
+    connection_count_bytes(link->connection, TRAFFIC_SENT_BYTES,
+                           size - evbuffer_get_length(output));
     if (link->stream.is_broken) {
         /* Acks that came before the break are still to be read, so the output stays, and keeps
          * deliveries away, until the input ends. */

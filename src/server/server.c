@@ -201,6 +201,7 @@ static bool join_cluster(struct server *server, const char *conninfo, struct pro
 static void prepare_http(struct server *server)
 {
     server->node = (struct node){.tls = server->ports.tls,
+                                 .data_dir = server->settings->data_dir,
                                  .started_at = server->broker->clock.now,
                                  .turns = &server->loop.turns,
                                  .is_healthy = is_healthy,

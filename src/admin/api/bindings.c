@@ -121,7 +121,7 @@ static struct binding_definition ends_of_path(const struct call *call)
     bool to_exchange = strcmp(call->values[KIND], "e") == 0;
     return (struct binding_definition){.source = exchange_name_in_path(call, SOURCE),
                                        .target = to_exchange ? exchange_name_in_path(call, TARGET)
-                                                             : bytes_of_text(call->values[TARGET]),
+                                                             : queue_name_in_path(call, TARGET),
                                        .to_exchange = to_exchange};
 }
 
@@ -181,7 +181,9 @@ static char *location_of(const struct call *call, const struct binding_definitio
     struct buffer sorted = {0};
     table_add_sorted(&sorted, definition->arguments);
     char *key = properties_key(definition->key, buffer_bytes(&sorted));
-    char *segments[] = {evhttp_encode_uri(call->values[TARGET]), evhttp_encode_uri(key)};
+    char *segments[] = {
+        evhttp_uriencode(call->values[TARGET], (ev_ssize_t)call->value_sizes[TARGET], false),
+        evhttp_encode_uri(key)};
     char *location = format_text("%s/%s", segments[0], segments[1]);
     free(segments[0]);
     free(segments[1]);
@@ -233,14 +235,15 @@ static void delete_binding(struct call *call)
 const struct api_route binding_routes[] = {
     {EVHTTP_REQ_GET, "/api/bindings", TAG_MANAGEMENT, list_bindings},
     {EVHTTP_REQ_GET, "/api/bindings/{vhost}", TAG_MANAGEMENT, list_bindings},
-    {EVHTTP_REQ_GET, "/api/bindings/{vhost}/e/*/*/*", TAG_MANAGEMENT, list_between},
-    {EVHTTP_REQ_POST, "/api/bindings/{vhost}/e/*/*/*", TAG_MANAGEMENT, post_binding},
-    {EVHTTP_REQ_GET, "/api/bindings/{vhost}/e/*/*/*/+", TAG_MANAGEMENT, get_binding},
-    {EVHTTP_REQ_DELETE, "/api/bindings/{vhost}/e/*/*/*/+", TAG_MANAGEMENT, delete_binding},
-    {EVHTTP_REQ_GET, "/api/exchanges/{vhost}/*/bindings/source", TAG_MANAGEMENT,
+    {EVHTTP_REQ_GET, "/api/bindings/{vhost}/e/{name}/*/{name}", TAG_MANAGEMENT, list_between},
+    {EVHTTP_REQ_POST, "/api/bindings/{vhost}/e/{name}/*/{name}", TAG_MANAGEMENT, post_binding},
+    {EVHTTP_REQ_GET, "/api/bindings/{vhost}/e/{name}/*/{name}/+", TAG_MANAGEMENT, get_binding},
+    {EVHTTP_REQ_DELETE, "/api/bindings/{vhost}/e/{name}/*/{name}/+", TAG_MANAGEMENT,
+     delete_binding},
+    {EVHTTP_REQ_GET, "/api/exchanges/{vhost}/{name}/bindings/source", TAG_MANAGEMENT,
      list_from_exchange},
-    {EVHTTP_REQ_GET, "/api/exchanges/{vhost}/*/bindings/destination", TAG_MANAGEMENT,
+    {EVHTTP_REQ_GET, "/api/exchanges/{vhost}/{name}/bindings/destination", TAG_MANAGEMENT,
      list_to_exchange},
-    {EVHTTP_REQ_GET, "/api/queues/{vhost}/*/bindings", TAG_MANAGEMENT, list_to_queue},
+    {EVHTTP_REQ_GET, "/api/queues/{vhost}/{name}/bindings", TAG_MANAGEMENT, list_to_queue},
     {0},
 };

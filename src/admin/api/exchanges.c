@@ -1,6 +1,7 @@
 #include "admin/api/exchanges.h"
 
 #include "admin/calls/api_session.h"
+#include "admin/calls/delayed_counts.h"
 #include "admin/calls/resources.h"
 #include "admin/calls/store_query.h"
 #include "admin/http/columns.h"
@@ -18,6 +19,8 @@ static json_t *describe(void *object)
         exchange->durable, "auto_delete", exchange->auto_delete, "internal", exchange->internal,
         "arguments", json_from_table(exchange->arguments));
     json_object_set_new(item, "message_stats", exchange_message_stats(exchange));
+    if (exchange->delayed.is_known)
+        json_object_set_new(item, "messages_delayed", json_integer(exchange->delayed.count));
     if (exchange->policy)
         json_object_set_new(item, "policy", json_from_bytes(exchange->policy->name));
     return item;
@@ -29,15 +32,41 @@ static void add_exchanges(struct listing *listing, struct vhost *vhost)
         listing_add(listing, exchange, describe);
 }
 
+/* False after answering that the path's vhost has left while the call waited. */
+static bool check_still_here(struct call *call)
+{
+    if (!call->values[0] || call_vhost(call))
+        return true;
+    call_refuse(call, HTTP_SERVUNAVAIL, "the vhost has moved");
+    return false;
+}
+
+static void reply_with_exchanges(struct call *call)
+{
+    if (check_still_here(call))
+        reply_from_vhosts(call, add_exchanges);
+}
+
 static void list_exchanges(struct call *call)
 {
-    reply_from_vhosts(call, add_exchanges);
+    delayed_counts_refresh(call, call->values[0], reply_with_exchanges);
+}
+
+static void reply_with_exchange(struct call *call)
+{
+    if (!check_still_here(call))
+        return;
+    struct exchange *exchange = exchange_of_path(call);
+    call_reply_found(call, exchange ? describe(exchange) : NULL);
 }
 
 static void get_exchange(struct call *call)
 {
-    struct exchange *exchange = exchange_of_path(call);
-    call_reply_found(call, exchange ? describe(exchange) : NULL);
+    const struct exchange *exchange = exchange_of_path(call);
+    if (exchange && exchange->delays)
+        delayed_counts_refresh(call, call->values[0], reply_with_exchange);
+    else
+        reply_with_exchange(call);
 }
 
 static struct outcome declare(struct api_session *api_session)
@@ -103,8 +132,8 @@ static void delete_exchange(struct call *call)
 const struct api_route exchange_routes[] = {
     {EVHTTP_REQ_GET, "/api/exchanges", TAG_MANAGEMENT, list_exchanges},
     {EVHTTP_REQ_GET, "/api/exchanges/{vhost}", TAG_MANAGEMENT, list_exchanges},
-    {EVHTTP_REQ_GET, "/api/exchanges/{vhost}/*", TAG_MANAGEMENT, get_exchange},
+    {EVHTTP_REQ_GET, "/api/exchanges/{vhost}/{name}", TAG_MANAGEMENT, get_exchange},
     {EVHTTP_REQ_PUT, "/api/exchanges/{vhost}/*", TAG_MANAGEMENT, put_exchange},
-    {EVHTTP_REQ_DELETE, "/api/exchanges/{vhost}/*", TAG_MANAGEMENT, delete_exchange},
+    {EVHTTP_REQ_DELETE, "/api/exchanges/{vhost}/{name}", TAG_MANAGEMENT, delete_exchange},
     {0},
 };

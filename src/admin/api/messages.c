@@ -126,7 +126,7 @@ static struct outcome get_messages(struct api_session *api_session)
     struct get_request request;
     struct queue *queue;
     TRY(read_get_request(api_session->call->body, &request));
-    TRY(topology_find_queue(session, bytes_of_text(api_session->call->values[1]), &queue));
+    TRY(topology_find_queue(session, queue_name_in_path(api_session->call, 1), &queue));
     api_session->status = HTTP_OK;
     if (!api_session->body)
         api_session->body = json_array();
@@ -149,7 +149,7 @@ static void post_get(struct call *call)
 }
 
 const struct api_route message_routes[] = {
-    {EVHTTP_REQ_POST, "/api/exchanges/{vhost}/*/publish", TAG_MANAGEMENT, post_publish},
-    {EVHTTP_REQ_POST, "/api/queues/{vhost}/*/get", TAG_MANAGEMENT, post_get},
+    {EVHTTP_REQ_POST, "/api/exchanges/{vhost}/{name}/publish", TAG_MANAGEMENT, post_publish},
+    {EVHTTP_REQ_POST, "/api/queues/{vhost}/{name}/get", TAG_MANAGEMENT, post_get},
     {0},
 };

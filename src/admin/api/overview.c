@@ -1,27 +1,13 @@
 #include "admin/api/overview.h"
 
-#include <unistd.h>
-
-#include "admin/http/columns.h"
+#include "admin/api/nodes.h"
 #include "admin/http/listing.h"
 #include "admin/views/message_stats.h"
 #include "admin/views/node.h"
 #include "admin/views/totals.h"
 #include "amqp/connection.h"
-#include "broker/exchange/type_table.h"
 #include "broker/queue/type_table.h"
 #include "codec/json.h"
-
-static json_t *exchange_type_list(void)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < exchange_type_count; i++)
-        json_array_append_new(
-            list, json_pack("{s:s, s:s+, s:b, s:s*}", "name", exchange_types[i]->name,
-                            "description", exchange_types[i]->name, " exchange", "enabled", true,
-                            "internal_purpose", exchange_types[i]->internal_purpose));
-    return list;
-}
 
 static json_t *listeners(const struct node *node)
 {
@@ -76,42 +62,15 @@ static void get_overview(struct call *call)
     call_reply(call, HTTP_OK, overview);
 }
 
-static json_t *describe_node(const struct call *call)
-{
-    const struct broker *broker = call->broker;
-    struct usage usage = node_usage();
-    return json_pack(
-        "{s:s, s:s, s:b, s:b, s:[], s:I, s:o, s:i, s:I, s:I, s:b, s:b, s:I, s:I, s:I, s:I, s:s, "
-        "s:o}",
-        "name", node_name(), "type", "disc", "running", true, "being_drained", broker->stopping,
-        "partitions", "uptime", (json_int_t)(broker->clock.now - call->api->node->started_at),
-        "os_pid", json_sprintf("%d", getpid()), "processors", (int)sysconf(_SC_NPROCESSORS_ONLN),
-        "mem_used", (json_int_t)usage.resident_bytes, "mem_limit",
-        (json_int_t)broker->limits.memory, "mem_alarm", broker->memory_alarm, "disk_free_alarm",
-        broker->journal.is_stalled, "fd_used", (json_int_t)usage.open_files, "fd_total",
-        (json_int_t)usage.most_files, "sockets_used", (json_int_t)call->server->open_connections,
-        "sockets_total", (json_int_t)call->server->settings.connections, "rates_mode", "basic",
-        "exchange_types", exchange_type_list());
-}
-
-static void list_nodes(struct call *call)
-{
-    call_reply_list(call, json_pack("[o]", describe_node(call)));
-}
-
-static void get_node(struct call *call)
-{
-    call_reply_found(call, strcmp(call->values[0], node_name()) == 0 ? describe_node(call) : NULL);
-}
+static const char *const flags[][2] = {
+    {"implicit_default_bindings", "Each queue is bound to the default exchange"},
+    {"quorum_queue", "Queues may be declared with the type quorum"},
+    {"stream_queue", "Queues may be declared with the type stream"},
+    {"virtual_host_metadata", "Vhosts have a description, tags and a default queue type"},
+};
 
 static void list_feature_flags(struct call *call)
 {
-    static const char *const flags[][2] = {
-        {"implicit_default_bindings", "Each queue is bound to the default exchange"},
-        {"quorum_queue", "Queues may be declared with the type quorum"},
-        {"stream_queue", "Queues may be declared with the type stream"},
-        {"virtual_host_metadata", "Vhosts have a description, tags and a default queue type"},
-    };
     json_t *list = json_array();
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         json_array_append_new(list,
@@ -121,10 +80,21 @@ static void list_feature_flags(struct call *call)
     call_reply_list(call, list);
 }
 
+/* Each of them is enabled already. */
+static void enable_feature_flag(struct call *call)
+{
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (strcmp(call->values[0], flags[i][0]) == 0) {
+            call_reply(call, HTTP_NOCONTENT, NULL);
+            return;
+        }
+    }
+    call_refuse(call, HTTP_BADREQUEST, "unsupported");
+}
+
 const struct api_route overview_routes[] = {
     {EVHTTP_REQ_GET, "/api/overview", TAG_MANAGEMENT, get_overview},
-    {EVHTTP_REQ_GET, "/api/nodes", TAG_MONITORING, list_nodes},
-    {EVHTTP_REQ_GET, "/api/nodes/*", TAG_MONITORING, get_node},
     {EVHTTP_REQ_GET, "/api/feature-flags", TAG_ADMINISTRATOR, list_feature_flags},
+    {EVHTTP_REQ_PUT, "/api/feature-flags/*/enable", TAG_ADMINISTRATOR, enable_feature_flag},
     {0},
 };

@@ -20,6 +20,7 @@ static void add_counts(json_t *item, const struct queue *queue)
     int64_t ready_bytes = queue->type->is_stream ? queue->stream.bounds.bytes : queue->ready.bytes;
     struct tally delayed = queue_delayed(queue);
     int64_t total = ready + queue->unacked.count + delayed.count;
+    int64_t bytes = ready_bytes + queue->unacked.bytes + delayed.bytes;
     const struct {
         const char *key;
         int64_t value;
@@ -30,7 +31,8 @@ static void add_counts(json_t *item, const struct queue *queue)
         {"messages_unacknowledged", queue->unacked.count},
         {"messages_persistent", queue->is_stored ? total : 0},
         {"messages_delayed", delayed.count},
-        {"message_bytes", ready_bytes + queue->unacked.bytes + delayed.bytes},
+        {"message_bytes", bytes},
+        {"message_bytes_persistent", queue->is_stored ? bytes : 0},
         {"message_bytes_ready", ready_bytes},
         {"message_bytes_unacknowledged", queue->unacked.bytes},
     };
@@ -122,7 +124,7 @@ static void get_queue(struct call *call)
 static struct outcome declare(struct api_session *api_session)
 {
     const struct call *call = api_session->call;
-    struct queue_definition definition = {.name = bytes_of_text(call->values[1])};
+    struct queue_definition definition = {.name = queue_name_in_path(call, 1)};
     TRY(member_flag(call->body, "durable", &definition.durable));
     TRY(member_flag(call->body, "auto_delete", &definition.auto_delete));
     TRY(member_flag(call->body, "exclusive", &definition.exclusive));
@@ -155,7 +157,7 @@ static struct outcome remove_queue(struct api_session *api_session)
                                            call_has_condition(call, "if-empty"),
                                            call_has_condition(call, "if-vacant")};
     uint32_t message_count;
-    return topology_delete_queue(api_session->session, bytes_of_text(call->values[1]), conditions,
+    return topology_delete_queue(api_session->session, queue_name_in_path(call, 1), conditions,
                                  &message_count);
 }
 
@@ -167,7 +169,7 @@ static void delete_queue(struct call *call)
 static struct outcome purge(struct api_session *api_session)
 {
     struct queue *queue;
-    TRY(topology_find_queue(api_session->session, bytes_of_text(api_session->call->values[1]),
+    TRY(topology_find_queue(api_session->session, queue_name_in_path(api_session->call, 1),
                             &queue));
     TRY(queue_check_removable(queue, "queue.purge"));
     TRY(topology_await_incoming(api_session->session, queue));
@@ -185,9 +187,9 @@ const struct api_route queue_routes[] = {
     {EVHTTP_REQ_GET, "/api/queues", TAG_MANAGEMENT, list_queues},
     {EVHTTP_REQ_GET, "/api/queues/detailed", TAG_MANAGEMENT, list_queues},
     {EVHTTP_REQ_GET, "/api/queues/{vhost}", TAG_MANAGEMENT, list_queues},
-    {EVHTTP_REQ_GET, "/api/queues/{vhost}/*", TAG_MANAGEMENT, get_queue},
+    {EVHTTP_REQ_GET, "/api/queues/{vhost}/{name}", TAG_MANAGEMENT, get_queue},
     {EVHTTP_REQ_PUT, "/api/queues/{vhost}/*", TAG_MANAGEMENT, put_queue},
-    {EVHTTP_REQ_DELETE, "/api/queues/{vhost}/*", TAG_MANAGEMENT, delete_queue},
-    {EVHTTP_REQ_DELETE, "/api/queues/{vhost}/*/contents", TAG_MANAGEMENT, delete_contents},
+    {EVHTTP_REQ_DELETE, "/api/queues/{vhost}/{name}", TAG_MANAGEMENT, delete_queue},
+    {EVHTTP_REQ_DELETE, "/api/queues/{vhost}/{name}/contents", TAG_MANAGEMENT, delete_contents},
     {0},
 };

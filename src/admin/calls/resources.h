@@ -4,7 +4,9 @@
 #include "admin/http/listing.h"
 #include "broker/vhost.h"
 
-/* A path calls the default exchange amq.default. */
+/* These last until the call is answered or the object goes. A path calls the default exchange
+ * amq.default. */
+struct bytes queue_name_in_path(const struct call *call, size_t index);
 struct bytes exchange_name_in_path(const struct call *call, size_t index);
 
 /* What the value after the vhost names, or NULL. */

@@ -45,6 +45,7 @@ static void on_verdict(struct login *login, bool is_accepted)
             .user_name = pending->user_name,
             .form = ANSWER_AS_PRODUCER,
             .reason = evhttp_find_header(evhttp_request_get_input_headers(request), "X-Reason"),
+            .host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host"),
             .body = bytes_at(evbuffer_pullup(body, -1), evbuffer_get_length(body))};
         router_serve(pending->api, &taken, http_respond, request);
     } else {

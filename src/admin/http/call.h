@@ -25,6 +25,7 @@ struct api_request {
     struct bytes user_name; /* of someone who has logged in */
     struct bytes body;
     const char *reason; /* for closing a connection, or NULL */
+    const char *host;   /* the Host header, or NULL */
     enum answer_form form;
     bool is_local;   /* it is not passed to other servers */
     bool is_trusted; /* made by the server for an administrator: no permission is checked */
@@ -56,8 +57,10 @@ struct call {
     unsigned tags;
     bool is_trusted;
     char *values[MOST_PATH_VALUES]; /* decoded, for each variable of the route; all are UTF-8 */
+    size_t value_sizes[MOST_PATH_VALUES]; /* only a {name} may hold NUL */
     struct evkeyvalq query;
     const char *reason; /* the request's; valid until the handler returns */
+    const char *host;   /* likewise */
     json_t *body;       /* an object, for PUT and POST */
 
     struct waiter waiter;

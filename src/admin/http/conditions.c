@@ -9,9 +9,9 @@ static const struct {
     const char *path;
     const char *name;
 } conditions[] = {
-    {"/api/exchanges/{vhost}/*", "if-unused"}, {"/api/queues/{vhost}/*", "if-empty"},
-    {"/api/queues/{vhost}/*", "if-unused"},    {"/api/queues/{vhost}/*", "if-vacant"},
-    {"/api/vhosts/{vhost}", "if-vacant"},      {"/api/exchanges/{vhost}/*", "if-vacant"},
+    {"/api/exchanges/{vhost}/{name}", "if-unused"}, {"/api/queues/{vhost}/{name}", "if-empty"},
+    {"/api/queues/{vhost}/{name}", "if-unused"},    {"/api/queues/{vhost}/{name}", "if-vacant"},
+    {"/api/vhosts/{vhost}", "if-vacant"},           {"/api/exchanges/{vhost}/{name}", "if-vacant"},
 };
 
 static bool takes(const struct api_route *route, const char *name)

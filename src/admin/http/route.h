@@ -6,7 +6,8 @@
 struct api_route {
     enum evhttp_cmd_type method; /* GET stands for HEAD too */
     /* A `*` stands for one segment. So does `{vhost}`, which comes first, and names a vhost that
-     * exists and that the caller may reach. A `+` is a segment that may be longer than a name. */
+     * exists and that the caller may reach. A `+` is a segment that may be longer than a name. A
+     * `{name}` is that of a queue or an exchange that exists, which may hold NUL. */
     const char *path;
     enum user_tag tag; /* that the caller needs */
     void (*handle)(struct call *call);

@@ -5,13 +5,27 @@
 #include "admin/http/scope.h"
 
 #define VHOST "{vhost}"
+#define NAME "{name}"
 
-/* With `values`, decodes into it the segments that its variables stand for. */
-static bool path_matches(const char *route, const char *path, char **values)
+/* False if it is no value for the variable at the start of `route`. */
+static bool decode(struct call *call, size_t index, const char *route, struct bytes encoded)
 {
-    for (; *route; route++) {
+    char *segment = format_text("%.*s", PRINT_BYTES(encoded));
+    call->values[index] = evhttp_uridecode(segment, false, &call->value_sizes[index]);
+    free(segment);
+    struct bytes value = bytes_at(call->values[index], call->value_sizes[index]);
+    return (value.size <= UINT8_MAX || *route == '+') &&
+           (strncmp(route, NAME, strlen(NAME)) == 0 ? bytes_are_utf8(value)
+                                                    : bytes_are_text(value));
+}
+
+/* With a call, decodes into its `values` the segments that its variables stand for. */
+static bool path_matches(const char *route, const char *path, struct call *call)
+{
+    for (size_t index = 0; *route; route++) {
+        const char *variable = route;
         if (*route == '{') {
-            route += strlen(VHOST) - 1;
+            route = strchr(route, '}');
         } else if (*route != '*' && *route != '+') {
             if (*route != *path++)
                 return false;
@@ -20,14 +34,8 @@ static bool path_matches(const char *route, const char *path, char **values)
         size_t length = strcspn(path, "/?");
         if (length == 0)
             return false;
-        if (values) {
-            char *segment = format_text("%.*s", (int)length, path);
-            size_t size;
-            *values = evhttp_uridecode(segment, false, &size);
-            free(segment);
-            if ((size > UINT8_MAX && *route != '+') || !bytes_are_text(bytes_at(*values++, size)))
-                return false;
-        }
+        if (call && !decode(call, index++, variable, bytes_at(path, length)))
+            return false;
         path += length;
     }
     path += *path == '/';
@@ -93,7 +101,7 @@ static void serve(struct call *call, const struct api_route *route,
     struct problem problem;
     if (!(call->tags & route->tag))
         call_refuse(call, HTTP_UNAUTHORIZED, lack_of(route->tag, call->tags));
-    else if (!path_matches(route->path, request->uri, call->values))
+    else if (!path_matches(route->path, request->uri, call))
         call_refuse(call, HTTP_BADREQUEST, "a name is UTF-8 without NUL, of at most 255 bytes");
     else if (!query_parse(request->uri, &call->query, &problem) ||
              !conditions_check(route, call, request->body, &problem) ||
@@ -114,6 +122,7 @@ void router_serve(const struct api *api, const struct api_request *request, api_
     call->user_name = bytes_copy(request->user_name);
     call->is_trusted = request->is_trusted;
     call->reason = request->reason;
+    call->host = request->host;
     call->form = request->form;
     call->tags = call->is_trusted ? ~0U : user ? user->tags : 0;
     bool is_known_path = false;

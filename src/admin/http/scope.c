@@ -6,6 +6,7 @@ static const struct {
     const char *path;
     enum scope scope;
 } exceptions[] = {
+    {"/api/auth/attempts/", SCOPE_ANY},
     {"/api/bindings", SCOPE_GATHER},
     {"/api/channels", SCOPE_GATHER},
     {"/api/channels/", SCOPE_ANY},

@@ -4,6 +4,17 @@
 #include <stdbool.h>
 #include <string.h>
 
+static ssize_t write_to_buffer(void *out, const char *data, size_t size)
+{
+    buffer_add(out, bytes_at(data, size));
+    return (ssize_t)size;
+}
+
+FILE *exposition_open(struct buffer *out)
+{
+    return fopencookie(out, "w", (cookie_io_functions_t){.write = write_to_buffer});
+}
+
 void expose_family(FILE *out, const char *name)
 {
     bool is_counter = strcmp(strrchr(name, '_'), "_total") == 0;

@@ -4,7 +4,11 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "base/histogram.h"
+
+/* A file that adds to `out`, at the latest when it is closed. */
+FILE *exposition_open(struct buffer *out);
 
 /* A name that ends in _total is a counter, and any other a gauge. */
 void expose_family(FILE *out, const char *name);

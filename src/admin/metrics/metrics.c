@@ -1,6 +1,8 @@
 #include "admin/metrics/metrics.h"
 
+#include "admin/calls/delayed_counts.h"
 #include "admin/http/router.h"
+#include "admin/metrics/detailed.h"
 #include "admin/metrics/exposition.h"
 #include "admin/metrics/queue_samples.h"
 #include "admin/metrics/shovel_samples.h"
@@ -8,6 +10,7 @@
 #include "admin/views/totals.h"
 #include "amqp/connection.h"
 #include "broker/configuration.h"
+#include "broker/exchange/exchange.h"
 #include "broker/vhost.h"
 #include "codec/json.h"
 
@@ -38,19 +41,19 @@ static void expose_traffic(FILE *out, const uint64_t *totals)
         [TRAFFIC_ACK] = MESSAGES "acknowledged_total",
     };
     for (size_t kind = 0; kind < TRAFFIC_KIND_COUNT; kind++)
-        expose(out, names[kind], protocol(), (double)totals[kind]);
+        if (names[kind])
+            expose(out, names[kind], protocol(), (double)totals[kind]);
     expose(out, MESSAGES "delivered_total", protocol(),
            (double)(totals[TRAFFIC_DELIVER] + totals[TRAFFIC_DELIVER_NO_ACK] + totals[TRAFFIC_GET] +
                     totals[TRAFFIC_GET_NO_ACK]));
 }
 
-static void expose_identity(FILE *out, const struct call *call, bool is_per_object)
+static void expose_identity(FILE *out, const struct call *call, const char *endpoint)
 {
     expose(out, "rabbitmq_identity_info",
            json_pack("{s:s, s:s, s:s, s:s}", "rabbitmq_node", node_name(), "rabbitmq_cluster",
                      configuration_cluster_name(call->broker), "rabbitmq_cluster_permanent_id",
-                     configuration_cluster_id(call->broker), "rabbitmq_endpoint",
-                     is_per_object ? "per-object" : "aggregated"),
+                     configuration_cluster_id(call->broker), "rabbitmq_endpoint", endpoint),
            1);
     expose(out, "rabbitmq_build_info",
            json_pack("{s:o, s:s}", "rabbitmq_version",
@@ -59,34 +62,69 @@ static void expose_identity(FILE *out, const struct call *call, bool is_per_obje
            1);
 }
 
+/* With `is_detailed`, only the families that the query names. */
+static void expose_node(FILE *out, const struct call *call, const struct totals *totals,
+                        bool is_detailed)
+{
+    static const char churn[] = " connection_churn_metrics ";
+    static const char coarse[] = " node_coarse_metrics ";
+    static const char limits[] = " node_metrics ";
+    static const char logins[] = " auth_attempt_metrics ";
+    const struct broker *broker = call->broker;
+    struct usage usage = node_usage(call->api->node);
+    const struct {
+        const char *family;
+        const char *name;
+        int64_t value;
+    } samples[] = {
+        {churn, "connections_opened_total", (int64_t)broker->ever.connections},
+        {churn, "connections_closed_total",
+         (int64_t)broker->ever.connections - totals->connections},
+        {churn, "channels_opened_total", (int64_t)broker->ever.channels},
+        {churn, "channels_closed_total", (int64_t)broker->ever.channels - totals->channels},
+        {churn, "queues_declared_total", (int64_t)broker->ever.queue_declarations},
+        {churn, "queues_created_total", (int64_t)broker->ever.queues},
+        {churn, "queues_deleted_total", (int64_t)broker->ever.queues - totals->queues},
+        {coarse, "process_resident_memory_bytes", usage.resident_bytes},
+        {coarse, "process_open_fds", usage.open_files},
+        {coarse, "disk_space_available_bytes", usage.free_disk_bytes},
+        {limits, "resident_memory_limit_bytes", (int64_t)broker->limits.memory},
+        {limits, "process_max_fds", usage.most_files},
+        {limits, "erlang_uptime_seconds", (broker->clock.now - call->api->node->started_at) / 1000},
+        {logins, "auth_attempts_total",
+         (int64_t)(broker->ever.accepted_logins + broker->ever.refused_logins)},
+        {logins, "auth_attempts_succeeded_total", (int64_t)broker->ever.accepted_logins},
+        {logins, "auth_attempts_failed_total", (int64_t)broker->ever.refused_logins},
+    };
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        if (samples[i].value == NOT_MEASURED ||
+            (is_detailed && !detailed_is_asked_for(call, samples[i].family)))
+            continue;
+        char *name = format_text("rabbitmq_%s%s", is_detailed ? "detailed_" : "", samples[i].name);
+        expose(out, name, samples[i].family == logins ? protocol() : NULL,
+               (double)samples[i].value);
+        free(name);
+    }
+}
+
 static void expose_totals(FILE *out, const struct call *call, const struct totals *totals)
 {
     const struct broker *broker = call->broker;
     const struct node *node = call->api->node;
-    struct usage usage = node_usage();
     const struct {
         const char *name;
         int64_t value;
     } samples[] = {
         {"rabbitmq_connections", totals->connections},
-        {"rabbitmq_connections_opened_total", (int64_t)broker->ever.connections},
-        {"rabbitmq_connections_closed_total",
-         (int64_t)broker->ever.connections - totals->connections},
+        {"rabbitmq_connection_incoming_bytes_total",
+         (int64_t)broker->ever.traffic[TRAFFIC_RECEIVED_BYTES]},
+        {"rabbitmq_connection_outgoing_bytes_total",
+         (int64_t)broker->ever.traffic[TRAFFIC_SENT_BYTES]},
         {"rabbitmq_channels", totals->channels},
-        {"rabbitmq_channels_opened_total", (int64_t)broker->ever.channels},
-        {"rabbitmq_channels_closed_total", (int64_t)broker->ever.channels - totals->channels},
         {"rabbitmq_channel_messages_unconfirmed", totals->unconfirmed},
         {"rabbitmq_consumers", totals->consumers},
         {"rabbitmq_queues", totals->queues},
-        {"rabbitmq_queues_declared_total", (int64_t)broker->ever.queue_declarations},
-        {"rabbitmq_queues_created_total", (int64_t)broker->ever.queues},
-        {"rabbitmq_queues_deleted_total", (int64_t)broker->ever.queues - totals->queues},
-        {"rabbitmq_process_resident_memory_bytes", usage.resident_bytes},
-        {"rabbitmq_resident_memory_limit_bytes", (int64_t)broker->limits.memory},
-        {"rabbitmq_process_open_fds", usage.open_files},
-        {"rabbitmq_process_max_fds", usage.most_files},
         {"rabbitmq_alarms_memory_used_watermark", broker->memory_alarm},
-        {"rabbitmq_erlang_uptime_seconds", (broker->clock.now - node->started_at) / 1000},
         {"pgque_amqp_message_memory_bytes", (int64_t)broker->meter.used},
         {"pgque_amqp_queues_locked", (int64_t)broker->unread_queues[READS_LOCKED]},
         {"pgque_amqp_queues_unreadable", (int64_t)broker->unread_queues[READS_FAIL]},
@@ -126,23 +164,37 @@ static void expose_queue_sums(FILE *out, const struct totals *totals)
         expose(out, queue_family_names[i], NULL, (double)sums[i]);
 }
 
+static void expose_delayed(FILE *out, const struct broker *broker)
+{
+    static const char name[] = "pgque_amqp_exchange_messages_delayed";
+    expose_family(out, name);
+    map_for_each (vhost, &broker->vhosts, struct vhost)
+        map_for_each (exchange, &vhost->exchanges, struct exchange)
+            if (exchange->delayed.is_known)
+                expose_sample(out, name,
+                              json_pack("{s:o, s:o}", "vhost", json_from_bytes(vhost->name),
+                                        "exchange", json_from_bytes(exchange->target.name)),
+                              (double)exchange->delayed.count);
+}
+
 /* `reports` is as for queue_samples_create. */
 static void reply(struct call *call, bool is_per_object, struct buffer *reports)
 {
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
+    struct buffer start = {0};
+    FILE *out = exposition_open(&start);
     struct totals totals = totals_count(call);
-    expose_identity(out, call, is_per_object);
+    expose_identity(out, call, is_per_object ? "per-object" : "aggregated");
+    expose_node(out, call, &totals, false);
     expose_totals(out, call, &totals);
     expose_turns(out, call->api->node->turns);
     expose_shovels(out, call, is_per_object);
     if (!is_per_object)
         expose_queue_sums(out, &totals);
-    if (reports)
+    if (reports) {
         expose(out, "pgque_amqp_database_answered", NULL, reports->size > 0);
+        expose_delayed(out, call->broker);
+    }
     fclose(out);
-    struct buffer start = {(uint8_t *)text, size, size};
     call_reply_produced(call, queue_samples_create(call->broker, &start, is_per_object, reports));
 }
 
@@ -195,18 +247,40 @@ static void begin_scrape(struct call *call, bool is_per_object)
                  on_tables, scrape);
 }
 
-static void get_metrics(struct call *call)
+static void scrape_sums(struct call *call)
 {
     begin_scrape(call, false);
 }
 
-static void get_metrics_per_object(struct call *call)
+static void scrape_objects(struct call *call)
 {
     begin_scrape(call, true);
+}
+
+static void get_metrics(struct call *call)
+{
+    delayed_counts_refresh(call, NULL, scrape_sums);
+}
+
+static void get_metrics_per_object(struct call *call)
+{
+    delayed_counts_refresh(call, NULL, scrape_objects);
+}
+
+static void get_detailed_metrics(struct call *call)
+{
+    struct buffer start = {0};
+    FILE *out = exposition_open(&start);
+    struct totals totals = totals_count(call);
+    expose_identity(out, call, "detailed");
+    expose_node(out, call, &totals, true);
+    fclose(out);
+    call_reply_produced(call, detailed_create(call, &start));
 }
 
 const struct api_route metric_routes[] = {
     {EVHTTP_REQ_GET, "/metrics", TAG_MONITORING, get_metrics},
     {EVHTTP_REQ_GET, "/metrics/per-object", TAG_MONITORING, get_metrics_per_object},
+    {EVHTTP_REQ_GET, "/metrics/detailed", TAG_MONITORING, get_detailed_metrics},
     {0},
 };

@@ -58,6 +58,9 @@ json_t *describe_connection(void *client)
                   "frame_max", (int)connection->frame_max, "timeout", connection->heartbeat,
                   "connected_at", (json_int_t)connection->opened_at, "send_pend",
                   (json_int_t)connection->metered_output, "client_properties", properties));
+    struct traffic_sum sum = {0};
+    traffic_read(connection->traffic, connection_clock(connection), &sum);
+    json_object_update_new(item, connection_byte_stats(&sum));
     return add_owner(item, connection);
 }
 
@@ -98,12 +101,13 @@ json_t *describe_consumer(void *object)
 {
     const struct consumer *consumer = object;
     const struct queue *queue = consumer->queue;
+    int64_t timeout = consumer->timeout >= 0 ? consumer->timeout : queue->settings.consumer_timeout;
     bool is_single = queue->settings.single_active_consumer;
     bool is_active = !is_single || queue->active_consumer == consumer;
     json_t *channel = identify_connection(client_connection(consumer->session->client));
     json_object_set(channel, "connection_name", json_object_get(channel, "name"));
     json_object_update_new(channel, identify_channel(consumer->session));
-    return json_pack("{s:o, s:{s:o, s:o}, s:o, s:b, s:b, s:i, s:b, s:s, s:o}", "consumer_tag",
+    return json_pack("{s:o, s:{s:o, s:o}, s:o, s:b, s:b, s:i, s:b, s:s, s:o, s:I}", "consumer_tag",
                      json_from_bytes(consumer->tag), "queue", "name",
                      json_from_bytes(queue->target.name), "vhost",
                      json_from_bytes(queue->vhost->name), "channel_details", channel,
@@ -112,5 +116,6 @@ json_t *describe_consumer(void *object)
                      !is_single  ? "up"
                      : is_active ? "single_active"
                                  : "waiting",
-                     "arguments", json_from_table(consumer->arguments));
+                     "arguments", json_from_table(consumer->arguments), "consumer_timeout",
+                     (json_int_t)lesser(timeout, MAX_TTL));
 }

@@ -42,6 +42,12 @@ static const struct statistic of_publishers[] = {
     {0},
 };
 
+static const struct statistic of_connections[] = {
+    STATISTIC("recv_oct", KIND(RECEIVED_BYTES)),
+    STATISTIC("send_oct", KIND(SENT_BYTES)),
+    {0},
+};
+
 static json_t *add(json_t *stats, const struct statistic *statistic, const struct traffic_sum *sum)
 {
     for (; statistic->name; statistic++) {
@@ -77,4 +83,9 @@ json_t *exchange_message_stats(const struct exchange *exchange)
 json_t *channel_message_stats(const struct traffic_sum *sum)
 {
     return add(add(json_object(), of_queues, sum), of_publishers, sum);
+}
+
+json_t *connection_byte_stats(const struct traffic_sum *sum)
+{
+    return add(json_object(), of_connections, sum);
 }

@@ -12,3 +12,6 @@ json_t *exchange_message_stats(const struct exchange *exchange);
 
 /* For the sum of some channels or vhosts. */
 json_t *channel_message_stats(const struct traffic_sum *sum);
+
+/* recv_oct and send_oct. */
+json_t *connection_byte_stats(const struct traffic_sum *sum);

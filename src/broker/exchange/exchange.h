@@ -65,6 +65,10 @@ struct exchange {
     bool internal;
     bool delays;      /* it obeys the x-delay header */
     bool has_delayed; /* a message, since it was loaded */
+    struct {
+        bool is_known;
+        int64_t count;
+    } delayed; /* messages, as the HTTP API last had them counted */
     struct bytes arguments;
     const struct policy *policy;
     bool has_alternate;
