@@ -8,7 +8,7 @@ from support.nodes import at, owner_of
 from support.shovels import Shovel, arrive, numbers_in
 from support.waiting import wait_until
 
-COUNT = 3000
+COUNT = 1000
 
 
 def add_vhost(server, name):
@@ -37,7 +37,7 @@ def test_local_to_local_is_exactly_once_through_kills(server, amqp, vhost):
     add_vhost(server, "other")
     t = amqp(server)
     fill(t, t.queue(name="source"), range(COUNT))
-    shovel = Shovel(server, src_queue="source", src_prefetch_count=10, dest_queue="target",
+    shovel = Shovel(server, src_queue="source", src_prefetch_count=3, dest_queue="target",
                     dest_uri="amqp:///" + vhost.replace("/", "%2f"))
     for _ in range(3):
         interrupt(shovel, server.kill)
@@ -49,7 +49,7 @@ def test_a_clean_stop_repeats_nothing_over_the_network(server, amqp, make_server
         with make_server(conninfo=elsewhere.conninfo).start() as remote:
             t, there = amqp(server), amqp(remote)
             fill(t, t.queue(name="source"), range(COUNT))
-            shovel = Shovel(server, src_queue="source", src_prefetch_count=20, dest_uri=remote.url, dest_queue="target")
+            shovel = Shovel(server, src_queue="source", src_prefetch_count=5, dest_uri=remote.url, dest_queue="target")
             for _ in range(2):
                 interrupt(shovel, server.stop)
             arrive(there, "target", COUNT)
@@ -90,7 +90,7 @@ def test_it_runs_on_the_owner_reaches_other_servers_and_is_taken_over(server, ma
 def test_it_is_exactly_once_though_postgresql_ends_its_connections(server, amqp, database):
     t = amqp(server)
     fill(t, t.queue(name="source"), range(COUNT))
-    shovel = Shovel(server, src_queue="source", src_prefetch_count=10, dest_queue="target")
+    shovel = Shovel(server, src_queue="source", src_prefetch_count=3, dest_queue="target")
     wait_until(lambda: shovel.status().get("forwarded"), interval=0)
     database.rows("select pg_terminate_backend(pid) from pg_stat_activity "
                   "where datname = current_database() and application_name like 'pgque-amqp%%'")

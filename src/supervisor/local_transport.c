@@ -7,7 +7,6 @@
 #include "amqp/connection_lifecycle.h"
 #include "amqp/input.h"
 #include "broker/configuration.h"
-#include "broker/vhost.h"
 #include "net/wire.h"
 
 enum { CHUNK = 256 << 10 };
@@ -98,7 +97,7 @@ static void open_transport(struct local_transport *local)
         local->user.ended(local->user.context, "ACCESS_REFUSED - the login was refused");
         return;
     }
-    if (vhost_find_ready(broker, vhost) || !configuration_vhost(broker, vhost)) {
+    if (local->exposed || map_find(&broker->vhosts, vhost) || !configuration_vhost(broker, vhost)) {
         open_here(local);
     } else if (!open_relayed(local)) {
         local->user.ended(local->user.context, "too many open files");

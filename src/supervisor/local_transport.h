@@ -14,7 +14,8 @@ struct transport *local_transport_dial(void *links, const struct uri *uri,
                                        struct transport_user user);
 
 /* The same, for an owner that works on the broker's side too. `*connection` is that side while the
- * transport is open and not relayed, and NULL otherwise. It must last as long as the transport. */
+ * transport is open, and must last as long. It is never relayed: it waits for the vhost to load
+ * here. With NULL for `connection`, this is local_transport_dial. */
 struct transport *local_transport_dial_exposed(struct links *links, const struct uri *uri,
                                                struct transport_user user,
                                                struct connection **connection);

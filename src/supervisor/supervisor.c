@@ -17,10 +17,21 @@ void supervisor_add(struct supervisor *supervisor, struct service *service)
     list_append(&supervisor->services, &service->link);
 }
 
+static const struct vhost *find_ready(const struct supervisor *supervisor, struct bytes name)
+{
+    const struct vhost *vhost = MAP_FIND(&supervisor->broker->vhosts, name, struct vhost);
+    return vhost && vhost->state == VHOST_READY ? vhost : NULL;
+}
+
+bool supervisor_has_vhost(const struct supervisor *supervisor, struct bytes name)
+{
+    return find_ready(supervisor, name) != NULL;
+}
+
 enum order supervisor_order(const struct supervisor *supervisor, struct bytes vhost, bool dials)
 {
-    const struct vhost *ready = vhost_find_ready(supervisor->broker, vhost);
-    if (!ready || ready->is_being_deleted || !supervisor->conditions.holds_lease)
+    const struct vhost *found = find_ready(supervisor, vhost);
+    if (!found || found->is_being_deleted || !supervisor->conditions.holds_lease)
         return ORDER_ABORT;
     if (dials && !supervisor->conditions.may_dial)
         return ORDER_WITHHOLD;

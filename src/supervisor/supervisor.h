@@ -52,6 +52,10 @@ void supervisor_init(struct supervisor *supervisor, struct links *links);
 /* Takes over `service`. */
 void supervisor_add(struct supervisor *supervisor, struct service *service);
 
+/* Whether this server has the vhost ready. Unlike vhost_find_ready, it holds while the server
+ * stops. */
+bool supervisor_has_vhost(const struct supervisor *supervisor, struct bytes name);
+
 /* For work that is defined in `vhost`. It `dials` if any of its ends is not local. */
 enum order supervisor_order(const struct supervisor *supervisor, struct bytes vhost, bool dials);
 

@@ -14,8 +14,8 @@ struct end {
     const char *name;
     struct client *client;
     struct client_watcher watcher;
-    struct connection **broker_side;
-    struct problem failure; /* the last */
+    struct connection **broker_side; /* NULL unless the shovel is atomic */
+    struct problem failure;          /* the last */
     bool is_failing;
     int64_t reported_at;
 };
@@ -206,15 +206,17 @@ struct attempt *attempt_start(struct supervisor *supervisor,
                               uint64_t moved)
 {
     struct attempt *attempt = allocate(sizeof *attempt);
-    *attempt = (struct attempt){
-        .supervisor = supervisor,
-        .definition = definition,
-        .source = {.attempt = attempt, .name = "source", .broker_side = &attempt->sides.source},
-        .target = {.attempt = attempt,
-                   .name = "destination",
-                   .broker_side = &attempt->sides.target},
-        .stop_timer.fire = on_stop_overdue,
-        .reconnect_timer.fire = on_queue_missing};
+    *attempt =
+        (struct attempt){.supervisor = supervisor,
+                         .definition = definition,
+                         .source = {.attempt = attempt,
+                                    .name = "source",
+                                    .broker_side = is_atomic ? &attempt->sides.source : NULL},
+                         .target = {.attempt = attempt,
+                                    .name = "destination",
+                                    .broker_side = is_atomic ? &attempt->sides.target : NULL},
+                         .stop_timer.fire = on_stop_overdue,
+                         .reconnect_timer.fire = on_queue_missing};
     open_end(&attempt->source, &definition->source);
     open_end(&attempt->target, &definition->target);
     struct shovel_settings settings = definition->settings;

@@ -1,7 +1,6 @@
 #include "supervisor/shovels/shovels.h"
 
 #include "broker/configuration.h"
-#include "broker/vhost.h"
 #include "definitions/shovel_check.h"
 
 static struct shovel_worker *find_worker(const struct shovels *shovels, struct bytes vhost,
@@ -30,7 +29,7 @@ static void review_worker(struct shovels *shovels, struct shovel_worker *worker,
                                                                SHOVEL_COMPONENT, definition->name)))
         worker->is_retired = true;
     shovel_worker_review(worker);
-    if (!vhost_find_ready(broker, definition->vhost) ||
+    if (!supervisor_has_vhost(shovels->supervisor, definition->vhost) ||
         (worker->is_retired && shovel_worker_is_idle(worker)))
         remove_worker(shovels, worker);
 }
@@ -40,7 +39,7 @@ static void add_worker_unless_found(struct shovels *shovels, json_t *parameter)
     struct bytes vhost = json_bytes(parameter, "vhost");
     struct buffer key = {0};
     if (bytes_are(json_bytes(parameter, "component"), SHOVEL_COMPONENT) &&
-        vhost_find_ready(shovels->supervisor->broker, vhost) &&
+        supervisor_has_vhost(shovels->supervisor, vhost) &&
         !find_worker(shovels, vhost, json_bytes(parameter, "name"), &key)) {
         struct shovel_worker *worker = shovel_worker_create(shovels->supervisor, parameter);
         worker->key = bytes_copy(buffer_bytes(&key));
