@@ -24,6 +24,7 @@ def is_silent(client):
 
 def test_good_logins_pass_a_flood_of_guesses(server):
     user = add_user(server, tags="management", password=PASSWORD)
+    other = add_user(server, password=PASSWORD)
     began = time.monotonic()
     assert not logs_in(server, "nobody")
     assert time.monotonic() - began > 0.39, "quicker than a hash, so it shows that there is no such user"
@@ -33,13 +34,15 @@ def test_good_logins_pass_a_flood_of_guesses(server):
     assert logs_in(server, user)
     assert sum(is_silent(guess.sock) for guess in guesses) > len(guesses) / 2
 
-    requests = [begin_request(server, f"{user}:guess") for _ in range(600)]  # more than HTTP's connections
+    requests = [begin_request(server, f"{user}:guess{n}") for n in range(600)]  # more than HTTP's connections
     assert api.call(server, "GET", "/api/whoami", login=f"{user}:{PASSWORD}")[0] == 200
     began = time.monotonic()
     late = begin_login(server, "nobody")
     assert api.call(server, "GET", "/api/whoami", login="nobody:x")[0] == 401
     assert time.monotonic() - began > 3
     assert not is_accepted(late)
+    assert sum(map(is_silent, requests)) > len(requests) / 2, "more connections got more answers"
+    assert logs_in(server, other), "a first login waited for the guesses"
 
     held = [begin_login(server, user, "guess").sock, begin_request(server, "nobody:x")]
     assert logs_in(server, user)

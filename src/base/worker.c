@@ -9,8 +9,8 @@
 #include "base/log.h"
 
 struct worker {
-    struct list urgent;
-    struct list ordinary;
+    struct list waiting[JOB_RANKS];
+    bool took_newest;
     struct job *running;
     pthread_t thread;
     int bell;
@@ -27,8 +27,18 @@ static void *run(void *context)
 
 static struct job *take_next(struct worker *worker)
 {
-    return LIST_POP(list_is_empty(&worker->urgent) ? &worker->ordinary : &worker->urgent,
-                    struct job, link);
+    for (size_t rank = 0; rank < JOB_RANKS; rank++) {
+        struct list *jobs = &worker->waiting[rank];
+        if (list_is_empty(jobs))
+            continue;
+        if (rank == JOB_ORDINARY)
+            worker->took_newest = !worker->took_newest;
+        struct list *link =
+            rank == JOB_ORDINARY && worker->took_newest ? jobs->previous : jobs->next;
+        list_remove(link);
+        return CONTAINER_OF(link, struct job, link);
+    }
+    return NULL;
 }
 
 /* Signals stay with the loop's thread. */
@@ -72,8 +82,8 @@ static void on_rung(evutil_socket_t bell, short events, void *context)
 struct worker *worker_create(struct event_base *base)
 {
     struct worker *worker = allocate_zeroed(sizeof *worker);
-    list_init(&worker->urgent);
-    list_init(&worker->ordinary);
+    for (size_t rank = 0; rank < JOB_RANKS; rank++)
+        list_init(&worker->waiting[rank]);
     worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     worker->rung = event_new(base, worker->bell, EV_READ | EV_PERSIST, on_rung, worker);
     event_add(worker->rung, NULL);
@@ -96,7 +106,7 @@ void worker_destroy(struct worker *worker)
 void worker_submit(struct worker *worker, struct job *job)
 {
     job->has_run = false;
-    list_insert_after(job->is_urgent ? worker->urgent.previous : &worker->ordinary, &job->link);
+    list_append(&worker->waiting[job->rank], &job->link);
     event_active(worker->rung, EV_READ, 0);
 }
 

@@ -6,9 +6,12 @@
 struct event_base;
 struct worker;
 
+/* A job runs only while none of an earlier rank waits. */
+enum job_rank { JOB_URGENT, JOB_ORDINARY, JOB_LAST, JOB_RANKS };
+
 struct job {
     struct list link;
-    bool is_urgent;                  /* it goes before those that are not */
+    enum job_rank rank;
     bool (*begins)(struct job *job); /* optional; on the loop, and false skips `work` */
     void (*work)(struct job *job);   /* on the thread, so it may touch only the job */
     void (*done)(struct job *job);   /* on the loop, on a later turn, and in any case */
@@ -20,8 +23,8 @@ struct worker *worker_create(struct event_base *base);
 /* Waits for the job that runs, and skips the others. Accepts NULL. */
 void worker_destroy(struct worker *worker);
 
-/* Urgent jobs run in order. Of the others the newest runs first, so a backlog delays only itself.
- */
+/* Jobs of one rank run in order, but every second ordinary one is the newest. So a backlog does not
+ * hold up a job that comes after it, and later jobs cannot starve one. */
 void worker_submit(struct worker *worker, struct job *job);
 
 /* Takes back a job that still waits, for which `done` is then not called. False if it has begun. */

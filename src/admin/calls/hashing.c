@@ -67,7 +67,7 @@ static void done(struct job *job)
 void hash_passwords(struct call *call, json_t *users, void (*then)(struct call *call))
 {
     struct hashing_run *run = allocate(sizeof *run);
-    *run = (struct hashing_run){.job = {.is_urgent = true, .work = work, .done = done},
+    *run = (struct hashing_run){.job = {.rank = JOB_URGENT, .work = work, .done = done},
                                 .call = call,
                                 .users = users,
                                 .then = then};

@@ -54,7 +54,9 @@ static enum login_verdict judge_at_once(const struct user *user, struct bytes pa
     struct checked_password given = fingerprint(password);
     if (is_same(&given, &user->right))
         return LOGIN_ACCEPTED;
-    return user->right.is_set || is_same(&given, &user->wrong) ? LOGIN_REFUSED : LOGIN_PENDING;
+    /* A new guess costs a hash even when the right password is known. Hashes run one at a time, so
+     * more connections get no more answers. */
+    return is_same(&given, &user->wrong) ? LOGIN_REFUSED : LOGIN_PENDING;
 }
 
 static void on_refusal_due(struct timer *timer)
@@ -78,18 +80,22 @@ static enum login_verdict hold_refusal(struct login *login, struct bytes name)
 }
 
 /* Guesses at one user's password delay neither other users nor that user at another address. */
-static bool goes_first(const struct login *login, const struct user *user)
+static enum job_rank rank_of(const struct login *login, const struct user *user)
 {
-    return !user->wrong.is_set || !failed_logins_include(login->broker, login->origin.ip);
+    if (user->right.is_set)
+        return JOB_LAST; /* the password is known to be wrong */
+    return user->wrong.is_set && failed_logins_include(login->broker, login->origin.ip)
+               ? JOB_ORDINARY
+               : JOB_URGENT;
 }
 
-/* A check that went before may have made this one needless, or taken away its urgency. */
+/* A check that went before may have made this one needless, or lowered its rank. */
 static bool begins(struct job *job)
 {
     struct password_check *check = CONTAINER_OF(job, struct password_check, job);
     const struct user *user = user_find(check->broker, check->name);
     if (!check->login || judge_at_once(user, check->password) != LOGIN_PENDING ||
-        (job->is_urgent && !goes_first(check->login, user)))
+        rank_of(check->login, user) > job->rank)
         return false;
     check->hashing = user->hashing;
     bytes_free(check->hash);
@@ -119,9 +125,10 @@ static void done(struct job *job)
     if (job->has_run && user && bytes_equal(user->password_hash, check->hash))
         *(check->matches ? &user->right : &user->wrong) = fingerprint(check->password);
     enum login_verdict verdict = judge_at_once(user, check->password);
-    /* The password has changed meanwhile, or the check has lost its urgency. */
-    if (check->login && verdict == LOGIN_PENDING && (job->has_run || job->is_urgent)) {
-        job->is_urgent = job->has_run && goes_first(check->login, user);
+    /* The password has changed meanwhile, or the check's rank has fallen. */
+    if (check->login && verdict == LOGIN_PENDING &&
+        (job->has_run || rank_of(check->login, user) > job->rank)) {
+        job->rank = rank_of(check->login, user);
         worker_submit(check->broker->worker, job);
         return;
     }
@@ -138,7 +145,7 @@ static void submit_check(struct login *login, const struct user *user, struct by
 {
     login->check = allocate(sizeof *login->check);
     *login->check = (struct password_check){
-        .job = {.is_urgent = goes_first(login, user), .begins = begins, .work = work, .done = done},
+        .job = {.rank = rank_of(login, user), .begins = begins, .work = work, .done = done},
         .broker = login->broker,
         .login = login,
         .name = bytes_copy(user->name),
@@ -169,6 +176,8 @@ void login_cancel(struct login *login)
         timer_cancel(&login->broker->clock, &login->refusal);
     if (!check)
         return;
+    /* Or hanging up would keep a guesser's record clean. */
+    failed_logins_add(check->broker, check->name, login->origin.ip);
     check->login = NULL;
     if (worker_withdraw(&check->job))
         check_free(check);
