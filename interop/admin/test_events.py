@@ -1,14 +1,16 @@
 """amq.rabbitmq.event and the firehose. The keys and headers are those that RabbitMQ 4.2 sends."""
 
+import subprocess
 from types import SimpleNamespace
 
 import pika
 import pytest
 
 from support import api
-from support.accounts import change, url_of
+from support.accounts import add_user, change, url_of
 from support.metrics import metric
 from support.nodes import owner_of, read
+from support.server import BINARY
 from support.waiting import wait_until
 
 EVENTS, TRACE = "amq.rabbitmq.event", "amq.rabbitmq.trace"
@@ -199,6 +201,36 @@ def test_the_firehose(shared_server):
         change(shared_server, "PUT", "vhosts", "traced", tracing=True)
         channel.basic_publish("", "", b"")
         assert keys_of(take(channel, trace, "publish.")) == ["publish." + "x" * 247, "publish."]
+
+
+def test_a_shovel_of_the_firehose_does_not_feed_it_or_show_its_password(shared_server, channel):
+    events = listen(channel, EVENTS, "parameter.set")
+    change(shared_server, "PUT", "vhosts", "fed", tracing=True)
+    user = add_user(shared_server, vhost="fed", password="hunter5")
+    with connect(shared_server, "fed") as connection:
+        fed = connection.channel()
+        trace = listen(fed, TRACE, "#")
+        listen(fed, TRACE, "#", queue="copies")
+        fed.queue_declare("kept", durable=True)
+        change(shared_server, "PUT", "parameters", "shovel", "fed", "keep", value={
+            "src-uri": f"amqp://{user}:hunter5@/fed", "src-queue": "copies",
+            "dest-uri": "amqp:///fed", "dest-queue": "kept"})
+        for exchange in ("amq.topic", "amq.direct"):
+            fed.basic_publish(exchange, "", b"")
+            assert take(fed, "kept", "kept")[0].headers["exchange_name"] == exchange
+        assert keys_of(take(fed, trace, "publish.amq.direct")) == ["publish.amq.topic", "publish.amq.direct"]
+    change(shared_server, "DELETE", "vhosts", "fed")
+    (event,) = take(channel, events, "parameter.set")
+    assert event.headers["value"]["src-queue"] == "copies" and "hunter" not in repr(event)
+
+
+def test_the_command_turns_tracing_on_and_off(shared_server):
+    def run(*words):
+        return subprocess.run([BINARY, "vhost", *words, "--url", shared_server.http_url], capture_output=True)
+    for word, wanted in [("trace-on", True), ("trace-off", False)]:
+        assert run(word, "/").returncode == 0
+        assert read(shared_server, "vhosts/%2f")["tracing"] is wanted
+    assert run("trace-on", "missing").returncode == 1
 
 
 def test_copies_are_dropped_before_they_block_publishers_and_alarms_get_through(make_server):

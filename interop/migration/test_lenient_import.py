@@ -23,7 +23,7 @@ from support.program import run
     ("exchanges", {"name": "x", "type": "direct", "arguments": {"alternate-exchange": None}}, "dropped"),
     ("bindings", binding("events", "orders", routing_key=None), ""),
     ("bindings", binding("", "orders", routing_key="other"), "left out"),
-    ("bindings", binding("amq.rabbitmq.log", "orders"), "receives nothing"),
+    ("bindings", binding("amq.rabbitmq.log", "orders"), "left out"),
     ("policies", {"name": "p", "pattern": r"[\w-.]", "definition": {"expires": 10**12}}, "ten years"),
     ("policies", {"name": "p", "pattern": "", "priority": 1.5, "definition": {"expires": 1}}, "fraction"),
     ("vhosts", {"name": "v", "metadata": {"default_queue_type": ""}}, ""),

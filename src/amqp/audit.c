@@ -21,6 +21,11 @@ static json_t *host_of(const char *address)
                         read_u16(parts + 10), read_u16(parts + 12), read_u16(parts + 14));
 }
 
+static const char *type_of(const struct connection *connection)
+{
+    return connection->peer.is_in_process ? "direct" : "network";
+}
+
 static json_t *describe_peer(const struct connection *connection)
 {
     const struct peer *peer = &connection->peer;
@@ -39,7 +44,7 @@ void audit_login(const struct connection *connection, bool is_accepted)
     json_t *headers = describe_peer(connection);
     json_object_update_new(headers, json_pack("{s:o, s:s, s:s, s:s*}", "name",
                                               event_text(connection->user_name), "connection_name",
-                                              name, "connection_type", "network", "error",
+                                              name, "connection_type", type_of(connection), "error",
                                               is_accepted ? NULL : "invalid credentials"));
     event_publish(broker,
                   is_accepted ? "user.authentication.success" : "user.authentication.failure",
@@ -57,7 +62,7 @@ void audit_connection(const struct connection *connection, const char *key)
     json_object_update_new(
         headers,
         json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:i, s:i, s:i, s:i, s:I, s:o}", "name", name,
-                  "pid", name, "type", "network", "node", broker->node_name, "user",
+                  "pid", name, "type", type_of(connection), "node", broker->node_name, "user",
                   event_text(connection->user_name), "vhost",
                   event_text(connection->client.vhost->name), "port",
                   peer_port_of(connection->peer.our_name), "channel_max", connection->channel_max,

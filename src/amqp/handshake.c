@@ -252,6 +252,7 @@ struct outcome handshake_open(struct connection *connection)
         return refuse(REPLY_CONNECTION_FORCED, OUTAGE_REASON);
     TRY(admission_check_connection(vhost, user));
     client_open(&connection->client, &connection_events, vhost, user);
+    connection->client.is_in_process = connection->peer.is_in_process;
     admission_count(&connection->client);
     server->open_connections++;
     server->broker->ever.connections++;

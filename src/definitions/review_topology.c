@@ -293,7 +293,8 @@ void review_binding(struct finding *finding)
         else
             leave_out(finding, VERDICT_DIFFERS, "the default exchange takes no bindings");
     } else if (is_in_default_vhost_only(json_bytes(finding->item, "vhost"), source)) {
-        leave_out(finding, VERDICT_DIFFERS, "only the default vhost has its source");
+        leave_out(finding, VERDICT_DIFFERS,
+                  "only the vhost that --default-vhost names has its source");
     } else if (require_known(finding, KIND_EXCHANGE, "source") &&
                require_known(finding, kind, "destination")) {
         check_with_source(finding);

@@ -131,8 +131,10 @@ static void pass_input(struct local_transport *local, struct evbuffer *input)
     size_t size = (size_t)lesser((int64_t)evbuffer_get_length(input), CHUNK);
     uint8_t *copy = allocate(size);
     evbuffer_remove(input, copy, size);
-    if (local->connection)
+    if (local->connection) {
+        connection_count_bytes(local->connection, TRAFFIC_SENT_BYTES, size);
         connection_output_drained(local->connection);
+    }
     wake(local);
     local->user.received(local->user.context, bytes_at(copy, size));
     free(copy);
@@ -172,6 +174,7 @@ static void write_output(struct transport *transport, struct evbuffer *output)
         if (local->relay) {
             evbuffer_remove_buffer(output, local->relay->output, size);
         } else {
+            connection_count_bytes(local->connection, TRAFFIC_RECEIVED_BYTES, size);
             connection_receive(local->connection,
                                bytes_at(evbuffer_pullup(output, (ssize_t)size), size));
             evbuffer_drain(output, size);

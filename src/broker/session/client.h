@@ -51,11 +51,12 @@ struct client {
     struct {
         uint64_t turn;
         size_t count;
-    } enqueued;       /* its messages that queues in memory got in that loop turn */
-    unsigned blocked; /* of enum block_cause */
-    bool is_counted;  /* admission.h */
-    bool is_import;   /* its queues were checked against the vhost's limit as a whole */
-    bool congested;   /* it has enough to read for now */
+    } enqueued;         /* its messages that queues in memory got in that loop turn */
+    unsigned blocked;   /* of enum block_cause */
+    bool is_counted;    /* admission.h */
+    bool is_import;     /* its queues were checked against the vhost's limit as a whole */
+    bool is_in_process; /* a shovel or a federation link */
+    bool congested;     /* it has enough to read for now */
 };
 
 void client_open(struct client *client, const struct client_events *events, struct vhost *vhost,

@@ -79,6 +79,25 @@ static void trace(const struct session *session, const struct message *message, 
     buffer_free(headers);
 }
 
+struct message *firehose_recognize(const struct session *session, struct message *message)
+{
+    struct envelope envelope = message_envelope(message);
+    struct properties properties;
+    properties_parse(envelope.properties, &properties);
+    struct bytes headers = properties_get(&properties, PROPERTY_HEADERS);
+    struct field field;
+    if (!session->client->is_in_process || !table_find(headers, "exchange_name", &field) ||
+        !table_find(headers, "routing_keys", &field) || !table_find(headers, "properties", &field))
+        return message_retain(message);
+    struct buffer notes = {0};
+    buffer_add(&notes, envelope.notes);
+    table_add_boolean(&notes, NOTE_TRACE, true);
+    envelope.notes = buffer_bytes(&notes);
+    struct message *marked = message_rewrap(message, envelope, &properties);
+    buffer_free(&notes);
+    return marked;
+}
+
 void firehose_publish(const struct session *session, const struct message *message,
                       const struct route *route)
 {

@@ -194,15 +194,26 @@ static void count_publish(struct session *session, struct exchange *exchange,
         session->broker->ever.traffic[TRAFFIC_ROUTE] += route->count;
 }
 
-static struct outcome send_or_stage(struct session *session, struct exchange *exchange,
-                                    struct route *route, struct message *message, bool mandatory)
+static struct outcome send_and_count(struct session *session, struct exchange *exchange,
+                                     struct route *route, struct message *message, bool mandatory)
 {
     TRY(session->tx.enabled ? tx_stage(session, route, message, mandatory)
                             : send_now(session, route, message, mandatory));
     count_publish(session, exchange, route, mandatory);
-    if (session->client->vhost->is_traced)
-        firehose_publish(session, message, route);
     return DONE;
+}
+
+static struct outcome send_or_stage(struct session *session, struct exchange *exchange,
+                                    struct route *route, struct message *message, bool mandatory)
+{
+    if (!session->client->vhost->is_traced)
+        return send_and_count(session, exchange, route, message, mandatory);
+    message = firehose_recognize(session, message);
+    struct outcome outcome = send_and_count(session, exchange, route, message, mandatory);
+    if (!outcome.code)
+        firehose_publish(session, message, route);
+    message_release(message);
+    return outcome;
 }
 
 /* A query is answered at once in a transaction too. */
