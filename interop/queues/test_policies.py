@@ -52,10 +52,13 @@ def test_a_change_needs_a_login(shared_server, login):
     (VALID | {"priority": "1"}, "priority"),
     (VALID | {"apply-to": "bindings"}, "apply-to"),
     (VALID | {"definition": {}}, "definition"),
+    (VALID | {"definition": {"federation-upstream-pattern": "("}}, "regular expression"),
+    (VALID | {"definition": {"federation-upstream": "a", "federation-upstream-set": "all"}}, "together"),
     *((VALID | {"definition": {key: value}}, key) for key, value in [
         ("max-length", -1), ("max-length", "1"), ("message-ttl", 1.5), ("expires", 0),
         ("overflow", "drop-tail"), ("dead-letter-exchange", 1), ("dead-letter-routing-key", "k" * 256),
-        ("federation-upstream-set", "all"), ("ha-params", 1e300), ("ha-params", [1e300])]),
+        ("federation-upstream-set", 1), ("federation-upstream-pattern", 1), ("no-such-key", 1),
+        ("ha-params", 1e300), ("ha-params", [1e300])]),
 ])
 def test_an_invalid_policy_is_refused_with_its_cause(shared_server, body, cause):
     status, reply = api.call(shared_server, "PUT", PATH + "invalid", body)

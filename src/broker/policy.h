@@ -6,6 +6,11 @@
 #include "base/pattern.h"
 #include "broker/arguments.h"
 
+/* The keys that federate a queue or exchange. A policy has at most one. */
+#define UPSTREAM_KEY "federation-upstream"
+#define UPSTREAM_SET_KEY "federation-upstream-set"
+#define UPSTREAM_PATTERN_KEY "federation-upstream-pattern"
+
 struct policy {
     struct list link;
     struct bytes name;

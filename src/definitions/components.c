@@ -7,6 +7,7 @@
 #include "broker/limit.h"
 #include "broker/topology/operator_policy.h"
 #include "definitions/shovel_check.h"
+#include "definitions/upstream_check.h"
 
 enum { VALUE_DEPTH_MAX = 32 };
 
@@ -29,6 +30,8 @@ static bool check_operator_policy(json_t *parameter, const struct user *author,
 static const struct component components[] = {
     {OPERATOR_POLICY_COMPONENT, TAG_ADMINISTRATOR, check_operator_policy, NULL},
     {SHOVEL_COMPONENT, TAG_POLICYMAKER, shovel_check, shovel_without_secrets},
+    {UPSTREAM_COMPONENT, TAG_POLICYMAKER, upstream_check, upstream_without_secrets},
+    {UPSTREAM_SET_COMPONENT, TAG_POLICYMAKER, upstream_set_check, NULL},
     {VHOST_LIMITS_COMPONENT, TAG_ADMINISTRATOR, check_vhost_limits, NULL},
 };
 

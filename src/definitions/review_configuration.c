@@ -7,9 +7,6 @@
 #include "definitions/components.h"
 #include "definitions/portable.h"
 
-#define NO_FEDERATION                                                                              \
-    "federation is not supported; pgque-amqp bridge follows an exchange or a queue"
-
 static bool passes(struct finding *finding, bool (*check)(json_t *item, struct problem *problem))
 {
     struct problem problem;
@@ -92,11 +89,6 @@ void review_policy(struct finding *finding)
 {
     portable_restore_policy(finding->item);
     json_t *definition = json_object_get(finding->item, "definition");
-    if (json_object_get(definition, "federation-upstream") ||
-        json_object_get(definition, "federation-upstream-set")) {
-        finding_note(finding, VERDICT_BLOCKS, NO_FEDERATION);
-        return;
-    }
     if (!require_name(finding, "name", false) || !passes(finding, policy_check))
         return;
     for (void *at = json_object_iter(definition); at; at = json_object_iter_next(definition, at))

@@ -1,6 +1,7 @@
 #include "definitions/review_topology.h"
 
 #include "broker/exchange/check.h"
+#include "broker/exchange/hops.h"
 #include "broker/exchange/type_table.h"
 #include "broker/ignored_arguments.h"
 #include "broker/queue/argument_table.h"
@@ -223,6 +224,10 @@ void review_queue(struct finding *finding)
         if (bytes_start_with(bytes_of_text(json_object_iter_key(at)), BYTES("x-")) &&
             !argument_has_effect(argument_named(json_object_iter_key(at))))
             finding_note(finding, VERDICT_DIFFERS, "%s has no effect", json_object_iter_key(at));
+    if (bytes_are(json_bytes(arguments, PURPOSE_ARGUMENT), "federation"))
+        finding_note(finding, VERDICT_WORKS,
+                     "it belongs to a downstream broker's federation link, and fills until that "
+                     "has this server as its upstream");
     note_missing_exchange(finding, json_object_get(arguments, "x-dead-letter-exchange"));
 }
 

@@ -13,6 +13,7 @@
 #include "broker/vhost.h"
 #include "cluster/cluster.h"
 #include "server/definitions_loader.h"
+#include "federation/federation.h"
 #include "server/loop.h"
 #include "server/ports.h"
 #include "server/postgres/private_postgres.h"
@@ -337,6 +338,7 @@ static void init_server(struct server *server, const struct server_settings *set
     shovels_init(&server->shovels, &server->supervisor);
     server->api.shovels = &server->shovels;
     listener_links(server->ports.listener)->holds_clients = true;
+    federation_create(&server->supervisor, &server->api.federation);
 }
 
 static void free_server(struct server *server)

@@ -6,6 +6,7 @@
 #define STARTING_REASON "the server is starting"
 
 struct amqp_server;
+struct federation;
 struct forwarder;
 struct imports;
 struct node;
@@ -22,4 +23,5 @@ struct api {
     struct shovels *shovels;
     struct scheduler *scheduler;
     bool is_starting; /* it waits for its database or loads definitions, and serves no client */
+    struct federation *federation; /* NULL once the server is stopping */
 };

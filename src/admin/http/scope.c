@@ -16,6 +16,8 @@ static const struct {
     {"/api/consumers", SCOPE_GATHER},
     {"/api/definitions/", SCOPE_HERE},
     {"/api/exchanges", SCOPE_GATHER},
+    {"/api/federation-links", SCOPE_GATHER},
+    {"/api/federation-links/state/down", SCOPE_GATHER},
     {"/api/nodes", SCOPE_GATHER},
     {"/api/nodes/", SCOPE_ANY},
     {"/api/operator-policies/", SCOPE_HERE},

@@ -13,6 +13,7 @@
 #include "broker/exchange/exchange.h"
 #include "broker/vhost.h"
 #include "codec/json.h"
+#include "federation/federation.h"
 
 #define MESSAGES "rabbitmq_global_messages_"
 
@@ -155,6 +156,22 @@ static void expose_turns(FILE *out, const struct turn_times *turns)
            turn_times_longest_recent(turns));
 }
 
+static void count_link(void *counts, struct federation_link *link)
+{
+    ((size_t *)counts)[link->report.status]++;
+}
+
+static void expose_federation_links(FILE *out, const struct federation *federation)
+{
+    const char *name = "rabbitmq_federation_links";
+    size_t counts[LINK_STATUS_COUNT] = {0};
+    federation_visit_links(federation, count_link, counts);
+    expose_family(out, name);
+    for (size_t i = 0; i < LINK_STATUS_COUNT; i++)
+        expose_sample(out, name, json_pack("{s:s}", "status", link_status_names[i]),
+                      (double)counts[i]);
+}
+
 static void expose_queue_sums(FILE *out, const struct totals *totals)
 {
     const json_int_t sums[QUEUE_FAMILIES] = {totals->ready, totals->unacked,
@@ -188,6 +205,7 @@ static void reply(struct call *call, bool is_per_object, struct buffer *reports)
     expose_totals(out, call, &totals);
     expose_turns(out, call->api->node->turns);
     expose_shovels(out, call, is_per_object);
+    expose_federation_links(out, call->api->federation);
     if (!is_per_object)
         expose_queue_sums(out, &totals);
     if (reports) {

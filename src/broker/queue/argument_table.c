@@ -1,6 +1,7 @@
 #include "broker/queue/argument_table.h"
 
 #include "base/memory.h"
+#include "broker/policy.h"
 #include "broker/queue/back_off.h"
 #include "broker/storage.h"
 
@@ -84,6 +85,9 @@ const struct argument_spec argument_specs[] = {
     {ARGUMENT("internal-purpose"), FOR_QUEUES, 0, ANY},
 
     {POLICY("alternate-exchange"), FOR_EXCHANGES | FOR_QUEUES, 0, SHORT_STRING},
+    {POLICY(UPSTREAM_KEY), FOR_EXCHANGES | FOR_QUEUES, 0, SHORT_STRING},
+    {POLICY(UPSTREAM_SET_KEY), FOR_EXCHANGES | FOR_QUEUES, 0, SHORT_STRING},
+    {POLICY(UPSTREAM_PATTERN_KEY), FOR_EXCHANGES | FOR_QUEUES, 0, ANY}, /* policy_check.c */
     {POLICY("queue-master-locator"), CLASSIC, NO_EFFECT, ANY},
     {POLICY("target-group-size"), QUORUM, NO_EFFECT, ANY},
     {POLICY("consumer-disconnected-timeout"), FOR_QUEUES, NO_EFFECT | UNKNOWN_TO_RABBITMQ, ANY},

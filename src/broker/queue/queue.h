@@ -29,7 +29,7 @@ struct dead_letters {
 };
 
 /* Of a stream: broker/stream/. */
-struct stream {
+struct stream_state {
     struct stream_bounds bounds;
     struct ring pages;   /* struct stream_page *, by offset. No two overlap */
     struct list fetches; /* reads that are under way */
@@ -117,7 +117,7 @@ struct queue {
     struct stored_queue *stored; /* the store's own */
     enum read_state read_state;
     struct sharing sharing;
-    struct stream stream;
+    struct stream_state stream;
     uint64_t last_ticket;  /* of the latest change to it */
     uint64_t subject;      /* of its changes */
     uint32_t slow_changes; /* that are not complete */

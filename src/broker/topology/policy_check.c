@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/pattern.h"
+#include "broker/policy.h"
 #include "broker/queue/argument_table.h"
 #include "broker/queue/interval.h"
 #include "broker/queue/type_table.h"
@@ -80,6 +81,24 @@ static bool check_back_off(const json_t *definition, struct problem *problem)
     return true;
 }
 
+static bool check_federation(const json_t *definition, struct problem *problem)
+{
+    const json_t *text = json_object_get(definition, UPSTREAM_PATTERN_KEY);
+    int count = !!text + !!json_object_get(definition, UPSTREAM_KEY) +
+                !!json_object_get(definition, UPSTREAM_SET_KEY);
+    if (count > 1)
+        return problem_set(problem, "cannot specify " UPSTREAM_KEY ", " UPSTREAM_SET_KEY
+                                    " or " UPSTREAM_PATTERN_KEY " together");
+    if (!text)
+        return true;
+    if (!json_is_string(text))
+        return problem_set(problem, UPSTREAM_PATTERN_KEY " must be a string");
+    struct pattern *pattern = pattern_compile(json_text(text), problem);
+    bool compiles = pattern != NULL;
+    pattern_free(pattern);
+    return compiles;
+}
+
 bool policy_check(json_t *policy, struct problem *problem)
 {
     json_t *defaults = json_pack("{s:i, s:s}", "priority", 0, "apply-to", "all");
@@ -95,5 +114,6 @@ bool policy_check(json_t *policy, struct problem *problem)
     bool compiles = pattern != NULL;
     pattern_free(pattern);
     json_t *definition = json_object_get(policy, "definition");
-    return compiles && check_definition(definition, problem) && check_back_off(definition, problem);
+    return compiles && check_definition(definition, problem) &&
+           check_back_off(definition, problem) && check_federation(definition, problem);
 }
