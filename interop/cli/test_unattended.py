@@ -103,6 +103,13 @@ def test_servers_that_start_together_load_a_folder_before_they_answer_clients(ma
     assert names(servers[0], "queues") == ["orders"] * len(vhosts)
 
 
+def test_a_first_user_with_a_password_is_created_beside_the_definitions(make_server, tmp_path):
+    (path := tmp_path / "app.json").write_text(json.dumps({"users": [ZOE | {"name": "app"}]}))
+    environment = {"RABBITMQ_DEFAULT_USER": "zoë", "RABBITMQ_DEFAULT_PASS": PASSWORD}
+    server = make_server("--load-definitions", str(path), environment=environment).start()
+    assert (names(server, "users"), names(server, "vhosts")) == (["app", "zoë"], ["/"])
+
+
 def test_bad_definitions_stop_the_start(database, tmp_path):
     path = tmp_path / "bad.json"
     arguments = serve(database.conninfo, "--load-definitions", path)

@@ -102,9 +102,9 @@ static bool serve(const struct server_settings *settings, struct problem *proble
     if (!server_check(settings, problem))
         return false;
     variables_warn_of_unknown();
-    if (settings->definitions && first_user_is_chosen(&settings->first_user))
-        log_warning("with --load-definitions no default user or vhost is created; list them in the "
-                    "definitions");
+    if (settings->first_user.is_left_out && first_user_is_chosen(&settings->first_user))
+        log_warning("with --load-definitions no default user or vhost is created; give "
+                    "--default-pass, or list them in the definitions");
     return server_run(settings, problem);
 }
 

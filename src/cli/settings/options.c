@@ -93,7 +93,7 @@ bool options_complete(struct options *options, struct problem *problem)
 {
     struct server_settings *settings = &options->server;
     choose_versions(&settings->amqp);
-    settings->first_user.is_left_out = options->definitions_path != NULL;
+    settings->first_user.is_left_out = options->definitions_path && !settings->first_user.password;
     return check_ports(settings, problem) && check_mechanisms(settings, problem) &&
            choose_transaction_size(&settings->limits, problem) && choose_storage(settings, problem);
 }
