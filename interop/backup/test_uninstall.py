@@ -7,7 +7,7 @@ import pytest
 from psycopg2.extensions import make_dsn
 
 from support import program, release
-from support.accounts import add_user, change
+from support.accounts import add_user, change, change
 from support.cluster import Cluster
 from support.dumps import dump, restored
 from support.modes import consumers
@@ -78,6 +78,8 @@ def test_it_says_what_is_lost_and_changes_nothing_before_a_yes(server, database,
     t.send(t.exchange("x-delayed-message", arguments={"x-delayed-type": "fanout"}), "", "d",
            headers={"x-delay": 10**8})
     add_user(server, "alice")
+    change(server, "PUT", "vhost-limits", "/", "max-queues", value=9)
+    change(server, "PUT", "operator-policies", "/", "o", pattern="^none$", definition={"max-length": 1})
     t.conn.close()
     assert "in use by a running" in program.refusal(1, "uninstall", "--database", database.conninfo, "--yes")
     server.stop()
@@ -92,7 +94,8 @@ def test_it_says_what_is_lost_and_changes_nothing_before_a_yes(server, database,
         assert set(map(str.strip, done.stdout.splitlines())) >= {
             "orders in vhost / (messages: 3)", "jobs in vhost / (messages: 1)",
             "odd␀\\x1b' \"name in vhost / (messages: 0)", "orders (dead letters: 1, retries: 0)",
-            "audit on orders (unread: 1)", "delayed messages: 1", "users: alice, guest", "vhosts: /"}
+            "audit on orders (unread: 1)", "delayed messages: 1", "users: alice, guest", "vhosts: /",
+            "parameters: 2", "global parameters: 1"}
     assert contents(database) == before
 
     assert uninstall(database.conninfo, stdin="y\n").returncode == 0

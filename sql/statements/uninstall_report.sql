@@ -169,6 +169,20 @@ from pgque.queue join (
 where queue_id not in (select unnest(current_setting('pgque_amqp.created')::integer[]))
 order by queue_name;
 
+-- An older schema lacks these tables, so no plain query can name them.
+-- name: uninstall_count_parameters
+do $$
+declare
+    lines text[] := '{}';
+begin
+    if to_regclass('pgque_amqp.parameter') is not null then
+        lines := array['parameters: ' || (select count(*) from pgque_amqp.parameter),
+                       'global parameters: ' || (select count(*) from pgque_amqp.global_parameter)];
+    end if;
+    perform set_config('pgque_amqp.parameter_lines', lines::text, false);
+end
+$$;
+
 -- name: uninstall_lost_definitions
 select format('%s: %s', kind, coalesce(what, 'none')) from (values
     ('delayed messages', (select count(*)::text from pgque_amqp.delayed)),
@@ -176,7 +190,9 @@ select format('%s: %s', kind, coalesce(what, 'none')) from (values
     ('users', (select string_agg(name, ', ' order by name) from pgque_amqp.account)),
     ('exchanges', (select count(*)::text from pgque_amqp.exchange)),
     ('bindings', (select count(*)::text from pgque_amqp.binding)),
-    ('policies', (select count(*)::text from pgque_amqp.policy))) as line (kind, what);
+    ('policies', (select count(*)::text from pgque_amqp.policy))) as line (kind, what)
+union all
+select unnest(current_setting('pgque_amqp.parameter_lines')::text[]);
 
 -- name: uninstall_own_databases
 select pgque_amqp.to_text(name), database from pgque_amqp.vhost where database is not null order by name;

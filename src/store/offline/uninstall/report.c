@@ -85,7 +85,8 @@ static bool print_messages(const struct report *report)
 
 static bool print_schema(const struct report *report)
 {
-    return print_section(report, "Lost with schema pgque_amqp:", "uninstall_lost_definitions") &&
+    return blocking_run(report->session, "uninstall_count_parameters", NULL, report->problem) &&
+           print_section(report, "Lost with schema pgque_amqp:", "uninstall_lost_definitions") &&
            print_rows(report->out, "Functions that stay, but name pgque_amqp and so will fail:",
                       uninstall_callers("pgque_amqp", report->session, report->problem)) &&
            print_own_databases(report) &&
