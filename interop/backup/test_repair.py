@@ -6,9 +6,12 @@ from contextlib import contextmanager
 import pytest
 from psycopg2.extensions import make_dsn
 
+from support import api
+from support.accounts import change
 from support.cluster import Cluster
 from support.database import Queries, Template
 from support.dumps import client, copy_roles, dump, next_txid, pass_txid, restore, restored, subscribed
+from support.nodes import read
 from support.program import refusal, run
 from support.server import BINARY, Server
 from support.subscriber import Subscriber, rotate_every
@@ -45,9 +48,23 @@ def source(template, behind):
             t.ch.ack(first)
             t.ch.ack(third)
             t.reaches("orders", 2)
+            database.settings = set_parameters(t.server)
         database.execute("select pgque.send('orders', 'by SQL'), pgque.send('other', 'unread')")
         database.archive = dump(database)
         yield database
+
+
+def settings_of(server):
+    return [read(server, path) for path in ("parameters", "global-parameters", "cluster-name", "user-limits")]
+
+
+def set_parameters(server):
+    change(server, "PUT", "operator-policies", "/", "bound", pattern="^orders$", definition={"max-length": 1000})
+    change(server, "PUT", "vhost-limits", "/", "max-queues", value=50)
+    change(server, "PUT", "user-limits", "guest", "max-channels", value=60)
+    change(server, "PUT", "global-parameters", "g", value={"é": [1, None]})
+    change(server, "POST", "vhosts", "/", "deletion", "protection")
+    return settings_of(server)
 
 
 @pytest.fixture
@@ -113,6 +130,14 @@ def test_a_copy_is_refused_until_it_is_repaired_and_then_has_what_was_sent_to_it
     assert "nothing to repair" in repair(copy)
     check_whole(copy, *sent)
     assert "nothing to repair" in repair(copy)
+
+
+def test_parameters_limits_and_protection_are_in_force_after_a_repair(source, copy):
+    repair(copy)
+    with served(copy) as t:
+        assert settings_of(t.server) == source.settings
+        assert read(t.server, "queues/%2f/orders")["effective_policy_definition"] == {"max-length": 1000}
+        assert api.call(t.server, "DELETE", "/api/vhosts/%2f")[0] == 412
 
 
 def test_a_dry_run_changes_nothing(copy):
