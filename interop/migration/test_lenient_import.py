@@ -11,6 +11,11 @@ from support import accounts, api
 from support.program import run
 
 
+def operator_policy(**fields):
+    value = {"pattern": "", "priority": 0, "apply-to": "queues", "definition": {"max-length": 1}} | fields
+    return {"component": "operator_policy", "name": "o", "value": value}
+
+
 @pytest.mark.parametrize("kind, item, note", [
     ("queues", {"name": "orders"}, "the first counts"),
     ("queues", {"name": "a\r\nb"}, "line breaks"),
@@ -26,6 +31,11 @@ from support.program import run
     ("bindings", binding("amq.rabbitmq.log", "orders"), "left out"),
     ("policies", {"name": "p", "pattern": r"[\w-.]", "definition": {"expires": 10**12}}, "ten years"),
     ("policies", {"name": "p", "pattern": "", "priority": 1.5, "definition": {"expires": 1}}, "fraction"),
+    ("parameters", operator_policy(definition={"message-ttl": 10**13}), "ten years"),
+    ("parameters", operator_policy(priority=1.5), "fraction"),
+    ("parameters", operator_policy(definition={"ha-mode": "all"}), "no effect"),
+    ("global_parameters", {"name": "g"}, "left out"),
+    ("vhosts", {"name": "v", "limits": {"max-exchanges": 1}}, "limits are dropped"),
     ("vhosts", {"name": "v", "metadata": {"default_queue_type": ""}}, ""),
     ("users", {"name": "u", "password_hash": "eHh4eHh4", "hashing_algorithm": "SHA256"}, "no password logs in"),
 ])
@@ -34,6 +44,11 @@ def test_check_accepts_what_rabbitmq_does(kind, item, note):
     status, findings = check(shop(**{kind: [item]}))
     (added,) = (each for each in findings if each not in before)
     assert status == 0 and note in added["note"]
+
+
+def test_a_policy_is_no_parameter_as_on_rabbitmq():
+    status, findings = check(shop(parameters=[operator_policy() | {"component": "policy"}]))
+    assert status == 1 and list(with_verdict(findings, "blocks")) == [("parameter", "o")]
 
 
 def test_an_unknown_section_is_passed_over():

@@ -7,6 +7,7 @@
 #include "broker/auth/password.h"
 #include "broker/queue/argument_table.h"
 #include "broker/queue/type_table.h"
+#include "broker/topology/operator_policy.h"
 
 static void remove_characters(json_t *item, const char *key, const char *unwanted)
 {
@@ -54,6 +55,9 @@ static void read_vhost(struct finding *finding)
                          json_string_value(given));
         json_decref(given);
     }
+    /* Those that are fit have become a parameter by now. */
+    if (json_object_del(finding->item, "limits") == 0)
+        finding_note(finding, VERDICT_DIFFERS, "its limits are dropped: they are not valid");
 }
 
 /* Before 3.6 all hashes were MD5, and no file says so. */
@@ -140,17 +144,17 @@ static void read_binding(struct finding *finding)
         json_object_del(finding->item, "routing_key");
 }
 
-static void read_policy(struct finding *finding)
+static void cut_numbers(struct finding *finding, json_t *policy)
 {
-    const json_t *priority = json_object_get(finding->item, "priority");
+    const json_t *priority = json_object_get(policy, "priority");
     double number = json_real_value(priority);
     if (json_is_real(priority) && number > INT32_MIN && number < INT32_MAX) {
-        json_object_set_new(finding->item, "priority", json_integer((json_int_t)number));
+        json_object_set_new(policy, "priority", json_integer((json_int_t)number));
         if (number != (double)(json_int_t)number)
             finding_note(finding, VERDICT_DIFFERS, "its priority loses its fraction");
     }
     static const char *const times[] = {"message-ttl", "expires"};
-    json_t *definition = json_object_get(finding->item, "definition");
+    json_t *definition = json_object_get(policy, "definition");
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         if (json_number_at(definition, times[i]) > MAX_TTL) {
             json_object_set_new(definition, times[i], json_integer(MAX_TTL));
@@ -159,11 +163,24 @@ static void read_policy(struct finding *finding)
     }
 }
 
+static void read_policy(struct finding *finding)
+{
+    cut_numbers(finding, finding->item);
+}
+
+static void read_parameter(struct finding *finding)
+{
+    if (bytes_are(json_bytes(finding->item, "component"), OPERATOR_POLICY_COMPONENT))
+        cut_numbers(finding, json_object_get(finding->item, "value"));
+}
+
 void lenient_read(enum kind kind, struct finding *finding)
 {
     static void (*const readers[KIND_COUNT])(struct finding * finding) = {
-        [KIND_VHOST] = read_vhost, [KIND_USER] = read_user,       [KIND_EXCHANGE] = read_exchange,
-        [KIND_QUEUE] = read_queue, [KIND_BINDING] = read_binding, [KIND_POLICY] = read_policy,
+        [KIND_VHOST] = read_vhost,         [KIND_USER] = read_user,
+        [KIND_EXCHANGE] = read_exchange,   [KIND_QUEUE] = read_queue,
+        [KIND_BINDING] = read_binding,     [KIND_POLICY] = read_policy,
+        [KIND_PARAMETER] = read_parameter,
     };
     if (readers[kind])
         readers[kind](finding);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "broker/auth/access_check.h"
 #include "broker/queue/argument_table.h"
+#include "broker/topology/operator_policy.h"
 #include "broker/topology/policy_check.h"
 #include "definitions/components.h"
 #include "definitions/portable.h"
@@ -63,8 +64,17 @@ void review_global_parameter(struct finding *finding)
 {
     if (bytes_start_with(json_bytes(finding->item, "name"), BYTES("mqtt_")))
         finding_note(finding, VERDICT_BLOCKS, "MQTT is not supported, only AMQP 0-9-1");
-    else
+    else if (json_object_get(finding->item, "value"))
         passes(finding, global_parameter_check);
+    else
+        finding->is_left_out = finding_note(finding, VERDICT_DIFFERS, "left out: it has no value");
+}
+
+static void note_keys_without_effect(struct finding *finding, json_t *definition)
+{
+    for (void *at = json_object_iter(definition); at; at = json_object_iter_next(definition, at))
+        if (!argument_has_effect(policy_key_named(json_object_iter_key(at))))
+            finding_note(finding, VERDICT_DIFFERS, "%s has no effect", json_object_iter_key(at));
 }
 
 /* A note never quotes a parameter's value, whose URIs hold passwords. */
@@ -79,6 +89,9 @@ void review_parameter(struct finding *finding)
     portable_restore_parameter(finding->item);
     if (!parameter_check(finding->item, NULL, &problem))
         finding_note(finding, VERDICT_BLOCKS, "%s", problem.text);
+    else if (bytes_are(json_bytes(finding->item, "component"), OPERATOR_POLICY_COMPONENT))
+        note_keys_without_effect(
+            finding, json_object_get(json_object_get(finding->item, "value"), "definition"));
     const json_t *current = index_find(finding->existing, KIND_PARAMETER, finding->item);
     json_object_del(finding->item, "author");
     if (json_equal(json_object_get(current, "value"), json_object_get(finding->item, "value")))
@@ -91,9 +104,7 @@ void review_policy(struct finding *finding)
     json_t *definition = json_object_get(finding->item, "definition");
     if (!require_name(finding, "name", false) || !passes(finding, policy_check))
         return;
-    for (void *at = json_object_iter(definition); at; at = json_object_iter_next(definition, at))
-        if (!argument_has_effect(policy_key_named(json_object_iter_key(at))))
-            finding_note(finding, VERDICT_DIFFERS, "%s has no effect", json_object_iter_key(at));
+    note_keys_without_effect(finding, definition);
     note_missing_exchange(finding, json_object_get(definition, "dead-letter-exchange"));
     note_missing_exchange(finding, json_object_get(definition, "alternate-exchange"));
 }

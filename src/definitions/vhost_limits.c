@@ -22,6 +22,9 @@ static bool has_limits(const json_t *document, const json_t *vhost)
 
 static void move_limits(json_t *document, json_t *holder, json_t *vhost)
 {
+    struct problem problem;
+    if (!limits_check(holder, "limits", vhost_limit_names, &problem))
+        return;
     json_t *limits = json_object_get(holder, "limits");
     if (json_object_size(limits) && !has_limits(document, vhost)) {
         json_t *parameters = items_of(document, KIND_PARAMETER);

@@ -4,7 +4,8 @@
 #include "definitions/finding.h"
 
 /* An export may give them as `limits`, on a vhost or, if it is of one vhost, at its top. This
- * removes those, and adds the parameter that stands for each, unless the document has that too. */
+ * removes those that are valid, and adds the parameter that stands for each, unless the document
+ * has that too. */
 void vhost_limits_to_parameters(json_t *document);
 
 /* Whether the queues that are to be added fit under the max-queues that the server holds. A vhost
