@@ -7,7 +7,8 @@ from harness import Fixture
 from support import accounts, dumps, program
 from support.cluster import Cluster
 from support.database import Template
-from support.offsets import declare, read_all, rotate_from_outside, send_batch
+from support.offsets import declare, read, read_all, rotate_from_outside, send_batch
+from support.origins import copy as copy_offsets, position
 from support.server import Server
 from support.transactions import open_transaction
 
@@ -33,6 +34,7 @@ def fill(database, server, vhost="/"):
     """Returns the stream's name in PgQue."""
     dumps.pass_txid(database, dumps.next_txid(database) + 5000)
     t = client(server, vhost)
+    copy_offsets(t, declare(t, "copied"), [70, 71, 90])
     t.put(declare(t), "0")
     queue = database.value("select pgque_amqp.queue_name(%s, 'log')", vhost)
     send_batch(database, queue, range(1, 1500))
@@ -51,6 +53,8 @@ def check(database, vhost="/", sent_since=()):
         t = client(server.start(), vhost)
         t.put("log", "new")
         assert read_all(t) == list(enumerate([*TEXTS, *sent_since, "new"]))
+        assert position(t, "copied")["copied"] == 91
+        assert read(t, "copied", 3) == [(70, "70"), (71, "71"), (90, "90")]
         assert "are lost" not in server.log
         hang_up(t)
         server.stop()

@@ -115,19 +115,21 @@ begin
         select * from pgque_amqp._span_events(s.pgque_name, in_spans, in_steps, in_times, in_most + 1)),
     verdict as (
         select in_most is null or (select count(*) from event) <= in_most as is_whole),
-    fresh as (
-        select * from (
-            select *, max(source_offset) over (order by step, last_id, txid, id, row_id
-                                               rows between unbounded preceding and 1 preceding) as passed
-            from (select *, max(id) over (partition by txid) as last_id from event
-                  where (select is_whole from verdict)) as whole) as compared
-        where source_offset is null or source_offset > greatest(passed, s.copied_offset - 1)),
+    repeated as (
+        select table_oid, row_id
+        from (select *, max(source_offset) over (order by step, last_id, txid, id, row_id
+                                                 rows between unbounded preceding and 1 preceding) as passed
+              from (select *, max(id) over (partition by txid) as last_id from event
+                    where source_offset is not null) as copied) as compared
+        where source_offset <= greatest(passed, s.copied_offset - 1)),
     ordered as (
         select txid, id, table_oid, row_id, bytes, weight, source_offset, row_number() over w as place,
                greatest(least(max(at) over w, latest), zero) as at,
                sum(least(weight, 131072)::integer) over w as weight_so_far,
                table_oid <> lag(table_oid) over w as changes_table
-        from fresh
+        from (select *, max(id) over (partition by txid) as last_id from event
+              where (select is_whole from verdict)
+                and (source_offset is null or (table_oid, row_id) not in (table repeated))) as whole
         window w as (order by step, last_id, txid, id, row_id rows unbounded preceding)),
     numbered as (
         select *, greatest(max(source_offset - place) over w, s.next_offset - 1) as shift,
@@ -135,11 +137,11 @@ begin
                + count(*) filter (where changes_table) over w as number
         from ordered window w as (order by place rows unbounded preceding)),
     chunk as (
-        select min(place) as place, shift, max(source_offset) as source_offset,
+        select min(place) as place, min(shift) as shift, max(source_offset) as source_offset,
                sum(bytes) as bytes, sum(weight) as weight, max(at) as at,
                count(*) as events, min(table_oid) as table_oid, array_agg(txid) as txids,
                array_agg(id) as ids, array_agg(row_id) as row_ids
-        from (select * from numbered order by number, shift, place) as sorted group by number, shift),
+        from (select *, number + shift as run from numbered order by run, place) as sorted group by run),
     added as (
         insert into pgque_amqp.stream_chunk
         select s.pgque_name, shift + place, s.added_bytes + sum(bytes) over (order by place) - bytes,

@@ -55,10 +55,12 @@ static void wait_for_stream(struct stream_copy *copy, const char *role)
     start_again(copy);
 }
 
+/* A consumer's time-out and a commit that failed may pass, as a lost connection does. */
 static void on_refusal(struct stream_copy *copy, const char *role, const struct reply *reply)
 {
     const char *name = copy->settings.name;
-    if (!reply) {
+    if (!reply || reply_mentions(reply, "delivery acknowledgement") ||
+        reply_mentions(reply, "partial tx")) {
         start_again(copy);
     } else if (reply->code == REPLY_NOT_FOUND) {
         wait_for_stream(copy, role);
@@ -67,9 +69,6 @@ static void on_refusal(struct stream_copy *copy, const char *role, const struct 
                     "stream's name as the routing key",
                     name, PRINT_BYTES(reply->text));
         copy->settings.drops_origin = true;
-        start_again(copy);
-    } else if (reply_mentions(reply, "delivery acknowledgement") ||
-               reply_mentions(reply, "partial tx")) {
         start_again(copy);
     } else {
         FAIL(copy, "stream %s: the %s says %.*s; %s", name, role, PRINT_BYTES(reply->text),
@@ -109,8 +108,8 @@ static void note_arrival(struct stream_copy *copy, int64_t offset)
 {
     if (copy->awaited && offset > copy->awaited && !copy->has_told_of_gap) {
         log_info("stream %s: the source has nothing at offsets %" PRId64 " to %" PRId64
-                    ": they have expired, or were no messages; later gaps are not logged",
-                    copy->settings.name, copy->awaited, offset - 1);
+                 ": they have expired, or were no messages; later gaps are not logged",
+                 copy->settings.name, copy->awaited, offset - 1);
         copy->has_told_of_gap = true;
     }
     copy->awaited = offset + 1;
