@@ -128,6 +128,17 @@ def test_the_configuration_without_its_secrets(shared_server, channel):
     assert "hunter" not in repr(events) and stored not in repr(events)
 
 
+def test_a_queues_policies(shared_server, channel):
+    queue = listen(channel, EVENTS, "queue.policy.*")
+    channel.queue_declare("limited", exclusive=True)
+    for kind, length in [("policies", 9), ("operator-policies", 5)]:
+        change(shared_server, "PUT", kind, "/", "p", pattern="^limited$", definition={"max-length": length})
+    for kind in ("policies", "operator-policies"):
+        change(shared_server, "DELETE", kind, "/", "p")
+    assert [each.headers.get("definition") for each in take(channel, queue, "queue.policy.cleared")] == [
+        {"max-length": 9}, {"max-length": 5}, {"max-length": 5}, None]
+
+
 def test_bindings_survive_an_import_and_a_crash(server):
     bindings = [{"source": source, "vhost": "/", "destination": "audit", "destination_type": "queue",
                  "routing_key": "user.created", "arguments": {}} for source in (EVENTS, "amq.rabbitmq.log", TRACE)]

@@ -95,9 +95,9 @@ json_t *series_labels(const struct series *series, void *object)
         return label_queue(series, object);
     if (series->subject == OF_EXCHANGES || series->subject == OF_VHOSTS)
         return label_exchange(series, object);
-    const struct session *session = series->subject == OF_CHANNELS ? object : NULL;
-    const struct client *client = session ? session->client : object;
-    char *name = session ? session_name(session) : client_name(client);
+    bool is_channel = series->subject == OF_CHANNELS;
+    const struct client *client = is_channel ? ((struct session *)object)->client : object;
+    char *name = is_channel ? session_name(object) : client_name(client);
     json_t *labels =
         json_pack("{s:s, s:o}", "channel", name, "vhost", json_from_bytes(client->vhost->name));
     free(name);

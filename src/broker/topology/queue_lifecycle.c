@@ -51,8 +51,9 @@ void queue_apply_policy(struct queue *queue)
 {
     int64_t expires = queue->settings.expires;
     const struct policy *former = queue->policy;
+    const struct policy *former_of_operator = queue->operator_policy;
     choose_settings(queue);
-    event_queue_policy(queue, former);
+    event_queue_policy(queue, former, former_of_operator);
     if (queue->settings.expires != expires)
         queue_renew_lease(queue);
     queue_tell_store(queue);

@@ -113,13 +113,17 @@ static bool is_same_policy(const struct policy *one, const struct policy *other)
                         : one == other;
 }
 
-void event_queue_policy(const struct queue *queue, const struct policy *former)
+void event_queue_policy(const struct queue *queue, const struct policy *former,
+                        const struct policy *former_of_operator)
 {
-    if (!events_are_wanted(queue->broker) || is_same_policy(queue->policy, former))
+    if (!events_are_wanted(queue->broker) ||
+        (is_same_policy(queue->policy, former) &&
+         is_same_policy(queue->operator_policy, former_of_operator)))
         return;
     json_t *headers = identify_queue(queue);
-    if (queue->policy)
-        json_object_set_new(headers, "definition", json_from_table(queue->policy->definition));
-    event_publish_by(queue->broker, queue->policy ? "queue.policy.updated" : "queue.policy.cleared",
+    bool has_any = queue->policy || queue->operator_policy;
+    if (has_any)
+        json_object_set_new(headers, "definition", json_from_table(queue_policy_settings(queue)));
+    event_publish_by(queue->broker, has_any ? "queue.policy.updated" : "queue.policy.cleared",
                      headers, BY_THE_SERVER);
 }

@@ -10,5 +10,6 @@ void event_target_deleted(struct target *target, struct bytes user);
 void event_binding_created(const struct binding *binding, struct bytes user);
 void event_binding_deleted(const struct binding *binding, struct bytes user);
 
-/* After the queue's policy has been chosen anew. `former` may be NULL. */
-void event_queue_policy(const struct queue *queue, const struct policy *former);
+/* After the queue's policies have been chosen anew. Either former one may be NULL. */
+void event_queue_policy(const struct queue *queue, const struct policy *former,
+                        const struct policy *former_of_operator);
