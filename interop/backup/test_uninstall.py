@@ -7,7 +7,7 @@ import pytest
 from psycopg2.extensions import make_dsn
 
 from support import program, release
-from support.accounts import add_user, change, change
+from support.accounts import add_user, change
 from support.cluster import Cluster
 from support.dumps import dump, restored
 from support.modes import consumers

@@ -70,7 +70,7 @@ def test_check_says_what_differs():
     ("bindings", binding("gone", "orders"), "no exchange 'gone'"),
     ("bindings", binding("amq.other", "orders"), "no exchange 'amq.other'"),
     ("bindings", binding("dead", "orders", arguments={"x-match": "some"}), "x-match"),
-    ("parameters", {"component": "shovel", "name": "s", "value": {"src-uri": f"amqp://a:{SECRET}@b"}}, "shovel"),
+    ("parameters", {"component": "shovel", "name": "s", "value": {"src-uri": f"amqp://a:{SECRET}@b"}}, "src-queue"),
     ("parameters", {"component": "federation-upstream", "name": "f", "value": {}}, "uri"),
     ("parameters", {"component": "operator_policy", "name": "o", "value": {"pattern": ""}}, "definition"),
     ("parameters", {"component": "vhost-limits", "name": "limits", "value": {"max-bytes": 1}}, "no limit"),
