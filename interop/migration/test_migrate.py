@@ -36,7 +36,7 @@ def test_what_was_changed_here_stays_and_the_end_waits(shared_server, server, am
     for user in ("kept", "followed"):
         change(old, "PUT", "users", user, tags="policymaker")
     t.put("dropped", "stranded")
-    t.conn.control.call("connection.close", reply_code=200)
+    t.conn.close()
 
     with Bridge(*urls, "--quiet-for", "1", command="migrate") as second:
         second.says("the target lacks it")

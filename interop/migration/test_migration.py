@@ -63,7 +63,7 @@ class Application:
         def stop():
             stopping.set()
             future.result()
-            t.conn.control.call("connection.close", reply_code=200)
+            t.conn.close()
         return stop
 
     def publish(self, broker):
@@ -151,7 +151,7 @@ def build_estate(old):
     post.send("work", "brief", *map(numbered, range(BATCH)))
     wait_until(lambda: links_run(old), "RabbitMQ's links")
     for t in (main, books, post):
-        t.conn.control.call("connection.close", reply_code=200)
+        t.conn.close()
 
 
 def numbers_in(server, vhost, queue):
@@ -184,6 +184,13 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
                 stop()
             return [shop.consume(broker, queue) for queue in shop.received]
 
+        in_books = {"inbox": set(), "copies": set()}
+
+        def arrives_in_books():
+            for queue, found in in_books.items():
+                wait_until(lambda: found.update(numbers_in(new, "books", queue)) or found == set(range(shop.confirmed)),
+                           f"all messages in {queue}", interval=0.2)
+
         stop_publisher, consumers = shop.publish(old), move_consumers([], old)
         straggler = amqp(old)
         straggler.ch.consume(straggler.queue(exclusive=True, durable=False))
@@ -200,13 +207,15 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         consumers = move_consumers(consumers, new)
         shop.flows()
         first.says(address)
+        stop_publisher()  # RabbitMQ empties a link's queue when the import below replaces its upstream
+        arrives_in_books()
         first.process.terminate()
         assert DONE not in first.ends(1)
 
         book.run("export")
         book.run("import")
         wait_until(lambda: links_run(old), "RabbitMQ's links")
-        consumers = move_consumers(consumers, old)
+        stop_publisher, consumers = shop.publish(old), move_consumers(consumers, old)
         bridge = book.start("bridge")
         shop.flows()
         bridge.stop()
@@ -222,7 +231,7 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         change(old, "PUT", "permissions", "late", "shop", configure=".*", write=".*", read=".*")
         late = harness.Fixture(url=url_of(old, "shop", PASSWORD, "late"))
         late.put(late.queue(name="new"), numbered(7))
-        late.conn.control.call("connection.close", reply_code=200)
+        late.conn.close()
 
         stop_publisher()
         published_there = shop.confirmed
@@ -231,7 +240,7 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         shop.flows()
         stop_publisher()
         assert last.process.poll() is None
-        straggler.conn.control.call("connection.close", reply_code=200)
+        straggler.conn.close()
         assert DONE in last.ends()
         old.stop()
 
@@ -240,9 +249,7 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         everything = list(range(shop.confirmed))
         assert all(sorted(set(numbers)) == everything for numbers in shop.received.values())
         assert [offset for offset, _ in offsets.read_all(amqp(new))] == everything
-        for queue in ("inbox", "copies"):
-            found = set()
-            wait_until(lambda: found.update(numbers_in(new, "books", queue)) or sorted(found) == everything, queue)
+        arrives_in_books()
         assert numbers_in(new, "late", "new") == [7]
         assert numbers_in(new, "post", "brief") == list(range(BATCH))
         check_retry_loop(new)

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
+#include "broker/exchange/hops.h"
+
 const struct kind_facts kinds[KIND_COUNT] = {
     [KIND_VHOST] = {"vhosts", "vhost", false, true, {"name"}},
     [KIND_USER] = {"users", "user", false, true, {"name"}},
@@ -82,6 +85,18 @@ enum kind destination_kind(const json_t *binding)
 {
     return bytes_are(json_bytes(binding, "destination_type"), "exchange") ? KIND_EXCHANGE
                                                                           : KIND_QUEUE;
+}
+
+bool queue_serves_link_of(const json_t *queue, const char *cluster_name)
+{
+    if (!json_object_get(json_object_get(queue, "arguments"), PURPOSE_ARGUMENT))
+        return false;
+    char *mark = format_text(" -> %s:", cluster_name);
+    char *name = format_text("%.*s:", PRINT_BYTES(json_bytes(queue, "name")));
+    bool serves = strstr(name, mark) != NULL;
+    free(mark);
+    free(name);
+    return serves;
 }
 
 bool name_is_reserved(struct bytes name)

@@ -48,5 +48,9 @@ json_t *index_find_named(const json_t *index, enum kind kind, json_t *vhost, jso
 /* Of a binding. */
 enum kind destination_kind(const json_t *binding);
 
+/* Whether a federation link of the cluster of that name has declared the queue, at its upstream. At
+ * any other broker nothing would ever consume it. */
+bool queue_serves_link_of(const json_t *queue, const char *cluster_name);
+
 /* Whether only a server may declare the name. */
 bool name_is_reserved(struct bytes name);

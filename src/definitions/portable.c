@@ -156,7 +156,7 @@ static bool is_exported(const struct portable_export *export, enum kind kind, co
     if (export->vhost && !bytes_are(json_bytes(item, "vhost"), export->vhost))
         return false;
     if (kind == KIND_EXCHANGE || kind == KIND_QUEUE)
-        return is_declarable(item);
+        return is_declarable(item) && !queue_serves_link_of(item, export->cluster_name);
     return kind != KIND_BINDING || (has_end(export, KIND_EXCHANGE, item, "source") &&
                                     has_end(export, destination_kind(item), item, "destination"));
 }
@@ -180,14 +180,16 @@ static json_t *export_item(enum kind kind, json_t *item, bool names_vhost)
     return copy;
 }
 
-struct portable_export portable_export_begin(const char *vhost)
+struct portable_export portable_export_begin(const char *vhost, const char *cluster_name)
 {
-    return (struct portable_export){vhost ? format_text("%s", vhost) : NULL, json_object()};
+    return (struct portable_export){vhost ? format_text("%s", vhost) : NULL, json_object(),
+                                    format_text("%s", cluster_name)};
 }
 
 void portable_export_end(struct portable_export *export)
 {
     free(export->vhost);
+    free(export->cluster_name);
     json_decref(export->names);
 }
 

@@ -7,9 +7,10 @@
 struct portable_export {
     char *vhost;   /* the only one that is exported, or NULL */
     json_t *names; /* of the exchanges and queues so far, without which a binding is left out */
+    char *cluster_name;
 };
 
-struct portable_export portable_export_begin(const char *vhost);
+struct portable_export portable_export_begin(const char *vhost, const char *cluster_name);
 void portable_export_end(struct portable_export *export);
 
 /* A new object, or NULL if the item is not exported. Items must come in the order of their kinds.

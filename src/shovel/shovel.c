@@ -155,6 +155,8 @@ static enum shovel_state find_state(const struct shovel *shovel)
         return SHOVEL_BLOCKED;
     if (shovel->source.is_paused)
         return SHOVEL_PAUSED;
+    if (shovel->settings.gets)
+        return SHOVEL_RUNNING;
     return shovel->source.consumer == CONSUMER_STARTING || !shovel->status.has_consumed
                ? SHOVEL_STARTING
                : SHOVEL_RUNNING;

@@ -94,7 +94,8 @@ struct producer *export_create(struct call *call)
 {
     struct export *export = allocate(sizeof *export);
     *export = (struct export){.producer = {.produce = produce, .destroy = destroy},
-                              .portable = portable_export_begin(call->values[0]),
+                              .portable = portable_export_begin(
+                                  call->values[0], configuration_cluster_name(call->broker)),
                               .configuration = json_copy(call->broker->configuration),
                               .texts = call->texts};
     call->texts = (struct texts){0};

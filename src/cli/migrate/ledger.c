@@ -45,14 +45,28 @@ static const json_t *global_parameter(const struct surveyed_broker *broker, cons
     return json_object_get(parameter, "value");
 }
 
-/* It is named after the source's cluster, whose address may differ from run to run. */
-void ledger_open(struct ledger *ledger, const struct survey_of_brokers *survey)
+/* It is named after the source's cluster, whose address may differ from run to run. A rollback
+ * imports the target's id into the source, and with it the ledger, which then shows the name. */
+static char *choose_name(const struct survey_of_brokers *survey)
 {
     const struct surveyed_broker *source = &survey->brokers[FROM];
-    const char *id = json_string_value(global_parameter(source, "internal_cluster_id"));
-    char *name = format_text(
-        LEDGER_PREFIX "%s",
-        digest_text(format_text("%s", id ? id : text_of(source->overview, "cluster_name"))).text);
+    const json_t *id = global_parameter(source, "internal_cluster_id");
+    const json_t *parameters = items_of(source->definitions, KIND_GLOBAL_PARAMETER);
+    bool has_rolled_back =
+        json_equal(id, global_parameter(&survey->brokers[TO], "internal_cluster_id"));
+    for (size_t i = 0; has_rolled_back && i < json_array_size(parameters); i++) {
+        const char *name = text_of(json_array_get(parameters, i), "name");
+        if (bytes_start_with(bytes_of_text(name), BYTES(LEDGER_PREFIX)))
+            return format_text("%s", name);
+    }
+    const char *cluster =
+        json_is_string(id) ? json_string_value(id) : text_of(source->overview, "cluster_name");
+    return format_text(LEDGER_PREFIX "%s", digest_text(format_text("%s", cluster)).text);
+}
+
+void ledger_open(struct ledger *ledger, const struct survey_of_brokers *survey)
+{
+    char *name = choose_name(survey);
     const json_t *stored = global_parameter(&survey->brokers[TO], name);
     *ledger = (struct ledger){survey, name, stored,
                               json_is_object(stored) ? json_deep_copy(stored) : json_object()};

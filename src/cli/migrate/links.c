@@ -200,7 +200,7 @@ static bool comes_from_a_node(const struct survey_of_brokers *survey, const json
 
 bool connection_is_of_client(const struct survey_of_brokers *survey, const json_t *connection)
 {
-    const char *name = text_of(json_object_get(connection, "client_properties"), "connection_name");
+    const char *name = connection_name_of(connection);
     if (strcmp(name, MIGRATE_CONNECTION_NAME) == 0 ||
         bytes_start_with(json_bytes(connection, "protocol"), BYTES("Direct")))
         return false;

@@ -132,7 +132,8 @@ static void conclude_round(struct migration *migration, const struct round *roun
     if (round->is_surveyed)
         moves_follow(&migration->moves, &round->survey);
     json_t *rows = list_remains(migration, round);
-    report_remains(migration, rows);
+    if (!round->is_first) /* its rows would only say that all is starting */
+        report_remains(migration, rows);
     judge(migration, round, rows);
     json_decref(rows);
     int64_t now = alarm_now();
@@ -164,7 +165,8 @@ static void start_round(struct migration *migration)
 {
     static const struct thread_calls calls = {work_on_round, on_round_done, discard_round};
     struct round_job *job = allocate(sizeof *job);
-    *job = (struct round_job){migration, round_create(migration->settings, false)};
+    *job = (struct round_job){
+        migration, round_create(migration->settings, moves_count_connections(&migration->moves))};
     migration->thread = thread_start(migration->base, &calls, job);
 }
 
@@ -266,13 +268,13 @@ static void print_dry_run(const struct survey_of_brokers *survey)
     remains_add_surveyed(rows, survey);
     for (size_t i = 0; i < json_array_size(survey->queues); i++) {
         const json_t *queue = json_array_get(survey->queues, i);
-        if (queue_is_movable(queue))
+        if (queue_is_movable(survey, queue))
             remains_add(rows, true, "queue", queue,
                         "%" PRId64 " ready, %" PRId64 " unacked; would be moved",
                         json_number_at(queue, "messages_ready"),
                         json_number_at(queue, "messages_unacknowledged"));
         else
-            remains_add_unmoved(rows, queue);
+            remains_add_unmoved(rows, survey, queue);
     }
     print_remains(rows);
     json_decref(rows);
@@ -281,7 +283,7 @@ static void print_dry_run(const struct survey_of_brokers *survey)
 bool migration_run(const struct migration_settings *settings, struct problem *problem)
 {
     signal(SIGPIPE, SIG_IGN);
-    struct round *first = round_create(settings, true);
+    struct round *first = round_create(settings, NULL);
     round_run(first);
     report_import(first);
     if (settings->is_dry_run && first->is_surveyed)

@@ -105,9 +105,9 @@ static struct moved_queue *add_queue(struct moves *moves, const struct survey_of
     return queue;
 }
 
-bool queue_is_movable(const json_t *queue)
+bool queue_is_movable(const struct survey_of_brokers *survey, const json_t *queue)
 {
-    return !is_set(queue, "exclusive") && !is_internal_to_link(queue) &&
+    return !is_set(queue, "exclusive") && !is_internal_to_link(survey, queue) &&
            !name_is_reserved(json_bytes(queue, "name"));
 }
 
@@ -133,7 +133,8 @@ void moves_follow(struct moves *moves, const struct survey_of_brokers *survey)
     moves->rounds++;
     for (size_t i = 0; i < json_array_size(survey->queues); i++) {
         const json_t *listed = json_array_get(survey->queues, i);
-        if (!queue_is_movable(listed) || !index_find(survey->brokers[TO].index, KIND_QUEUE, listed))
+        if (!queue_is_movable(survey, listed) ||
+            !index_find(survey->brokers[TO].index, KIND_QUEUE, listed))
             continue;
         struct moved_queue *queue = find_queue(moves, listed);
         if (queue && !queue_move_update(queue->move, listed)) {
@@ -167,6 +168,17 @@ void moves_steer(struct moves *moves)
         queue_move_steer(queue->move);
 }
 
+json_t *moves_count_connections(struct moves *moves)
+{
+    json_t *counts = json_object();
+    list_for_each (pair, &moves->pairs, struct pair, link) {
+        const char *vhost = text_of(pair->subject, "vhost");
+        if (client_status(pair->clients[FROM])->state == CLIENT_OPEN)
+            json_object_set_new(counts, vhost, json_integer(json_number_at(counts, vhost) + 1));
+    }
+    return counts;
+}
+
 static void add_pair_remains(const struct pair *pair, json_t *rows)
 {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -187,7 +199,7 @@ void moves_add_remains(struct moves *moves, const struct survey_of_brokers *surv
         if (queue)
             queue_move_add_remains(queue->move, listed, queue->gets_events, rows);
         else
-            remains_add_unmoved(rows, listed);
+            remains_add_unmoved(rows, survey, listed);
     }
 }
 

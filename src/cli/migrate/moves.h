@@ -22,11 +22,14 @@ void moves_init(struct moves *moves, struct event_base *base);
 void moves_free(struct moves *moves);
 
 /* Whether that queue of the source's list is one to move. */
-bool queue_is_movable(const json_t *queue);
+bool queue_is_movable(const struct survey_of_brokers *survey, const json_t *queue);
 
 /* Starts and ends moves, so that there is one for each such queue. */
 void moves_follow(struct moves *moves, const struct survey_of_brokers *survey);
 void moves_steer(struct moves *moves);
+
+/* A new object with the number of open connections to each of the source's vhosts. */
+json_t *moves_count_connections(struct moves *moves);
 
 /* For the survey last followed. */
 void moves_add_remains(struct moves *moves, const struct survey_of_brokers *survey, json_t *rows);

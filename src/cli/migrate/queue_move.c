@@ -137,8 +137,9 @@ void queue_move_free(struct queue_move *move)
  * messages from a consumer to where they may be dropped for want of one. */
 bool queue_move_update(struct queue_move *move, const json_t *queue)
 {
-    static const char *const settings[] = {"single-active-consumer", "message-ttl", "expires",
-                                           "max-length", "max-length-bytes"};
+    static const char *const settings[] = {
+        "single-active-consumer", "message-ttl",     "expires", "max-length",
+        "max-length-bytes",       "internal-purpose"};
     move->yields = move->is_auto_delete;
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         move->yields |= queue_has_setting(queue, settings[i]);
@@ -241,8 +242,9 @@ void queue_move_add_remains(const struct queue_move *move, const json_t *queue,
     const char *remark = remark_on(
         move, &status, !is_fed_by_rounds && (status.held || json_number_at(queue, "messages")));
     if (remark)
-        remains_add(rows, true, "queue", queue, "%" PRIu32 " ready, %" PRId64 " unacked; %s",
-                    status.ready,
+        remains_add(rows, true, "queue", queue, "%" PRId64 " ready, %" PRId64 " unacked; %s",
+                    status.ready || status.held ? status.ready
+                                                : json_number_at(queue, "messages_ready"),
                     greater(json_number_at(queue, "messages_unacknowledged"), (int64_t)status.held),
                     remark);
 }

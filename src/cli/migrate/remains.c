@@ -68,9 +68,9 @@ static void add_client(json_t *rows, const json_t *connection, json_t *roles)
     }
     buffer_add_u8(&doings, '\0');
     const json_t *properties = json_object_get(connection, "client_properties");
-    const char *name = text_of(properties, "connection_name");
+    const char *name = connection_name_of(connection);
     const char *protocol = text_of(connection, "protocol");
-    bool is_served = !*protocol || bytes_start_with(bytes_of_text(protocol), BYTES("AMQP 0-"));
+    bool is_served = bytes_start_with(bytes_of_text(protocol), BYTES("AMQP 0-"));
     json_t *subject = json_pack("{s:s, s:s}", "vhost", text_of(connection, "vhost"), "name",
                                 *name ? name : text_of(properties, "product"));
     remains_add(rows, true, "client", subject, "%s:%" PRId64 ", user %s, %s%s%s",
@@ -86,7 +86,10 @@ static void add_clients(json_t *rows, const struct survey_of_brokers *survey)
     json_t *roles = find_roles(survey);
     for (size_t i = 0; i < json_array_size(survey->connections); i++) {
         const json_t *connection = json_array_get(survey->connections, i);
-        if (connection_is_of_client(survey, connection))
+        if (!json_object_get(connection, "protocol"))
+            remains_add(rows, true, "client", connection, "user %s; not described yet",
+                        text_of(connection, "user"));
+        else if (connection_is_of_client(survey, connection))
             add_client(rows, connection, json_object_get(roles, text_of(connection, "name")));
     }
     json_decref(roles);
@@ -173,24 +176,24 @@ void remains_add_surveyed(json_t *rows, const struct survey_of_brokers *survey)
         add_delayed(rows, survey, json_array_get(survey->exchanges, i));
 }
 
-static const char *why_unmoved(const json_t *queue)
+static const char *why_unmoved(const struct survey_of_brokers *survey, const json_t *queue)
 {
     if (is_set(queue, "exclusive") ||
         (is_set(queue, "auto_delete") && json_number_at(queue, "consumers")))
         return "it ends with its client";
-    if (is_internal_to_link(queue))
+    if (is_internal_to_link(survey, queue))
         return "let its link or bridge empty it, or delete it";
     if (name_is_reserved(json_bytes(queue, "name")))
         return "no other broker can have its name: empty or delete it";
     return "the target lacks it: declare it there, or delete it";
 }
 
-void remains_add_unmoved(json_t *rows, const json_t *queue)
+void remains_add_unmoved(json_t *rows, const struct survey_of_brokers *survey, const json_t *queue)
 {
     if (!json_is_integer(json_object_get(queue, "messages")))
         remains_add(rows, true, "queue", queue, "not counted yet");
     else if (json_number_at(queue, "messages"))
         remains_add(rows, true, "queue", queue, "%" PRId64 " ready, %" PRId64 " unacked; %s",
                     json_number_at(queue, "messages_ready"),
-                    json_number_at(queue, "messages_unacknowledged"), why_unmoved(queue));
+                    json_number_at(queue, "messages_unacknowledged"), why_unmoved(survey, queue));
 }

@@ -12,6 +12,6 @@ void remains_add(json_t *rows, bool waits, const char *what, const json_t *subje
 void remains_add_surveyed(json_t *rows, const struct survey_of_brokers *survey);
 
 /* Adds a queue that is not moved, unless it is known to be empty. */
-void remains_add_unmoved(json_t *rows, const json_t *queue);
+void remains_add_unmoved(json_t *rows, const struct survey_of_brokers *survey, const json_t *queue);
 
 bool remains_wait(const json_t *rows);

@@ -10,11 +10,11 @@
 /* PostgreSQL makes tables for each durable queue before the server answers. */
 enum { IMPORT_TIMEOUT_SECONDS = 3600 };
 
-struct round *round_create(const struct migration_settings *settings, bool is_first)
+struct round *round_create(const struct migration_settings *settings, json_t *own_connections)
 {
     struct round *round = allocate(sizeof *round);
-    *round = (struct round){settings, is_first, alarm_now(), .findings = json_array(),
-                            .skipped = json_array()};
+    *round = (struct round){settings,        !own_connections,         alarm_now(),
+                            own_connections, .findings = json_array(), .skipped = json_array()};
     problem_set(&round->survey.problem, "no thread could be started; check the limit on processes");
     return round;
 }
@@ -24,6 +24,7 @@ void round_free(struct round *round)
     if (!round)
         return;
     survey_free(&round->survey);
+    json_decref(round->own_connections);
     json_decref(round->findings);
     json_decref(round->skipped);
     free(round);
@@ -108,7 +109,7 @@ static bool import_due(struct round *round, struct ledger *ledger, const json_t 
 
 void round_run(struct round *round)
 {
-    round->is_surveyed = survey_take(&round->survey, round->settings);
+    round->is_surveyed = survey_take(&round->survey, round->settings, round->own_connections);
     if (!round->is_surveyed)
         return;
     struct ledger ledger;

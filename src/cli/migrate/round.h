@@ -8,6 +8,7 @@ struct round {
     const struct migration_settings *settings;
     bool is_first; /* of this run. It imports nothing if anything blocks and may not be skipped */
     int64_t began_at;
+    json_t *own_connections; /* see survey_take */
 
     struct survey_of_brokers survey; /* its problem is the round's */
     bool is_surveyed;
@@ -17,7 +18,8 @@ struct round {
     size_t imported;
 };
 
-struct round *round_create(const struct migration_settings *settings, bool is_first);
+/* Takes over `own_connections`, which is NULL for the first. */
+struct round *round_create(const struct migration_settings *settings, json_t *own_connections);
 void round_run(struct round *round);
 
 /* Accepts NULL. */

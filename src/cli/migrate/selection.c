@@ -11,9 +11,9 @@ struct selection {
     json_t *omitted; /* an index of queues and exchanges */
 };
 
-bool is_internal_to_link(const json_t *item)
+bool is_internal_to_link(const struct survey_of_brokers *survey, const json_t *item)
 {
-    return json_object_get(json_object_get(item, "arguments"), "x-internal-purpose") ||
+    return queue_serves_link_of(item, text_of(survey->brokers[FROM].overview, "cluster_name")) ||
            bytes_are(json_bytes(item, "type"), "x-federation-upstream") ||
            bytes_start_with(json_bytes(item, "name"), BYTES(BRIDGE_PREFIX));
 }
@@ -41,7 +41,7 @@ bool queue_has_setting(const json_t *queue, const char *name)
 static bool takes_queue(const struct selection *selection, const json_t *queue)
 {
     const json_t *counts = index_find(selection->survey->queue_index, KIND_QUEUE, queue);
-    if (is_internal_to_link(queue) || is_set(counts, "exclusive"))
+    if (is_internal_to_link(selection->survey, queue) || is_set(counts, "exclusive"))
         return false;
     return !is_set(queue, "auto_delete") ||
            (counts && !json_number_at(counts, "consumers") &&
@@ -114,7 +114,7 @@ static bool takes(const struct selection *selection, enum kind kind, const json_
     case KIND_PARAMETER:
         return takes_parameter(selection, item);
     case KIND_EXCHANGE:
-        return !is_internal_to_link(item);
+        return !is_internal_to_link(selection->survey, item);
     case KIND_QUEUE:
         return takes_queue(selection, item);
     case KIND_BINDING:

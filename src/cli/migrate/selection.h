@@ -9,8 +9,10 @@
 /* A new document, which shares no item with the survey. */
 json_t *selection_make(const struct survey_of_brokers *survey, bool is_first);
 
-/* Whether a queue or an exchange serves a federation link or a bridge, and not an application. */
-bool is_internal_to_link(const json_t *item);
+/* Whether a queue or an exchange serves a bridge or the source's own federation. The queue of
+ * another broker's link is moved like any, and keeps that link's messages until it comes to the
+ * target. */
+bool is_internal_to_link(const struct survey_of_brokers *survey, const json_t *item);
 
 /* Whether the source has a client that is not a link of its own, nor a migration. */
 bool source_has_clients(const struct survey_of_brokers *survey);

@@ -151,15 +151,49 @@ static bool read_queues(struct survey_of_brokers *survey)
     return true;
 }
 
-bool survey_take(struct survey_of_brokers *survey, const struct migration_settings *settings)
+static bool take_one(json_t *counts, const char *vhost)
+{
+    int64_t count = json_number_at(counts, vhost);
+    return count && json_object_set_new(counts, vhost, json_integer(count - 1)) == 0;
+}
+
+/* RabbitMQ describes a connection only after its first statistics, but lists its address, vhost and
+ * user at once in another form. Those that are only there are added, but for the migration's own.
+ */
+static bool read_connections(struct survey_of_brokers *survey, json_t *own)
+{
+    json_t *current = NULL;
+    bool is_read =
+        read_list(survey, "connections", "?disable_stats=true&columns=name,vhost,user", &current) &&
+        read_list(survey, "connections",
+                  "?columns=name,vhost,user,protocol,host,peer_host,peer_port,client_properties",
+                  &survey->connections);
+    json_t *described = json_object();
+    for (size_t i = 0; i < json_array_size(survey->connections); i++) {
+        const json_t *connection = json_array_get(survey->connections, i);
+        json_object_set_new(described, text_of(connection, "name"), json_true());
+        if (strcmp(connection_name_of(connection), MIGRATE_CONNECTION_NAME) == 0)
+            take_one(own, text_of(connection, "vhost"));
+    }
+    for (size_t i = 0; is_read && i < json_array_size(current); i++) {
+        json_t *connection = json_array_get(current, i);
+        if (!json_object_get(described, text_of(connection, "name")) &&
+            !(bytes_are(json_bytes(connection, "user"), survey->brokers[FROM].amqp.user) &&
+              take_one(own, text_of(connection, "vhost"))))
+            json_array_append(survey->connections, connection);
+    }
+    json_decref(described);
+    json_decref(current);
+    return is_read;
+}
+
+bool survey_take(struct survey_of_brokers *survey, const struct migration_settings *settings,
+                 json_t *own_connections)
 {
     *survey = (struct survey_of_brokers){.settings = settings};
     return read_broker(survey, FROM) && read_broker(survey, TO) &&
            read_list(survey, "nodes", "?columns=name,running", &survey->nodes) &&
-           check_sides(survey) &&
-           read_list(survey, "connections",
-                     "?columns=name,vhost,user,protocol,host,peer_host,peer_port,client_properties",
-                     &survey->connections) &&
+           check_sides(survey) && read_connections(survey, own_connections) &&
            read_if_offered(survey, FROM, "consumers", "?columns=queue,channel_details",
                            &survey->consumers) &&
            read_if_offered(survey, FROM, "channels", "?columns=connection_details,message_stats",

@@ -27,8 +27,10 @@ struct survey_of_brokers {
     json_t *queue_index;
 };
 
-/* The survey must not move afterwards. survey_free is due after a failure too. */
-bool survey_take(struct survey_of_brokers *survey, const struct migration_settings *settings);
+/* The survey must not move afterwards. survey_free is due after a failure too. `own_connections`
+ * has, for each vhost, the number that this migration has open at the source, and is used up. */
+bool survey_take(struct survey_of_brokers *survey, const struct migration_settings *settings,
+                 json_t *own_connections);
 void survey_free(struct survey_of_brokers *survey);
 
 bool survey_read_definitions(struct survey_of_brokers *survey, enum side side);
@@ -41,6 +43,12 @@ static inline const char *text_of(const json_t *item, const char *key)
 {
     const char *text = json_string_value(json_object_get(item, key));
     return text ? text : "";
+}
+
+/* The name that the client has given it. */
+static inline const char *connection_name_of(const json_t *connection)
+{
+    return text_of(json_object_get(connection, "client_properties"), "connection_name");
 }
 
 static inline bool is_set(const json_t *item, const char *key)
