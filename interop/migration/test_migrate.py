@@ -4,10 +4,10 @@ import pytest
 
 from migration.test_migration import DONE, api_url, listed
 from support import api
-from support.accounts import PASSWORD, add_user, change, logs_in
+from support.accounts import PASSWORD, add_user, change, logs_in, permit, url_of
 from support.bridge import Bridge
 from support.ports import free_port
-from support.program import SECRET, refusal
+from support.program import SECRET, refusal, run
 
 
 def names(server, path):
@@ -61,3 +61,34 @@ def test_it_refuses_one_broker_at_both_ends(shared_server):
 def test_a_wrong_command_line_gets_its_cause(status, flags, cause):
     closed = f"http://a:{SECRET}@127.0.0.1:{free_port()}"
     assert cause in refusal(status, "migrate", *flags, environment={"PGQUE_AMQP_FROM": closed, "PGQUE_AMQP_TO": closed})
+
+
+def test_links_from_elsewhere_and_delayed_messages_hold_up_the_end(shared_server, server, amqp):
+    """A vhost of the target stands for the third broker."""
+    old, new = server, shared_server
+    change(new, "PUT", "vhosts", "far")
+    permit(new, "guest", "far")
+    far = url_of(new, vhost="far")
+    for name, source in (("copies", {"src-exchange": "amq.fanout", "src-exchange-key": ""}), ("shares", {"src-queue": "q"})):
+        change(old, "PUT", "parameters", "shovel", "/", name,
+               value={"src-uri": far, "dest-uri": "amqp://", "dest-queue": "arrivals"} | source)
+    t = amqp(old)
+    t.bind(t.queue(name="due"), t.exchange("x-delayed-message", "later", arguments={"x-delayed-type": "fanout"}))
+    t.send("later", "", "late", headers={"x-delay": 3600000})
+    t.queue({"x-max-length": 1}, name="clash")
+    amqp(new).queue(name="clash")
+    flags = "--from", api_url(old), "--to", api_url(new), "--quiet-for", "1"
+
+    refused = run("migrate", *flags)
+    assert refused.returncode == 1 and "clash" in refused.stdout and "due" not in names(new, "queues")
+    with Bridge(api_url(old), api_url(new), *flags[4:], "--skip-unsupported", command="migrate") as migration:
+        migration.says("keep it until it is imported")
+        migration.says("1 delayed")
+        assert names(new, "parameters") == ["shares"]
+        t.ch.call("exchange.delete", exchange="later")
+        t.conn.close()
+        migration.says("runs on both brokers")
+        assert migration.process.poll() is None
+        change(old, "DELETE", "parameters", "shovel", "/", "shares")
+        assert DONE in migration.ends()
+    assert names(new, "parameters") == ["copies", "shares"]

@@ -198,11 +198,17 @@ static bool comes_from_a_node(const struct survey_of_brokers *survey, const json
     return is_loopback(peer);
 }
 
+/* As RabbitMQ and pgque-amqp show a link's local end. */
+static bool is_in_process(const json_t *connection)
+{
+    return bytes_start_with(json_bytes(connection, "protocol"), BYTES("Direct")) ||
+           bytes_start_with(json_bytes(connection, "peer_host"), BYTES("in-process"));
+}
+
 bool connection_is_of_client(const struct survey_of_brokers *survey, const json_t *connection)
 {
     const char *name = connection_name_of(connection);
-    if (strcmp(name, MIGRATE_CONNECTION_NAME) == 0 ||
-        bytes_start_with(json_bytes(connection, "protocol"), BYTES("Direct")))
+    if (strcmp(name, MIGRATE_CONNECTION_NAME) == 0 || is_in_process(connection))
         return false;
     const json_t *parameters = items_of(survey->brokers[FROM].definitions, KIND_PARAMETER);
     for (size_t i = 0; i < json_array_size(parameters); i++) {
