@@ -21,7 +21,8 @@ def test_there_and_back(reference, shared_server, amqp, t):
     there = amqp(reference)
     source, remote, target = t.queue(), there.name(), t.queue()
     fill(t, source, range(200), size=3000)
-    Shovel(shared_server, src_queue=source, dest_uri=reference.url, dest_queue=remote, delete_after="queue-length").ends()
+    Shovel(shared_server, src_queue=source, dest_uri=reference.url, dest_queue=remote,
+           delete_after="queue-length").ends()
     assert there.counts(remote)[0] == 200
     with Shovel(shared_server, src_uri=reference.url, src_queue=remote, dest_queue=target):
         arrive(t, target, 200)

@@ -204,7 +204,8 @@ def test_it_follows_its_definition_and_the_api(server, t):
 
 def test_it_gives_up_without_a_reconnect_delay_until_it_is_restarted(server, t):
     source = t.name()
-    with Shovel(server, src_queue=source, src_predeclared=True, dest_exchange="amq.fanout", reconnect_delay=0) as shovel:
+    with Shovel(server, src_queue=source, src_predeclared=True, dest_exchange="amq.fanout",
+                reconnect_delay=0) as shovel:
         shovel.reaches("terminated", reason="its reconnect-delay is 0")
         t.queue(name=source, **MEMORY)
         api.call(server, "DELETE", f"/api/shovels/vhost/%2f/{shovel.name}/restart")
@@ -232,12 +233,14 @@ def test_no_password_is_shown(server, t, is_local):
         with urlopen(request) as reply:
             metrics = reply.read().decode()
         assert f'pgque_amqp_shovel_state{{vhost="/",shovel="{shovel.name}",status="terminated"}} 1' in metrics
-        assert SECRET not in json.dumps([status, read(server, f"shovels/vhost/%2f/{shovel.name}")]) + metrics + server.log
+        shown = json.dumps([status, read(server, f"shovels/vhost/%2f/{shovel.name}")])
+        assert SECRET not in shown + metrics + server.log
 
 
 def test_a_local_uri_gives_no_more_than_on_rabbitmq(server, t, other):
     login = f"{add_user(server, tags='policymaker')}:{PASSWORD}"
-    assert "may not connect" in refusal(server, definition(src_queue="q", src_uri=[LOCAL, "amqp://guest@/other"]), login)
+    elsewhere = definition(src_queue="q", src_uri=[LOCAL, "amqp://guest@/other"])
+    assert "may not connect" in refusal(server, elsewhere, login)
     assert api.call(server, "GET", "/api/shovels", login=login)[0] == 401
     with Shovel(server, login=login, src_queue="q", dest_protocol="local",
                 dest_uri=f"amqp://{add_user(server, vhost=other)}@127.0.0.1:1/other") as shovel:
