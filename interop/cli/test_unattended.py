@@ -100,7 +100,7 @@ def test_servers_that_start_together_load_a_folder_before_they_answer_clients(ma
     servers[0].restart()
     assert logs_in(servers[0], "last")
     assert (names(servers[0], "users"), names(servers[0], "vhosts")) == (["last", "zoë"], vhosts)
-    assert names(servers[0], "queues") == ["orders"] * len(vhosts)
+    wait_until(lambda: names(servers[0], "queues") == ["orders"] * len(vhosts), "the vhosts to be handed over")
 
 
 def test_a_first_user_with_a_password_is_created_beside_the_definitions(make_server, tmp_path):
