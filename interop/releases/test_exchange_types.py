@@ -6,6 +6,7 @@ import pytest
 
 from support import release
 from support.accounts import change, url_of
+from support.federation import Site
 from support.nodes import owner_of
 
 
@@ -44,3 +45,17 @@ def test_bindings_to_the_event_exchange_wait_for_a_newer_server(database, make_s
     database.execute("select pgque_amqp._assign()")
     assert database.value("select owner from pgque_amqp.vhost") not in (None, old_node)
     assert old.process.poll() is None
+
+
+def test_a_link_uses_a_fanout_exchange_at_a_release_without_the_upstream_type(make_server, shared_server):
+    old = make_server()
+    old.binary = release.binary("8e2b6cf")
+    up, down = Site(old.start()), Site(shared_server)
+    queue = down.t.bound(down.t.exchange("direct", "fed"))
+    down.federate(up)
+    down.await_links("running")
+    up.t.send("fed", "", "has made its hop", headers={"x-received-from": [{}]})
+    up.t.send("fed", "", "fresh")
+    assert down.t.take(queue).text == "fresh"
+    up.disconnect()
+    down.disconnect()
