@@ -4,7 +4,21 @@
 #include "client/input.h"
 #include "client/socket.h"
 
-enum { DEFAULT_TIMEOUT_MS = 10000, CONGESTED_BYTES = 1 << 20 };
+enum { DEFAULT_TIMEOUT_MS = 10000, CONGESTED_BYTES = 1 << 20, OVER_BUDGET_BYTES = 64 << 10 };
+
+static bool is_budget_spent(const struct client *client)
+{
+    const struct client_budget *budget = client->settings.budget;
+    return budget && budget->used >= budget->limit;
+}
+
+/* `part` is one of the client's counts that the budget sums. */
+static void set_budgeted(struct client *client, size_t *part, size_t size)
+{
+    if (client->settings.budget)
+        client->settings.budget->used += size - *part;
+    *part = size;
+}
 
 static void clear_connection(struct client *client)
 {
@@ -19,6 +33,7 @@ static void clear_connection(struct client *client)
     client->status.server_properties = (struct bytes){0};
     buffer_free(&client->input);
     output_free(&client->output);
+    set_budgeted(client, &client->budgeted_output, 0);
     channels_end(client);
 }
 
@@ -41,7 +56,7 @@ static void drop(struct client *client)
 {
     bool was_open = client->step == HANDSHAKE_DONE;
     bool was_asked = client->is_to_end;
-    client->status.was_full = client_is_full(client);
+    client->status.was_full = was_open && !client->is_reading;
     clear_connection(client);
     client->is_lost = false;
     client->failures = was_open ? 0 : (client->failures + 1) % client->settings.uri_count;
@@ -152,6 +167,8 @@ static void write_output(struct client *client, int64_t now)
         client->transport->write(client->transport, output_seal(&client->output));
         client->spoke_at = now;
     }
+    set_budgeted(client, &client->budgeted_output, output_size(&client->output));
+    client->is_over_budget = is_budget_spent(client);
     if (pause)
         alarm_set_by(&client->alarm, client->spoke_at + pause);
     if (client->was_congested && !client_is_congested(client)) {
@@ -251,24 +268,25 @@ bool client_server_has(const struct client *client, const char *capability)
 
 bool client_is_congested(const struct client *client)
 {
-    return output_size(&client->output) >= CONGESTED_BYTES;
+    return output_size(&client->output) >=
+           (client->is_over_budget ? OVER_BUDGET_BYTES : CONGESTED_BYTES);
 }
 
 bool client_is_full(const struct client *client)
 {
-    return client->held >= CLIENT_HELD_MAX;
+    return client->held >= (is_budget_spent(client) ? OVER_BUDGET_BYTES : CLIENT_HELD_MAX);
 }
 
 void client_hold(struct client *client, size_t size)
 {
-    client->held += size;
+    set_budgeted(client, &client->held, client->held + size);
     if (client_is_full(client))
         alarm_set_at_once(&client->alarm);
 }
 
 void client_release(struct client *client, size_t size)
 {
-    if (client_is_full(client))
+    if (!client->is_reading)
         alarm_set_at_once(&client->alarm);
-    client->held -= size;
+    set_budgeted(client, &client->held, client->held - size);
 }

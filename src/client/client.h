@@ -38,8 +38,8 @@ bool client_server_has(const struct client *client, const char *capability);
 bool client_is_congested(const struct client *client);
 
 /* Counts memory that is held because of what was read. The client does not read, and forgives
- * silence, while the sum is CLIENT_HELD_MAX or more. So what frees that memory must not depend on
- * this client's input: publish on another. */
+ * silence, while the sum is CLIENT_HELD_MAX or more, or as its client_budget says. So what frees
+ * that memory must not depend on this client's input: publish on another. */
 void client_hold(struct client *client, size_t size);
 void client_release(struct client *client, size_t size);
 bool client_is_full(const struct client *client);

@@ -14,6 +14,13 @@ enum {
     CLIENT_HELD_MAX = 64 << 20,
 };
 
+/* What some clients hold together, by client_hold and as output that waits. Once `used` reaches
+ * `limit`, each may add to it only while it has very little, so that those that are stuck neither
+ * grow nor stop the others. */
+struct client_budget {
+    size_t used, limit;
+};
+
 /* client_create copies all of it. */
 struct client_settings {
     /* Tried in turn. The delay comes after a loss, and after all of them have failed. */
@@ -22,8 +29,9 @@ struct client_settings {
     int64_t reconnect_ms; /* 0 ends the client in place of the delay */
 
     const char *connection_name;
-    uint16_t heartbeat_seconds; /* where the URI has none; 0 for 10 */
-    SSL_CTX *tls;               /* for amqps, in place of the URI's files; optional */
+    uint16_t heartbeat_seconds;   /* where the URI has none; 0 for 10 */
+    SSL_CTX *tls;                 /* for amqps, in place of the URI's files; optional */
+    struct client_budget *budget; /* borrowed; optional */
 
     /* For a URI without a host, which fails if this is NULL. The client logs in there with
      * EXTERNAL, and has no heartbeats. */

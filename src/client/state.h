@@ -21,6 +21,8 @@ struct client {
     size_t failures; /* in a row, since the last delay */
     int64_t dial_at;
     size_t held;
+    size_t budgeted_output; /* as of the last write */
+    bool is_over_budget;    /* likewise, so that no other client's work ends a congestion unseen */
 
     /* Of the present connection. */
     struct transport *transport;

@@ -207,6 +207,7 @@ static void create_local_client(struct federation_link *link, const char *name)
                                                           .uri_count = 1,
                                                           .reconnect_ms = LOCAL_RECONNECT_MS,
                                                           .connection_name = name,
+                                                          .budget = link->host->budget,
                                                           .dial_local = dial_downstream,
                                                           .dial_context = link});
     uri_free(&uri);
@@ -239,6 +240,7 @@ void federation_link_dial(struct federation_link *link, struct bytes policy)
                                            .uri_count = count,
                                            .reconnect_ms = link->upstream.reconnect_ms,
                                            .connection_name = name,
+                                           .budget = link->host->budget,
                                            .dial_local = local_transport_dial,
                                            .dial_context = link->host->links};
         link->remote = client_create(link->host->links->base, &settings);

@@ -14,6 +14,7 @@ struct links;
 struct link_host {
     struct broker *broker;
     struct links *links;
+    struct client_budget *budget;
     struct list stopping; /* links that have no target any more */
 };
 

@@ -6,9 +6,13 @@
 /* No timer is set for this: the cluster wakes the loop four times a second. */
 enum { REVIEW_MS = 100 };
 
+/* It is not metered: that could block the very publishes that would free it. */
+enum { SHARE_OF_MEMORY = 8 };
+
 void supervisor_init(struct supervisor *supervisor, struct links *links)
 {
     *supervisor = (struct supervisor){.links = links, .broker = links->server->broker};
+    supervisor->budget.limit = supervisor->broker->meter.limit / SHARE_OF_MEMORY;
     list_init(&supervisor->services);
 }
 

@@ -2,6 +2,7 @@
  * federation links. Each runs on the one server that owns its vhost, while that holds its lease. */
 #pragma once
 
+#include "client/settings.h"
 #include "net/link.h"
 
 struct supervisor;
@@ -41,6 +42,7 @@ struct supervisor {
     struct links *links; /* has the event base */
     struct broker *broker;
     struct list services;
+    struct client_budget budget; /* of all their clients */
     struct conditions conditions;
     bool is_stopping;
     int64_t reviewed_version; /* of the configuration */

@@ -189,13 +189,15 @@ static void open_end(struct end *end, const struct shovel_end *defined)
 {
     const struct shovel_definition *definition = end->attempt->definition;
     char *name = format_text("Shovel %.*s", PRINT_BYTES(definition->name));
-    end->client = client_create(end->attempt->supervisor->links->base,
-                                &(struct client_settings){.uris = defined->uris,
-                                                          .uri_count = defined->uri_count,
-                                                          .reconnect_ms = definition->reconnect_ms,
-                                                          .connection_name = name,
-                                                          .dial_local = dial_local,
-                                                          .dial_context = end});
+    end->client =
+        client_create(end->attempt->supervisor->links->base,
+                      &(struct client_settings){.uris = defined->uris,
+                                                .uri_count = defined->uri_count,
+                                                .reconnect_ms = definition->reconnect_ms,
+                                                .connection_name = name,
+                                                .budget = &end->attempt->supervisor->budget,
+                                                .dial_local = dial_local,
+                                                .dial_context = end});
     free(name);
     end->watcher.notice = on_client_event;
     client_watch(end->client, &end->watcher);
