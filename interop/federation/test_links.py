@@ -273,11 +273,16 @@ def test_a_link_s_life_is_published_as_events(up, down, t):
                     ("federation.link.removed", None)]
 
 
-def test_a_link_s_leftovers_are_imported_and_route(site, up, down, shared_server):
-    federated_queue(down, up, "key")
-    copy = site(shared_server)
-    status, reply = api.call(shared_server, "POST", f"/api/definitions/{copy.vhost}",
-                             read(shared_server, f"definitions/{up.vhost}"))
+def test_what_another_broker_s_link_declared_is_imported_and_routes(up):
+    queue, purpose = "federation: amq.topic -> elsewhere", {"x-internal-purpose": "federation"}
+    internal, hop = f"{queue} B", {"cluster-name": "elsewhere", "vhost": "/", "exchange": "/:amq.topic B", "hops": 1}
+    status, reply = api.call(up.broker, "POST", f"/api/definitions/{up.vhost}", {
+        "queues": [{"name": queue, "arguments": purpose}],
+        "exchanges": [{"name": internal, "type": "x-federation-upstream", "auto_delete": True, "internal": True,
+                       "arguments": purpose | {"x-max-hops": 1, "x-downstream-name": "elsewhere"}}],
+        "bindings": [{"source": internal, "destination": queue, "destination_type": "queue"},
+                     {"source": "amq.topic", "destination": internal, "destination_type": "exchange",
+                      "routing_key": "eu.#", "arguments": {"x-bound-from": [hop]}}]})
     assert status == 204, reply
-    copy.t.send("fed", "key", "kept for the link")
-    assert copy.t.take(down.upstream_queue("fed")).text == "kept for the link"
+    up.t.send("amq.topic", "eu.1", "kept for the link")
+    up.t.holds(queue, "kept for the link")

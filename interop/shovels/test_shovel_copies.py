@@ -4,6 +4,7 @@ import pytest
 
 from backup.test_drill_physical import pair, site
 from support.drills import logged_command, promote
+from support.federation import Site
 from support.metrics import metric
 from support.program import run
 from support.shovels import Shovel
@@ -44,12 +45,20 @@ def test_a_physical_copy_dials_nothing(site, shared_server, is_promoted):
 
 def test_a_logical_copy_dials_nothing(site, pair, shared_server):
     production, shovel = start_production(site, shared_server)
+    federated = Site(production)
+    federated.t.exchange(name="fed")
+    federated.disconnect()
+    federated.set_upstream("outside", shared_server.url)
+    federated.set_policy()
     production.stop()
     site.main.close()
     with pair.clone(site.main) as copy, site.server(pair.conninfo(copy.name)) as drill:
         stands_back(drill.start(), shovel)
+        federated.broker = drill
+        assert "copy" in federated.await_links("error")[0]["error"]
         promote(drill.conninfo)
         shovel.reaches("running", drill)
+        federated.await_links("running")
 
 
 @pytest.mark.parametrize("survives", [True, False])
