@@ -12,7 +12,7 @@
 enum { STORED_TABLE_DEPTH = 512 };
 
 /* Properties travel in one frame, of at most 128 KiB. The server may lengthen `reply_to` and
- * `x-delay`. */
+ * `x-delay`. Larger ones are read back only with NOTE_DEAD. */
 enum { MOST_PROPERTY_BYTES = 129 << 10 };
 
 static struct bytes type_of(const struct message *message)
@@ -25,10 +25,39 @@ static struct bytes type_of(const struct message *message)
     return bytes_are_text(type) ? type : BYTES("default");
 }
 
+static bool has_possible_size(struct bytes packed)
+{
+    struct envelope envelope;
+    struct field field;
+    return envelope_unpack(packed, &envelope) &&
+           (envelope.properties.size <= MOST_PROPERTY_BYTES ||
+            (table_check(envelope.notes, STORED_TABLE_DEPTH) == TABLE_VALID &&
+             table_find(envelope.notes, NOTE_DEAD, &field)));
+}
+
+/* Release 0.1.0 knows no other note that lets it read large properties. */
+static void add_large_envelope(struct buffer *buffer, const struct message *message)
+{
+    struct envelope envelope = message_envelope(message);
+    struct buffer packed = {0};
+    buffer_add(&packed, message_route(message));
+    size_t notes = buffer_begin_length(&packed);
+    buffer_add(&packed, envelope.notes);
+    table_add_boolean(&packed, NOTE_DEAD, false);
+    buffer_end_length(&packed, notes);
+    buffer_add(&packed, envelope.properties);
+    buffer_add_base64(buffer, buffer_bytes(&packed));
+    buffer_free(&packed);
+}
+
 static void add_envelope(struct buffer *buffer, const struct message *message, bool is_text)
 {
+    struct bytes packed = message_packed_envelope(message);
     buffer_add(buffer, is_text ? TEXT_MARKER : BASE64_MARKER);
-    buffer_add_base64(buffer, message_packed_envelope(message));
+    if (packed.size <= MOST_PROPERTY_BYTES || has_possible_size(packed))
+        buffer_add_base64(buffer, packed);
+    else
+        add_large_envelope(buffer, message);
 }
 
 enum { RANK_SIZE = 48 };
@@ -156,17 +185,6 @@ struct message *message_from_stored(struct meter *meter, struct bytes packed, st
         table_check(properties_get(&properties, PROPERTY_HEADERS), STORED_TABLE_DEPTH) ==
             TABLE_VALID;
     return is_valid ? make_message(meter, &envelope, body) : NULL;
-}
-
-/* Only its `x-death` can take a message that was published past that size. */
-static bool has_possible_size(struct bytes packed)
-{
-    struct envelope envelope;
-    struct field field;
-    return envelope_unpack(packed, &envelope) &&
-           (envelope.properties.size <= MOST_PROPERTY_BYTES ||
-            (table_check(envelope.notes, STORED_TABLE_DEPTH) == TABLE_VALID &&
-             table_find(envelope.notes, NOTE_DEAD, &field)));
 }
 
 /* Anyone who may send to the queue can write these columns, so nothing in them is trusted. */
