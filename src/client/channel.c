@@ -136,6 +136,9 @@ static void deliver_if_whole(struct client_channel *channel)
 static bool take_header(struct client_channel *channel, struct bytes header)
 {
     struct client *client = channel->client;
+    if (header.size >= CONTENT_PREFIX_SIZE &&
+        read_u64(header.data + CONTENT_PREFIX_SIZE - sizeof(uint64_t)) > CLIENT_ARRIVING_MAX)
+        client_lose_to_size(client, "body", CLIENT_ARRIVING_MAX);
     channel->arriving = client_message_create(buffer_bytes(&channel->method), header,
                                               CLIENT_ARRIVING_MAX - client->arriving);
     if (!channel->arriving)

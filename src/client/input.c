@@ -15,8 +15,7 @@ static bool check_size(struct client *client, struct frame frame)
     bool is_open = client->step == HANDSHAKE_DONE;
     if (is_open && frame.type == FRAME_HEADER) {
         if (frame.payload.size > CLIENT_HEADER_MAX)
-            client_lose(client, "it sent a message whose properties exceed %d bytes",
-                        CLIENT_HEADER_MAX);
+            client_lose_to_size(client, "properties", CLIENT_HEADER_MAX);
     } else if (frame.payload.size > (is_open ? client->frame_max : HANDSHAKE_FRAME_MAX)) {
         lose_to_bad_frame(client);
     }

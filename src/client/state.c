@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "broker/outcome.h"
 #include "codec/table.h"
 
 void client_lose(struct client *client, const char *format, ...)
@@ -15,6 +16,12 @@ void client_lose(struct client *client, const char *format, ...)
     va_end(arguments);
     client->is_lost = true;
     alarm_set_at_once(&client->alarm);
+}
+
+void client_lose_to_size(struct client *client, const char *part, int most)
+{
+    client->status.close_code = REPLY_FRAME_ERROR;
+    client_lose(client, "it sent a message with more than %d bytes of %s", most, part);
 }
 
 /* A watcher may remove any other. */

@@ -56,6 +56,9 @@ static inline struct buffer *client_output(struct client *client)
 void client_lose(struct client *client, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Likewise, for a message whose `part` no later connection could take either. */
+void client_lose_to_size(struct client *client, const char *part, int most);
+
 void client_notify(struct client *client, enum client_event event);
 
 bool table_has_capability(struct bytes properties, const char *capability);

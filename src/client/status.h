@@ -24,7 +24,8 @@ struct client_status {
     bool is_blocked;
     bool was_full;        /* when it was last lost, so that it was not being read */
     struct problem cause; /* of the last failure, loss or block; it has no password */
-    uint16_t close_code;  /* of the broker's connection.close, if that was the cause, or 0 */
+    uint16_t
+        close_code; /* of the broker's connection.close, or 501 for too large a message, or 0 */
     struct bytes server_properties; /* a checked table, while it is open */
 };
 
