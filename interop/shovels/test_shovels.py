@@ -246,7 +246,8 @@ def test_a_local_uri_gives_no_more_than_on_rabbitmq(server, t, other):
                 dest_uri=f"amqp://{add_user(server, vhost=other)}@127.0.0.1:1/other") as shovel:
         shovel.reaches("terminated", reason="ACCESS_REFUSED")
     permit(server, reader := add_user(server), read="^$")
-    with Shovel(server, login=login, src_uri=f"amqp://{reader}@", src_queue=t.queue(**MEMORY)) as shovel:
+    assert "another user" in refusal(server, definition(src_queue="q", src_uri=f"amqp://{reader}@"), login)
+    with Shovel(server, src_uri=f"amqp://{reader}@", src_queue=t.queue(**MEMORY)) as shovel:
         shovel.reaches("terminated", reason=f"refused for user '{reader}'")
         watcher = f"{add_user(server, tags='monitoring', vhost=other)}:{PASSWORD}"
         assert api.call(server, "GET", "/api/shovels", login=watcher) == (200, [])

@@ -8,8 +8,8 @@
 
 struct key {
     const char *name;
-    const char *former_name; /* or NULL */
-    bool (*check)(const struct key *key, json_t *value, struct problem *problem);
+    const char *former_name;                                                      /* or NULL */
+    bool (*check)(const struct key *key, json_t *value, struct problem *problem); /* optional */
     const char *const *words;
 
     /* The key of the end's protocol, if the protocol "local" lacks this one. No former name is
@@ -95,14 +95,6 @@ static bool check_properties(const struct key *key, json_t *value, struct proble
     return is_object(value) || SHOULD_BE("an object");
 }
 
-static bool check_uris(const struct key *key, json_t *value, struct problem *problem)
-{
-    bool is_fit = json_is_string(value) || json_is_array(value);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        is_fit &= json_is_string(json_array_get(value, i));
-    return is_fit || SHOULD_BE("a URI, or a list of URIs");
-}
-
 static const char *const ack_modes[] = {"no-ack", "on-publish", "on-confirm", NULL};
 static const char *const protocols[] = {"amqp091", "amqp10", "local", NULL};
 
@@ -112,7 +104,7 @@ static const struct key keys[] = {
     {"internal", NULL, check_boolean, NULL, NULL},
     {"internal_owner", NULL, check_table, NULL, NULL},
     {"src-protocol", NULL, check_word, protocols, NULL},
-    {"src-uri", NULL, check_uris, NULL, NULL},
+    {"src-uri", NULL, NULL, NULL, NULL},
     {"src-queue", NULL, check_name, NULL, NULL},
     {"src-queue-args", NULL, check_queue_arguments, NULL, NULL},
     {"src-predeclared", NULL, check_boolean, NULL, NULL},
@@ -123,7 +115,7 @@ static const struct key keys[] = {
     {"src-prefetch-count", "prefetch-count", check_number, NULL, "src-protocol"},
     {"src-delete-after", "delete-after", check_delete_after, NULL, NULL},
     {"dest-protocol", NULL, check_word, protocols, NULL},
-    {"dest-uri", NULL, check_uris, NULL, NULL},
+    {"dest-uri", NULL, NULL, NULL, NULL},
     {"dest-queue", NULL, check_name, NULL, NULL},
     {"dest-queue-args", NULL, check_queue_arguments, NULL, NULL},
     {"dest-predeclared", NULL, check_boolean, NULL, NULL},
@@ -165,37 +157,17 @@ static bool check_members(json_t *value, struct bytes name, struct problem *prob
                                PRINT_BYTES(name));
         struct key as_given = *key;
         as_given.name = json_object_iter_key(at);
-        if (!key->check(&as_given, json_object_iter_value(at), problem))
+        if (key->check && !key->check(&as_given, json_object_iter_value(at), problem))
             return false;
     }
     return true;
 }
 
-/* A local URI needs no login, so it gives whoever defines it all of its vhost. */
-static bool check_uri(struct bytes text, const char *key, const struct user *author,
-                      struct problem *problem)
-{
-    struct uri uri;
-    struct problem cause;
-    if (!uri_parse(&uri, text, &cause))
-        return problem_set(problem, "%s is not a valid URI: %s", key, cause.text);
-    const char *vhost = uri.vhost ? uri.vhost : "/";
-    bool is_allowed = !author || !uri_is_local(&uri) || grant_find(author, bytes_of_text(vhost)) ||
-                      problem_set(problem, "user \"%.*s\" may not connect to vhost \"%s\"",
-                                  PRINT_BYTES(author->name), vhost);
-    uri_free(&uri);
-    return is_allowed;
-}
-
 static bool check_end(const json_t *value, const char *key, const struct user *author,
                       struct problem *problem)
 {
-    json_t *uris = shovel_uris(value, key);
-    bool is_fit = json_object_get(value, key) || problem_set(problem, "Key \"%s\" not found", key);
-    for (size_t i = 0; is_fit && i < json_array_size(uris); i++)
-        is_fit = check_uri(json_text(json_array_get(uris, i)), key, author, problem);
-    json_decref(uris);
-    return is_fit;
+    return json_object_get(value, key) ? uris_check(value, key, author, BYTES("/"), problem)
+                                       : problem_set(problem, "Key \"%s\" not found", key);
 }
 
 static bool check_combinations(const json_t *value, struct problem *problem)

@@ -4,19 +4,19 @@
 
 #define MASK "******"
 
-/* A local URI needs no password, so it must give its author no rights that they lack. */
+/* A local URI needs no login, so it gives its author all of its vhost. */
 static bool check_rights(const struct uri *uri, const struct user *author,
                          struct bytes default_vhost, struct problem *problem)
 {
-    if (!author || author->tags & TAG_ADMINISTRATOR || !uri_is_local(uri) ||
-        (uri->user && uri->password))
+    if (!author || !uri_is_local(uri))
         return true;
-    if (uri->user && !bytes_are(author->name, uri->user))
-        return problem_set(problem, "a URI that names another user must have the password");
     struct bytes vhost = uri->vhost ? bytes_of_text(uri->vhost) : default_vhost;
-    return grant_find(author, vhost) ||
-           problem_set(problem, "user \"%.*s\" may not connect to vhost \"%.*s\"",
-                       PRINT_BYTES(author->name), PRINT_BYTES(vhost));
+    if (!grant_find(author, vhost))
+        return problem_set(problem, "user \"%.*s\" may not connect to vhost \"%.*s\"",
+                           PRINT_BYTES(author->name), PRINT_BYTES(vhost));
+    return !uri->user || uri->password || bytes_are(author->name, uri->user) ||
+           author->tags & TAG_ADMINISTRATOR ||
+           problem_set(problem, "a URI that names another user must have the password");
 }
 
 bool uris_check(const json_t *value, const char *key, const struct user *author,
