@@ -157,6 +157,20 @@ def test_bindings_survive_an_import_and_a_crash(server):
         assert [take(channel, "audit", "user.created")[0].headers["name"] for _ in range(2)] == ["ann", "bob"]
 
 
+def test_another_default_vhost_and_a_start_without_its_flag(make_server):
+    server = make_server("--default-vhost", "shop").start()
+    with connect(server, "shop") as connection:
+        listen(connection.channel(), EVENTS, "user.created", queue="audit")
+    flags, server.flags = server.flags, []
+    server.restart()
+    wait_until(lambda: "binding from 'amq.rabbitmq.event' to 'audit' in vhost 'shop'" in server.log)
+    server.flags = flags
+    server.restart()
+    with connect(server, "shop") as connection:
+        add_user(server, "ann", vhost="shop")
+        assert take(connection.channel(), "audit", "user.created")[0].headers["name"] == "ann"
+
+
 def test_another_servers_events_arrive_once(make_server):
     first, second = make_server().start(), make_server().start()
     wait_until(lambda: len(read(first, "nodes")) == 2)

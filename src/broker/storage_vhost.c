@@ -1,5 +1,6 @@
 /* The part of storage.h by which a store loads vhosts. */
 
+#include "base/log.h"
 #include "broker/control/reconfigure.h"
 #include "broker/control/turn.h"
 #include "broker/exchange/history.h"
@@ -63,6 +64,11 @@ void storage_load_binding(struct journal *journal, struct bytes vhost,
         return;
     struct exchange *source = vhost_find_exchange(found, record->source);
     struct target *target = vhost_find_target(found, record->to_exchange, record->destination);
+    if (!source && standard_exchange_type(default_vhost_name(), record->source))
+        log_warning("the binding from '%.*s' to '%.*s' in vhost '%.*s' is idle, as only the vhost "
+                    "that --default-vhost names has that exchange",
+                    PRINT_BYTES(record->source), PRINT_BYTES(record->destination),
+                    PRINT_BYTES(vhost));
     if (source && target && !binding_find(source, target, record->key, record->arguments))
         binding_create(source, target, record->key, record->arguments);
 }
