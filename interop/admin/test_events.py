@@ -228,6 +228,17 @@ def test_the_firehose(shared_server):
         assert keys_of(take(channel, trace, "publish.")) == ["publish." + "x" * 247, "publish."]
 
 
+def test_a_publish_is_copied_before_its_delivery_from_memory(shared_server):
+    change(shared_server, "PUT", "vhosts", "ordered", tracing=True)
+    with connect(shared_server, "ordered") as connection:
+        channel = connection.channel()
+        trace = listen(channel, TRACE, "#")
+        channel.queue_declare("q", exclusive=True)
+        channel.basic_consume("q", lambda *_: None, auto_ack=True)
+        channel.basic_publish("", "q", b"")
+        assert keys_of(take(channel, trace, "deliver.q")) == ["publish.", "deliver.q"]
+
+
 def test_a_shovel_of_the_firehose_does_not_feed_it_or_show_its_password(shared_server, channel):
     events = listen(channel, EVENTS, "parameter.set")
     change(shared_server, "PUT", "vhosts", "fed", tracing=True)

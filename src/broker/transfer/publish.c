@@ -164,6 +164,8 @@ static struct outcome send_now(struct session *session, struct route *route,
         confirms_flush(session);
         session->client->events->return_message(session, message);
     }
+    if (dispatch.vhost->is_traced) /* first, as a queue in memory delivers at once */
+        firehose_publish(session, message, route);
     dispatch_message(&dispatch, route, message);
     if (!session->confirms.enabled)
         return DONE;
@@ -178,6 +180,15 @@ static struct outcome send_now(struct session *session, struct route *route,
     } else {
         confirm_now(session, tag, !dispatch.was_refused);
     }
+    return DONE;
+}
+
+static struct outcome stage(struct session *session, struct route *route, struct message *message,
+                            bool mandatory)
+{
+    TRY(tx_stage(session, route, message, mandatory));
+    if (session->client->vhost->is_traced)
+        firehose_publish(session, message, route);
     return DONE;
 }
 
@@ -197,7 +208,7 @@ static void count_publish(struct session *session, struct exchange *exchange,
 static struct outcome send_and_count(struct session *session, struct exchange *exchange,
                                      struct route *route, struct message *message, bool mandatory)
 {
-    TRY(session->tx.enabled ? tx_stage(session, route, message, mandatory)
+    TRY(session->tx.enabled ? stage(session, route, message, mandatory)
                             : send_now(session, route, message, mandatory));
     count_publish(session, exchange, route, mandatory);
     return DONE;
@@ -210,8 +221,6 @@ static struct outcome send_or_stage(struct session *session, struct exchange *ex
         return send_and_count(session, exchange, route, message, mandatory);
     message = firehose_recognize(session, message);
     struct outcome outcome = send_and_count(session, exchange, route, message, mandatory);
-    if (!outcome.code)
-        firehose_publish(session, message, route);
     message_release(message);
     return outcome;
 }
