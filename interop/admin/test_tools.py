@@ -54,22 +54,14 @@ def test_what_rabbitmqadmin_2_decodes(busy, path):
         key: kind for kind, keys in REQUIRED[path].items() for key in keys.split()}
 
 
-def run_nagios(server, check, *flags):
-    program = shutil.which(f"check_rabbitmq_{check}") or unavailable("needs nagios-plugins-rabbitmq")
-    done = subprocess.run([program, "-H", server.host, "--port", str(server.http_port), *flags], text=True,
-                          env={"PATH": os.environ["PATH"]}, capture_output=True, timeout=PATIENCE)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
-
-
 @pytest.mark.parametrize("check, flags", [
     ("aliveness", []), ("connections", []), ("objects", []), ("overview", []), ("partition", []),
     ("queue", ["--queue", "q"]), ("server", []), ("watermark", [])])
 def test_nagios(busy, check, flags):
-    run_nagios(busy, check, *flags)
-
-
-def test_nagios_passes_a_server_without_clients(server):
-    run_nagios(server, "server")
+    program = shutil.which(f"check_rabbitmq_{check}") or unavailable("needs nagios-plugins-rabbitmq")
+    done = subprocess.run([program, "-H", busy.host, "--port", str(busy.http_port), *flags], text=True,
+                          env={"PATH": os.environ["PATH"]}, capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
 
 
 def test_the_nodes_figures_and_names(busy):

@@ -77,8 +77,7 @@ static void add_resources(json_t *node, const struct call *call)
         {"mem_limit", (int64_t)call->broker->limits.memory},
         {"fd_used", usage.open_files},
         {"fd_total", usage.most_files},
-        /* Nagios takes 0 for a figure that could not be read. */
-        {"sockets_used", greater((int64_t)call->server->open_connections, 1)},
+        {"sockets_used", (int64_t)call->server->open_connections},
         {"sockets_total", (int64_t)call->server->settings.connections},
         {"disk_free", usage.free_disk_bytes},
         {"disk_free_limit", 0},
