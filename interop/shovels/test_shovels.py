@@ -1,6 +1,7 @@
 """Shovels on one server that keeps running: definitions, what they do to messages, and refusals."""
 
 import json
+import subprocess
 import time
 from urllib.request import Request, urlopen
 
@@ -253,3 +254,18 @@ def test_a_local_uri_gives_no_more_than_on_rabbitmq(server, t, other):
         assert api.call(server, "GET", "/api/shovels", login=watcher) == (200, [])
         assert {"none", reader} <= {item["user"] for item in read(server, "connections")}
         assert api.call(server, "GET", "/api/connections", login=login) == (200, [])
+
+
+def test_it_logs_in_by_the_certificate_and_encrypted_key_that_its_uri_names(server, t, pem):
+    source, target = t.queue(**MEMORY), t.queue(**MEMORY)
+    add_user(server, "CN=zoë,O=Shop\\, Inc")
+    subprocess.run(["openssl", "pkey", "-in", "client.key", "-aes128", "-passout", f"pass:{SECRET}", "-out", "locked.key"],
+                   cwd=pem, check=True)
+    uri = (f"amqps://127.0.0.1:{server.tls_port}?auth_mechanism=external&cacertfile={pem / 'ca.crt'}"
+           f"&certfile={pem / 'client.crt'}&keyfile={pem / 'locked.key'}")
+    t.put(source, "one")
+    with Shovel(server, src_queue=source, dest_queue=target, dest_uri=uri) as shovel:
+        shovel.reaches("terminated", reason="cannot use certfile and keyfile")
+        shovel.define(src_queue=source, dest_queue=target, dest_uri=f"{uri}&password={SECRET}")
+        assert t.take(target).text == "one"
+        assert SECRET not in json.dumps(shovel.status()) + server.log

@@ -35,7 +35,7 @@ static bool has_possible_size(struct bytes packed)
              table_find(envelope.notes, NOTE_DEAD, &field)));
 }
 
-/* Release 0.1.0 knows no other note that lets it read large properties. */
+/* The note makes the size a possible one, and is false so that no `x-death` is trusted by it. */
 static void add_large_envelope(struct buffer *buffer, const struct message *message)
 {
     struct envelope envelope = message_envelope(message);
