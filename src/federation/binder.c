@@ -1,6 +1,6 @@
 #include "federation/binder.h"
 
-enum { BATCH_MAX = 256, CHECK_MS = 15000 };
+enum { BATCH_MAX = 256, CHECK_MS = 15000, REPEAT_MS_PER_BINDING = 30 };
 
 struct binder {
     struct client_channel *channel; /* NULL once it is closed */
@@ -10,6 +10,7 @@ struct binder {
     void *context;
     struct binding_set bindings;
     struct timer timer;
+    int64_t repeated_at;
     bool awaits_answer;
     bool checks_source;
     bool has_caught_up;
@@ -35,6 +36,18 @@ static void send_change(void *context, const struct binding_change *change)
             change->arguments);
 }
 
+/* An exchange that is deleted and declared again has lost its bindings, and AMQP has no way to ask
+ * for them. So they are all made again from time to time, the more seldom the more there are. */
+static void repeat_if_due(struct binder *binder)
+{
+    int64_t pause =
+        greater(CHECK_MS, (int64_t)map_count(&binder->bindings.all) * REPEAT_MS_PER_BINDING);
+    if (!binder->has_caught_up || binder->clock->now < binder->repeated_at + pause)
+        return;
+    binder->repeated_at = binder->clock->now;
+    binding_set_repeat(&binder->bindings);
+}
+
 /* A passive declare ends each batch. Its answer says that the batch has been taken, and with no
  * changes to send, that the exchange is still there. */
 static void send_batch(struct timer *timer)
@@ -42,6 +55,7 @@ static void send_batch(struct timer *timer)
     struct binder *binder = CONTAINER_OF(timer, struct binder, timer);
     if (!binder->channel)
         return;
+    repeat_if_due(binder);
     for (size_t i = 0; i < BATCH_MAX; i++)
         if (!binding_set_send(&binder->bindings, send_change, binder))
             break;
@@ -90,6 +104,7 @@ struct binder *binder_create(struct client *client, struct clock *clock, struct 
                               .destination = destination,
                               .calls = calls,
                               .context = context,
+                              .repeated_at = clock->now,
                               .timer.fire = send_batch};
     if (!binder->channel) {
         free(binder);

@@ -63,6 +63,12 @@ void binding_set_count(struct binding_set *set, struct bytes key, struct bytes a
         forget(set, binding);
 }
 
+void binding_set_repeat(struct binding_set *set)
+{
+    map_for_each (binding, &set->all, struct wanted_binding)
+        list_enlist(&set->changed, &binding->changed);
+}
+
 bool binding_set_send(struct binding_set *set,
                       void (*send)(void *context, const struct binding_change *change),
                       void *context)

@@ -25,6 +25,9 @@ void binding_set_clear(struct binding_set *set);
 void binding_set_count(struct binding_set *set, struct bytes key, struct bytes arguments,
                        int difference);
 
+/* Has every binding sent once more, after the changes that are waiting. */
+void binding_set_repeat(struct binding_set *set);
+
 /* Passes on the next change, or returns false if there is none. Bindings come before unbindings, so
  * that a change of key leaves no gap, and an auto-delete exchange is not left without any. */
 bool binding_set_send(struct binding_set *set,
