@@ -103,6 +103,18 @@ def test_two_vhosts_that_federate_each_other_get_each_message_once(up, down):
             assert [each.t.take(queue).text for each, queue in zip((up, down), queues)] == [body + sender.vhost] * 2
 
 
+def test_a_link_warns_of_a_cluster_name_that_others_have(site, up, server):
+    down = site(server, up.vhost)
+    queue = federated_queue(down, up)
+    for name, cause in ("pgque-amqp", "release 0.1.0"), (up.cluster_name, "this cluster's name"), ("own", ""):
+        change(server, "PUT", "cluster-name", name=name)
+        wait_until(lambda: up.names("queues") == [f"federation: fed -> {name}"], "the new link")
+        warning = down.await_links("running")[0].get("warning", "")
+        assert cause in warning and bool(warning) == bool(cause) and warning in server.log
+        up.t.send("fed", "", name)
+        assert down.t.take(queue).text == name
+
+
 def test_a_switch_that_was_cut_short_is_finished(up, down):
     queue = federated_queue(down, up, "key")
     name = down.upstream_queue("fed")

@@ -62,7 +62,7 @@ static const char *global_text_or_default_name(const struct broker *broker, cons
     const json_t *text = configuration_global_parameter(broker, name);
     if (!json_is_string(text))
         text = json_object_get(broker->configuration, "default_cluster_name");
-    return text ? json_string_value(text) : "pgque-amqp";
+    return text ? json_string_value(text) : SHARED_CLUSTER_NAME;
 }
 
 const char *configuration_cluster_name(const struct broker *broker)

@@ -26,6 +26,9 @@ json_t *configuration_parameter(const struct broker *broker, struct bytes vhost,
                                 const char *component, struct bytes name);
 json_t *configuration_global_parameter(const struct broker *broker, const char *name);
 
+/* The default name of every database that release 0.1.0 has used. */
+#define SHARED_CLUSTER_NAME "pgque-amqp"
+
 /* Both are the same on all servers of a database, borrowed likewise, and never NULL. */
 const char *configuration_cluster_name(const struct broker *broker);
 const char *configuration_cluster_id(const struct broker *broker);

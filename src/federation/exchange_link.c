@@ -1,5 +1,6 @@
 #include "federation/exchange_link.h"
 
+#include "broker/configuration.h"
 #include "broker/exchange/binding.h"
 #include "federation/binder.h"
 
@@ -280,9 +281,26 @@ static void take_step(struct exchange_link *self, enum step step)
     federation_link_run(&self->link, &setup, on_step_done);
 }
 
+/* Hops and the queue upstream know a broker only by its name. One hop to one downstream works even
+ * so, and the upstream may be this very broker, which is why this is no error. */
+static const char *doubt_about_name(const struct crossing *crossing)
+{
+    if (bytes_are(crossing->downstream.cluster_name, SHARED_CLUSTER_NAME))
+        return "every database from release 0.1.0 has the cluster name '" SHARED_CLUSTER_NAME "'. "
+               "Brokers of one name drop each other's forwarded messages as a cycle, and share one "
+               "queue upstream: set another with PUT /api/cluster-name";
+    if (bytes_equal(crossing->downstream.cluster_name, crossing->upstream.cluster_name) &&
+        bytes_equal(crossing->downstream.vhost, crossing->upstream.vhost))
+        return "the upstream has this cluster's name and vhost, so the messages that it has from "
+               "there by other links are dropped as a cycle. If it is another broker, set another "
+               "name with PUT /api/cluster-name";
+    return NULL;
+}
+
 static void on_connected(struct federation_link *link)
 {
     struct exchange_link *self = self_of(link);
+    federation_link_warn(link, doubt_about_name(&link->crossing));
     choose_names(self);
     if (self->internal[SIDE_A].size > UINT8_MAX)
         federation_link_fail(link, BYTES("the names for the upstream have more than 255 bytes"));

@@ -35,6 +35,13 @@ static void note_error(struct federation_link *link, struct bytes cause)
                 PRINT_BYTES(link->crossing.uri), error.text);
 }
 
+void federation_link_warn(struct federation_link *link, const char *warning)
+{
+    if (warning && warning != link->report.warning)
+        log_warning("%.*s may miss messages: %s", PRINT_BYTES(link->label), warning);
+    link->report.warning = warning;
+}
+
 static void review_status(struct federation_link *link)
 {
     if (link->report.status == LINK_RUNNING || !link->is_set_up || !link->shovel_works)

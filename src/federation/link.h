@@ -91,5 +91,8 @@ void federation_link_run(struct federation_link *link, struct setup *setup, setu
 
 void federation_link_note_set_up(struct federation_link *link);
 
+/* Why it may miss messages though it runs: a constant, or NULL. Only a change is logged. */
+void federation_link_warn(struct federation_link *link, const char *warning);
+
 /* Gives up the connection, which is made again after the upstream's delay. */
 void federation_link_fail(struct federation_link *link, struct bytes cause);

@@ -67,5 +67,7 @@ json_t *link_report_describe(const struct link_report *report, struct bytes uri)
                                      "uri", json_from_bytes(uri), "timestamp", timestamp));
     if (report->error)
         json_object_set_new(item, "error", json_from_bytes(bytes_of_text(report->error)));
+    if (report->warning)
+        json_object_set_new(item, "warning", json_string(report->warning));
     return item;
 }

@@ -13,6 +13,7 @@ struct link_report {
     enum link_status status;
     int64_t since; /* on the wall clock */
     char *error;   /* with LINK_ERROR */
+    const char *warning;
 };
 
 /* `type` is "exchange" or "queue". */
