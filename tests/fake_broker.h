@@ -8,7 +8,7 @@
 struct fake_broker {
     struct transport transport;
     struct transport_user user;
-    struct client *client;
+    struct amqp_client *client;
     bool is_dialled, is_open, is_reading;
     unsigned dials;
     uint16_t channel;   /* the last that was opened */

@@ -6,7 +6,7 @@
 
 struct peer {
     const char *role; /* "source" or "target" */
-    struct client *client;
+    struct amqp_client *client;
     struct client_watcher watcher;
     bool has_failed;      /* for good */
     struct problem cause; /* of the last loss or failure */

@@ -10,7 +10,7 @@
 /* Its owner's memory, who sets the first four members. */
 struct queue_path {
     const struct bridge_settings *settings;
-    struct client *target;
+    struct amqp_client *target;
     const char *queue;
     const char *fanout;
 

@@ -3,7 +3,7 @@
 #include "client/state.h"
 
 struct client_channel {
-    struct client *client;
+    struct amqp_client *client;
     uint16_t number;
     const struct client_channel_calls *calls; /* NULL while it awaits close-ok */
     void *context;
@@ -13,7 +13,7 @@ struct client_channel {
     size_t received;                 /* of that body */
 };
 
-static size_t find_free_number(struct client *client)
+static size_t find_free_number(struct amqp_client *client)
 {
     size_t number = 1;
     while (number < client->channel_slots && client->channels[number])
@@ -26,7 +26,7 @@ static size_t find_free_number(struct client *client)
     return number;
 }
 
-struct client_channel *client_channel_open(struct client *client,
+struct client_channel *client_channel_open(struct amqp_client *client,
                                            const struct client_channel_calls *calls, void *context)
 {
     if (client->status.state != CLIENT_OPEN)
@@ -90,7 +90,7 @@ void client_send(struct client_channel *channel, uint32_t method, const void *fi
 bool client_publish(struct client_channel *channel, const amqp_basic_publish_t *publish,
                     struct bytes properties, struct bytes body)
 {
-    struct client *client = channel->client;
+    struct amqp_client *client = channel->client;
     if (CONTENT_PREFIX_SIZE + properties.size > client->header_max)
         return false;
     if (!may_send(channel))
@@ -117,7 +117,7 @@ static void end_channel(struct client_channel *channel, const struct reply *repl
         ended.calls->closed(ended.context, reply);
 }
 
-void channels_end(struct client *client)
+void channels_end(struct amqp_client *client)
 {
     for (size_t i = 0; i < client->channel_slots; i++)
         if (client->channels[i])
@@ -135,7 +135,7 @@ static void deliver_if_whole(struct client_channel *channel)
 
 static bool take_header(struct client_channel *channel, struct bytes header)
 {
-    struct client *client = channel->client;
+    struct amqp_client *client = channel->client;
     if (header.size >= CONTENT_PREFIX_SIZE &&
         read_u64(header.data + CONTENT_PREFIX_SIZE - sizeof(uint64_t)) > CLIENT_ARRIVING_MAX)
         client_lose_to_size(client, "body", CLIENT_ARRIVING_MAX);
@@ -197,7 +197,7 @@ static void take_while_closing(struct client_channel *channel, uint32_t method)
     }
 }
 
-bool channels_take_frame(struct client *client, struct frame frame)
+bool channels_take_frame(struct amqp_client *client, struct frame frame)
 {
     struct client_channel *channel =
         frame.channel < client->channel_slots ? client->channels[frame.channel] : NULL;

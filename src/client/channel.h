@@ -5,7 +5,7 @@
 #include "client/message.h"
 #include "client/method.h"
 
-struct client;
+struct amqp_client;
 struct client_channel;
 
 struct client_channel_calls {
@@ -22,7 +22,7 @@ struct client_channel_calls {
 
 /* Methods may be sent at once. NULL if the client is not open, or has channel_max channels.
  * Borrows `calls`. */
-struct client_channel *client_channel_open(struct client *client,
+struct client_channel *client_channel_open(struct amqp_client *client,
                                            const struct client_channel_calls *calls, void *context);
 
 /* The caller hears nothing more, and uses the channel no more. Accepts NULL. */
@@ -41,8 +41,8 @@ bool client_publish(struct client_channel *channel, const amqp_basic_publish_t *
 /* For src/client alone. */
 
 /* False for a frame that is malformed or out of place. */
-bool channels_take_frame(struct client *client, struct frame frame);
+bool channels_take_frame(struct amqp_client *client, struct frame frame);
 
 /* Frees all, after the connection has ended, and tells their users unless the client is unwanted.
  */
-void channels_end(struct client *client);
+void channels_end(struct amqp_client *client);

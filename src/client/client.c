@@ -6,21 +6,21 @@
 
 enum { DEFAULT_TIMEOUT_MS = 10000, CONGESTED_BYTES = 1 << 20, OVER_BUDGET_BYTES = 64 << 10 };
 
-static bool is_budget_spent(const struct client *client)
+static bool is_budget_spent(const struct amqp_client *client)
 {
     const struct client_budget *budget = client->settings.budget;
     return budget && budget->used >= budget->limit;
 }
 
 /* `part` is one of the client's counts that the budget sums. */
-static void set_budgeted(struct client *client, size_t *part, size_t size)
+static void set_budgeted(struct amqp_client *client, size_t *part, size_t size)
 {
     if (client->settings.budget)
         client->settings.budget->used += size - *part;
     *part = size;
 }
 
-static void clear_connection(struct client *client)
+static void clear_connection(struct amqp_client *client)
 {
     if (client->transport)
         client->transport->close(client->transport);
@@ -37,7 +37,7 @@ static void clear_connection(struct client *client)
     channels_end(client);
 }
 
-static void free_if_unwanted(struct client *client)
+static void free_if_unwanted(struct amqp_client *client)
 {
     if (client->is_calling || !client_is_unwanted(client))
         return;
@@ -52,7 +52,7 @@ static void free_if_unwanted(struct client *client)
 }
 
 /* After a loss it begins again with the first URI. */
-static void drop(struct client *client)
+static void drop(struct amqp_client *client)
 {
     bool was_open = client->step == HANDSHAKE_DONE;
     bool was_asked = client->is_to_end;
@@ -68,7 +68,7 @@ static void drop(struct client *client)
 }
 
 /* Ends each call from the loop. */
-static void leave(struct client *client)
+static void leave(struct amqp_client *client)
 {
     if (client->is_lost)
         drop(client);
@@ -78,7 +78,7 @@ static void leave(struct client *client)
 
 static void on_opened(void *context)
 {
-    struct client *client = context;
+    struct amqp_client *client = context;
     client->step = AWAITS_START;
     client->is_reading = true;
     client->heard_at = alarm_now();
@@ -87,7 +87,7 @@ static void on_opened(void *context)
 
 static void on_received(void *context, struct bytes input)
 {
-    struct client *client = context;
+    struct amqp_client *client = context;
     client->is_calling = true;
     if (client->status.state == CLIENT_OPEN)
         client->heard_at = alarm_now();
@@ -97,12 +97,12 @@ static void on_received(void *context, struct bytes input)
 
 static void on_drained(void *context)
 {
-    alarm_set_at_once(&((struct client *)context)->alarm);
+    alarm_set_at_once(&((struct amqp_client *)context)->alarm);
 }
 
 static void on_ended(void *context, const char *cause)
 {
-    struct client *client = context;
+    struct amqp_client *client = context;
     client->is_calling = true;
     client_lose(client, "%s", cause);
     leave(client);
@@ -113,7 +113,7 @@ static int64_t timeout_of(const struct uri *uri)
     return uri->connection_timeout > 0 ? uri->connection_timeout : DEFAULT_TIMEOUT_MS;
 }
 
-static void dial(struct client *client)
+static void dial(struct amqp_client *client)
 {
     const struct client_settings *settings = &client->settings;
     const struct uri *uri = &settings->uris[client->failures];
@@ -130,7 +130,7 @@ static void dial(struct client *client)
         client_lose(client, "the URI has no host");
 }
 
-static void wait_to_dial(struct client *client, int64_t now)
+static void wait_to_dial(struct amqp_client *client, int64_t now)
 {
     if (client->is_to_end) {
         client->status.state = CLIENT_CLOSED;
@@ -142,7 +142,7 @@ static void wait_to_dial(struct client *client, int64_t now)
     }
 }
 
-static void watch_silence(struct client *client, int64_t now)
+static void watch_silence(struct amqp_client *client, int64_t now)
 {
     bool is_open = client->status.state == CLIENT_OPEN;
     bool reads = !is_open || !client_is_full(client);
@@ -157,7 +157,7 @@ static void watch_silence(struct client *client, int64_t now)
         alarm_set_by(&client->alarm, client->heard_at + patience);
 }
 
-static void write_output(struct client *client, int64_t now)
+static void write_output(struct amqp_client *client, int64_t now)
 {
     int64_t pause = client->status.state == CLIENT_OPEN ? client->heartbeat_ms / 2 : 0;
     if (pause && !output_size(&client->output) && now - client->spoke_at >= pause)
@@ -179,7 +179,7 @@ static void write_output(struct client *client, int64_t now)
 
 static void take_turn(void *context)
 {
-    struct client *client = context;
+    struct amqp_client *client = context;
     int64_t now = alarm_now();
     client->is_calling = true;
     if (client->status.state == CLIENT_DOWN) {
@@ -191,13 +191,13 @@ static void take_turn(void *context)
     leave(client);
 }
 
-struct client *client_create(struct event_base *base, const struct client_settings *settings)
+struct amqp_client *client_create(struct event_base *base, const struct client_settings *settings)
 {
-    struct client *client = allocate(sizeof *client);
+    struct amqp_client *client = allocate(sizeof *client);
     struct uri *uris = allocate(settings->uri_count * sizeof *uris);
     for (size_t i = 0; i < settings->uri_count; i++)
         uris[i] = uri_copy(&settings->uris[i]);
-    *client = (struct client){.settings = *settings, .status.uri = uris, .base = base};
+    *client = (struct amqp_client){.settings = *settings, .status.uri = uris, .base = base};
     client->settings.uris = uris;
     if (settings->connection_name)
         client->settings.connection_name = format_text("%s", settings->connection_name);
@@ -209,7 +209,7 @@ struct client *client_create(struct event_base *base, const struct client_settin
     return client;
 }
 
-void client_free(struct client *client)
+void client_free(struct amqp_client *client)
 {
     if (!client)
         return;
@@ -217,20 +217,20 @@ void client_free(struct client *client)
     free_if_unwanted(client);
 }
 
-void client_watch(struct client *client, struct client_watcher *watcher)
+void client_watch(struct amqp_client *client, struct client_watcher *watcher)
 {
     list_append(&client->watchers, &watcher->link);
     client->watcher_count++;
 }
 
-void client_unwatch(struct client *client, struct client_watcher *watcher)
+void client_unwatch(struct amqp_client *client, struct client_watcher *watcher)
 {
     list_remove(&watcher->link);
     client->watcher_count--;
     free_if_unwanted(client);
 }
 
-void client_close(struct client *client)
+void client_close(struct amqp_client *client)
 {
     client->is_to_end = true;
     alarm_set_at_once(&client->alarm);
@@ -244,47 +244,47 @@ void client_close(struct client *client)
     client->heard_at = alarm_now();
 }
 
-void client_reconnect(struct client *client, const char *cause)
+void client_reconnect(struct amqp_client *client, const char *cause)
 {
     if (client->status.state == CLIENT_OPEN)
         client_lose(client, "%s", cause);
 }
 
-const struct client_status *client_status(const struct client *client)
+const struct client_status *client_status(const struct amqp_client *client)
 {
     return &client->status;
 }
 
-struct event_base *client_base(const struct client *client)
+struct event_base *client_base(const struct amqp_client *client)
 {
     return client->base;
 }
 
-bool client_server_has(const struct client *client, const char *capability)
+bool client_server_has(const struct amqp_client *client, const char *capability)
 {
     return client->status.state == CLIENT_OPEN &&
            table_has_capability(client->status.server_properties, capability);
 }
 
-bool client_is_congested(const struct client *client)
+bool client_is_congested(const struct amqp_client *client)
 {
     return output_size(&client->output) >=
            (client->is_over_budget ? OVER_BUDGET_BYTES : CONGESTED_BYTES);
 }
 
-bool client_is_full(const struct client *client)
+bool client_is_full(const struct amqp_client *client)
 {
     return client->held >= (is_budget_spent(client) ? OVER_BUDGET_BYTES : CLIENT_HELD_MAX);
 }
 
-void client_hold(struct client *client, size_t size)
+void client_hold(struct amqp_client *client, size_t size)
 {
     set_budgeted(client, &client->held, client->held + size);
     if (client_is_full(client))
         alarm_set_at_once(&client->alarm);
 }
 
-void client_release(struct client *client, size_t size)
+void client_release(struct amqp_client *client, size_t size)
 {
     if (!client->is_reading)
         alarm_set_at_once(&client->alarm);

@@ -10,36 +10,36 @@
 #include "client/settings.h"
 #include "client/status.h"
 
-struct client;
+struct amqp_client;
 
 /* Begins to dial on the next turn. */
-struct client *client_create(struct event_base *base, const struct client_settings *settings);
+struct amqp_client *client_create(struct event_base *base, const struct client_settings *settings);
 
 /* Drops the connection with nothing more written, once the last watcher has left too. Channels
  * that are still open then are freed, and not told. Accepts NULL. */
-void client_free(struct client *client);
+void client_free(struct amqp_client *client);
 
-void client_watch(struct client *client, struct client_watcher *watcher);
-void client_unwatch(struct client *client, struct client_watcher *watcher);
+void client_watch(struct amqp_client *client, struct client_watcher *watcher);
+void client_unwatch(struct amqp_client *client, struct client_watcher *watcher);
 
 /* Dials no more, and ends once the broker has taken all that was sent, or after a time-out. */
-void client_close(struct client *client);
+void client_close(struct amqp_client *client);
 
 /* Drops an open connection on the next turn, as if it were lost for that cause. */
-void client_reconnect(struct client *client, const char *cause);
+void client_reconnect(struct amqp_client *client, const char *cause);
 
-const struct client_status *client_status(const struct client *client);
-struct event_base *client_base(const struct client *client);
+const struct client_status *client_status(const struct amqp_client *client);
+struct event_base *client_base(const struct amqp_client *client);
 
 /* Whether the open connection's broker lists that among its capabilities. */
-bool client_server_has(const struct client *client, const char *capability);
+bool client_server_has(const struct amqp_client *client, const char *capability);
 
 /* Whether so much waits to be written that publishers should wait for CLIENT_DRAINED. */
-bool client_is_congested(const struct client *client);
+bool client_is_congested(const struct amqp_client *client);
 
 /* Counts memory that is held because of what was read. The client does not read, and forgives
  * silence, while the sum is CLIENT_HELD_MAX or more, or as its client_budget says. So what frees
  * that memory must not depend on this client's input: publish on another. */
-void client_hold(struct client *client, size_t size);
-void client_release(struct client *client, size_t size);
-bool client_is_full(const struct client *client);
+void client_hold(struct amqp_client *client, size_t size);
+void client_release(struct amqp_client *client, size_t size);
+bool client_is_full(const struct amqp_client *client);

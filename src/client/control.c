@@ -6,7 +6,7 @@
 
 enum { DEFAULT_HEARTBEAT = 10, PROPERTIES_DEPTH = 16 };
 
-static void add_client_properties(const struct client *client, struct buffer *out)
+static void add_client_properties(const struct amqp_client *client, struct buffer *out)
 {
     static const char *const capabilities[] = {
         "authentication_failure_close", "basic.nack",
@@ -72,7 +72,7 @@ static void add_login(struct buffer *out, const struct uri *uri, enum uri_mechan
     buffer_end_length(out, response);
 }
 
-static bool on_start(struct client *client, struct bytes fields)
+static bool on_start(struct amqp_client *client, struct bytes fields)
 {
     struct bytes version, properties, mechanisms;
     if (!take_bytes(&fields, 2, &version) || !take_long_string(&fields, &properties) ||
@@ -98,7 +98,7 @@ static int64_t agree(int64_t most, int64_t ours, int64_t theirs)
     return lesser(ours > 0 ? lesser(ours, most) : most, theirs ? theirs : most);
 }
 
-static uint16_t choose_heartbeat(const struct client *client, uint16_t proposed)
+static uint16_t choose_heartbeat(const struct amqp_client *client, uint16_t proposed)
 {
     const struct uri *uri = client->status.uri;
     if (uri_is_local(uri))
@@ -111,7 +111,7 @@ static uint16_t choose_heartbeat(const struct client *client, uint16_t proposed)
 
 /* It takes the largest frames that the broker allows, since a header has to fit in one. Both
  * RabbitMQ and we allow a payload of frame_max, with the envelope on top. */
-static bool on_tune(struct client *client, struct bytes fields)
+static bool on_tune(struct amqp_client *client, struct bytes fields)
 {
     const struct uri *uri = client->status.uri;
     if (fields.size != 8)
@@ -134,7 +134,7 @@ static bool on_tune(struct client *client, struct bytes fields)
     return true;
 }
 
-static bool on_open_ok(struct client *client)
+static bool on_open_ok(struct amqp_client *client)
 {
     client->step = HANDSHAKE_DONE;
     client->failures = 0;
@@ -145,7 +145,7 @@ static bool on_open_ok(struct client *client)
     return true;
 }
 
-static bool on_blocked(struct client *client, struct bytes fields)
+static bool on_blocked(struct amqp_client *client, struct bytes fields)
 {
     struct bytes reason;
     if (!take_short_string(&fields, &reason))
@@ -156,7 +156,7 @@ static bool on_blocked(struct client *client, struct bytes fields)
     return true;
 }
 
-static bool on_close(struct client *client, struct bytes fields)
+static bool on_close(struct amqp_client *client, struct bytes fields)
 {
     struct reply reply;
     if (!take_reply(&fields, &reply))
@@ -169,7 +169,7 @@ static bool on_close(struct client *client, struct bytes fields)
     return true;
 }
 
-bool control_take_frame(struct client *client, struct frame frame)
+bool control_take_frame(struct amqp_client *client, struct frame frame)
 {
     uint32_t method = frame_method_id(frame);
     if (!method)

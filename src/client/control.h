@@ -4,4 +4,4 @@
 #include "client/state.h"
 
 /* False for a frame that is malformed or out of place. */
-bool control_take_frame(struct client *client, struct frame frame);
+bool control_take_frame(struct amqp_client *client, struct frame frame);

@@ -5,12 +5,12 @@
 
 enum { HANDSHAKE_FRAME_MAX = 128 << 10 };
 
-static void lose_to_bad_frame(struct client *client)
+static void lose_to_bad_frame(struct amqp_client *client)
 {
     client_lose(client, "its answer is not AMQP 0-9-1");
 }
 
-static bool check_size(struct client *client, struct frame frame)
+static bool check_size(struct amqp_client *client, struct frame frame)
 {
     bool is_open = client->step == HANDSHAKE_DONE;
     if (is_open && frame.type == FRAME_HEADER) {
@@ -22,7 +22,7 @@ static bool check_size(struct client *client, struct frame frame)
     return !client->is_lost;
 }
 
-static bool take_frame(struct client *client, struct frame frame)
+static bool take_frame(struct amqp_client *client, struct frame frame)
 {
     if (frame.payload.data[frame.payload.size] != FRAME_END)
         return false;
@@ -33,7 +33,7 @@ static bool take_frame(struct client *client, struct frame frame)
 }
 
 /* Returns what it left. */
-static struct bytes take_frames(struct client *client, struct bytes rest)
+static struct bytes take_frames(struct amqp_client *client, struct bytes rest)
 {
     while (!client->is_lost && !client_is_unwanted(client) && rest.size >= FRAME_PREFIX_SIZE) {
         struct frame frame = frame_at(rest.data);
@@ -46,7 +46,7 @@ static struct bytes take_frames(struct client *client, struct bytes rest)
     return rest;
 }
 
-void input_receive(struct client *client, struct bytes input)
+void input_receive(struct amqp_client *client, struct bytes input)
 {
     struct buffer *begun = &client->input;
     if (!begun->size) {

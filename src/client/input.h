@@ -3,4 +3,4 @@
 
 #include "client/state.h"
 
-void input_receive(struct client *client, struct bytes input);
+void input_receive(struct amqp_client *client, struct bytes input);

@@ -13,7 +13,7 @@ struct step {
 };
 
 struct setup_run {
-    struct client *client;
+    struct amqp_client *client;
     struct client_channel *channel;
     struct setup setup;
     struct bytes rest; /* the steps after the present one */
@@ -164,8 +164,8 @@ static void on_closed(void *context, const struct reply *reply)
     }
 }
 
-struct setup_run *setup_start(struct client *client, const struct setup *setup, setup_done_fn *done,
-                              void *context)
+struct setup_run *setup_start(struct amqp_client *client, const struct setup *setup,
+                              setup_done_fn *done, void *context)
 {
     struct setup_run *run = allocate(sizeof *run);
     *run = (struct setup_run){

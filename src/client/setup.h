@@ -38,8 +38,8 @@ struct setup_run;
 typedef void setup_done_fn(void *context, const struct setup_result *result);
 
 /* Copies `setup`, which has a step. NULL if no channel can be opened. */
-struct setup_run *setup_start(struct client *client, const struct setup *setup, setup_done_fn *done,
-                              void *context);
+struct setup_run *setup_start(struct amqp_client *client, const struct setup *setup,
+                              setup_done_fn *done, void *context);
 
 /* Accepts NULL. */
 void setup_abandon(struct setup_run *run);

@@ -6,7 +6,7 @@
 #include "broker/outcome.h"
 #include "codec/table.h"
 
-void client_lose(struct client *client, const char *format, ...)
+void client_lose(struct amqp_client *client, const char *format, ...)
 {
     if (client->is_lost)
         return;
@@ -18,14 +18,14 @@ void client_lose(struct client *client, const char *format, ...)
     alarm_set_at_once(&client->alarm);
 }
 
-void client_lose_to_size(struct client *client, const char *part, int most)
+void client_lose_to_size(struct amqp_client *client, const char *part, int most)
 {
     client->status.close_code = REPLY_FRAME_ERROR;
     client_lose(client, "it sent a message with more than %d bytes of %s", most, part);
 }
 
 /* A watcher may remove any other. */
-void client_notify(struct client *client, enum client_event event)
+void client_notify(struct amqp_client *client, enum client_event event)
 {
     struct list untold;
     list_take_all(&untold, &client->watchers);

@@ -8,7 +8,7 @@
 
 enum handshake_step { AWAITS_TRANSPORT, AWAITS_START, AWAITS_TUNE, AWAITS_OPEN_OK, HANDSHAKE_DONE };
 
-struct client {
+struct amqp_client {
     struct client_settings settings;
     struct client_status status;
     struct event_base *base;
@@ -40,25 +40,25 @@ struct client {
     size_t arriving; /* bytes of the channels' incomplete messages */
 };
 
-static inline bool client_is_unwanted(const struct client *client)
+static inline bool client_is_unwanted(const struct amqp_client *client)
 {
     return client->is_let_go && !client->watcher_count;
 }
 
 /* Where frames are added, to be written at the end of the turn. */
-static inline struct buffer *client_output(struct client *client)
+static inline struct buffer *client_output(struct amqp_client *client)
 {
     alarm_set_at_once(&client->alarm);
     return &client->output.open;
 }
 
 /* Stops the reading of frames, and has the connection dropped. The first cause stands. */
-void client_lose(struct client *client, const char *format, ...)
+void client_lose(struct amqp_client *client, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* Likewise, for a message whose `part` no later connection could take either. */
-void client_lose_to_size(struct client *client, const char *part, int most);
+void client_lose_to_size(struct amqp_client *client, const char *part, int most);
 
-void client_notify(struct client *client, enum client_event event);
+void client_notify(struct amqp_client *client, enum client_event event);
 
 bool table_has_capability(struct bytes properties, const char *capability);

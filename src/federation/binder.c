@@ -91,7 +91,7 @@ static void on_closed(void *context, const struct reply *reply)
         binder->calls->refused(binder->context, reply->text);
 }
 
-struct binder *binder_create(struct client *client, struct clock *clock, struct bytes source,
+struct binder *binder_create(struct amqp_client *client, struct clock *clock, struct bytes source,
                              struct bytes destination, const struct binder_calls *calls,
                              void *context)
 {

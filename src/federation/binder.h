@@ -18,7 +18,7 @@ struct binder;
 
 /* Borrows both names. NULL if no channel can be opened. Calls come from the loop, and may free it.
  */
-struct binder *binder_create(struct client *client, struct clock *clock, struct bytes source,
+struct binder *binder_create(struct amqp_client *client, struct clock *clock, struct bytes source,
                              struct bytes destination, const struct binder_calls *calls,
                              void *context);
 

@@ -48,7 +48,7 @@ struct federation_link {
     struct crossing crossing; /* owns its bytes; `upstream` and `uri` are of the last attempt */
     struct bytes label;       /* for the log */
 
-    struct client *remote, *local;       /* NULL if it never dials */
+    struct amqp_client *remote, *local;  /* NULL if it never dials */
     struct connection *local_connection; /* the broker's side of `local`, or NULL */
     struct client_watcher remote_watcher;
     struct shovel *shovel;

@@ -54,7 +54,7 @@ struct shovel_notice {
 
 /* shovel_create copies all of it. */
 struct shovel_settings {
-    struct client *source, *target; /* two different ones, which last as long as the shovel */
+    struct amqp_client *source, *target; /* two different ones, which last as long as the shovel */
 
     /* Each is run before every opening of that end's channel. The source is left alone until the
      * target is ready, since taking messages would only raise their delivery counts. */

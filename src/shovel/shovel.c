@@ -11,7 +11,7 @@ static void on_client(struct client_watcher *watcher, enum client_event event)
     shovel_wake(CONTAINER_OF(watcher, struct end, watcher)->shovel);
 }
 
-static void end_init(struct end *end, struct shovel *shovel, struct client *client)
+static void end_init(struct end *end, struct shovel *shovel, struct amqp_client *client)
 {
     *end = (struct end){shovel, client, .watcher.notice = on_client};
     client_watch(client, &end->watcher);

@@ -23,7 +23,7 @@ struct transfer {
 /* What the two ends have alike. With neither a setup that runs nor a channel, an end is closed. */
 struct end {
     struct shovel *shovel;
-    struct client *client;
+    struct amqp_client *client;
     struct client_watcher watcher;
     struct setup_run *setup;
     struct client_channel *channel;

@@ -31,7 +31,7 @@ void batch_clean_up(struct stream_copy *copy)
                                               .nowait = true});
 }
 
-static void drop_foreign_user(const struct client *target, struct properties *properties)
+static void drop_foreign_user(const struct amqp_client *target, struct properties *properties)
 {
     const char *login = client_status(target)->uri->user;
     if (!login || !bytes_are(properties_get(properties, PROPERTY_USER_ID), login))

@@ -181,7 +181,7 @@ static void consume(struct stream_probe *probe)
     }
 }
 
-struct stream_probe *stream_probe_start(struct client *client, const char *stream,
+struct stream_probe *stream_probe_start(struct amqp_client *client, const char *stream,
                                         struct probe_question question, stream_probe_done_fn *done,
                                         void *context)
 {

@@ -32,7 +32,7 @@ struct stream_probe;
 typedef void stream_probe_done_fn(void *context, const struct probe_answer *answer);
 
 /* Borrows `stream`. NULL if no channel can be opened. */
-struct stream_probe *stream_probe_start(struct client *client, const char *stream,
+struct stream_probe *stream_probe_start(struct amqp_client *client, const char *stream,
                                         struct probe_question question, stream_probe_done_fn *done,
                                         void *context);
 

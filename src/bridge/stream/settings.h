@@ -5,7 +5,7 @@
 
 /* stream_copy_create copies the struct, and borrows what it points to. */
 struct stream_copy_settings {
-    struct client *source, *target;
+    struct amqp_client *source, *target;
     const char *name;
     const char *fanout; /* to declare at a target that does not keep origins */
     uint16_t prefetch;

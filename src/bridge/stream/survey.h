@@ -5,7 +5,7 @@
 
 /* Its owner's memory, who sets the first five members. */
 struct survey {
-    struct client *client;
+    struct amqp_client *client;
     const char *stream;
     bool is_of_target; /* a source is known to be a stream, and its `copied` is of no interest */
     stream_probe_done_fn *done;

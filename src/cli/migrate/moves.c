@@ -12,7 +12,7 @@ enum { MOST_QUEUES_OF_PAIR = 400, RECONNECT_MS = 1000, HEARTBEAT_SECONDS = 30 };
 struct pair {
     struct list link;
     json_t *subject; /* has the "vhost" */
-    struct client *clients[SIDE_COUNT];
+    struct amqp_client *clients[SIDE_COUNT];
     size_t queue_count;
 };
 
@@ -31,12 +31,13 @@ void moves_init(struct moves *moves, struct event_base *base)
     list_init(&moves->pairs);
 }
 
-static struct client *connect_to(struct moves *moves, const struct uri *broker, const char *vhost)
+static struct amqp_client *connect_to(struct moves *moves, const struct uri *broker,
+                                      const char *vhost)
 {
     struct uri uri = uri_copy(broker);
     free(uri.vhost);
     uri.vhost = format_text("%s", vhost);
-    struct client *client = client_create(
+    struct amqp_client *client = client_create(
         moves->base, &(struct client_settings){.uris = &uri,
                                                .uri_count = 1,
                                                .reconnect_ms = RECONNECT_MS,

@@ -69,7 +69,7 @@ static void on_notice(void *context, const struct shovel_notice *notice)
 }
 
 /* The end of a consumer would delete an auto-delete queue, with all that it still holds. */
-static void start_shovel(struct queue_move *move, struct client *const clients[SIDE_COUNT])
+static void start_shovel(struct queue_move *move, struct amqp_client *const clients[SIDE_COUNT])
 {
     struct buffer arguments = {0};
     table_add_integer(&arguments, "x-priority", 'I', CONSUMER_PRIORITY);
@@ -103,8 +103,8 @@ static bool is_stream(const json_t *queue)
            bytes_are(json_bytes(json_object_get(queue, "arguments"), "x-queue-type"), "stream");
 }
 
-struct queue_move *queue_move_create(struct client *const clients[SIDE_COUNT], const json_t *queue,
-                                     const struct migration_settings *settings)
+struct queue_move *queue_move_create(struct amqp_client *const clients[SIDE_COUNT],
+                                     const json_t *queue, const struct migration_settings *settings)
 {
     struct queue_move *move = allocate_zeroed(sizeof *move);
     move->name = format_text("%s", text_of(queue, "name"));

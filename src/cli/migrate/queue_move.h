@@ -8,7 +8,8 @@
 struct queue_move;
 
 /* `queue` is as the source's API lists it, here and below. Borrows the rest. */
-struct queue_move *queue_move_create(struct client *const clients[SIDE_COUNT], const json_t *queue,
+struct queue_move *queue_move_create(struct amqp_client *const clients[SIDE_COUNT],
+                                     const json_t *queue,
                                      const struct migration_settings *settings);
 void queue_move_free(struct queue_move *move);
 

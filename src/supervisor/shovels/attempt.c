@@ -12,7 +12,7 @@ enum phase { PHASE_MOVING, PHASE_STOPPING, PHASE_CLOSING, PHASE_ENDED };
 struct end {
     struct attempt *attempt;
     const char *name;
-    struct client *client;
+    struct amqp_client *client;
     struct client_watcher watcher;
     struct connection **broker_side; /* NULL unless the shovel is atomic */
     struct problem failure;          /* the last */

@@ -19,7 +19,7 @@ struct tx_channel_calls {
 /* Its owner sets the first four members, and then calls tx_channel_init. */
 struct tx_channel {
     const struct tx_channel_calls *calls;
-    struct client *client;
+    struct amqp_client *client;
     const struct setup *setup;
     int64_t retry_ms;
 
