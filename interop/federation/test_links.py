@@ -145,7 +145,17 @@ def test_a_link_that_is_removed_cleans_up(site, up, shared_server, path):
         change(shared_server, "DELETE", "vhosts", down.vhost)
         change(shared_server, "PUT", "vhosts", down.vhost)
     wait_until(lambda: not up.names("queues") + up.names("exchanges"), "the clean-up")
+    assert f"{up.address}: a queue that" not in shared_server.log
     assert down.links() == []
+
+
+def test_a_link_that_is_removed_while_down_warns_of_its_queue(up, down):
+    federated_queue(down, up)
+    down.set_upstream(up.vhost, url_of(up.broker, password="wrong", vhost=up.vhost))
+    down.await_links("error")
+    down.delete("policies", "federate")
+    wait_until(lambda: f"{up.address}: a queue that it has there stays" in down.broker.log, "the warning")
+    assert up.names("queues") == [down.upstream_queue("fed")]
 
 
 def test_a_change_keeps_the_queue_unless_it_needs_another(up, down):

@@ -94,6 +94,7 @@ static void on_cleaned_up(void *context, const struct setup_result *result)
 {
     struct federation_link *link = context;
     link->run = NULL;
+    link->owes_clean_up = result->outcome == SETUP_LOST;
     if (result->outcome == SETUP_REFUSED)
         log_warning("%.*s could not delete its queue upstream: %.*s", PRINT_BYTES(link->label),
                     PRINT_BYTES(result->reply.text));
@@ -312,8 +313,9 @@ void federation_link_stop(struct federation_link *link, bool cleans_up)
 {
     bool was_connected = link->is_connected;
     struct setup clean_up = {0};
-    link->is_cleaning_up =
-        was_connected && cleans_up && link->upstream.cleans_up && link->kind->add_clean_up;
+    link->owes_clean_up =
+        link->remote && cleans_up && link->upstream.cleans_up && link->kind->add_clean_up;
+    link->is_cleaning_up = was_connected && link->owes_clean_up;
     if (link->is_cleaning_up)
         link->kind->add_clean_up(link, &clean_up);
     end_setup(link);
@@ -339,6 +341,10 @@ void federation_link_stop(struct federation_link *link, bool cleans_up)
 
 void federation_link_free(struct federation_link *link)
 {
+    if (link->owes_clean_up)
+        log_warning("%.*s ends without an answer from %.*s: a queue that it has there stays, and "
+                    "fills until it is deleted",
+                    PRINT_BYTES(link->label), PRINT_BYTES(link->crossing.uri));
     end_setup(link);
     free_shovel(link);
     if (link->remote)

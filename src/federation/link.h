@@ -59,6 +59,7 @@ struct federation_link {
 
     struct link_report report;
     bool is_withheld;
+    bool owes_clean_up; /* until the upstream has answered it */
     bool is_cleaning_up;
     struct timer timer; /* ends its stop, or its wait as a withheld link */
 };
