@@ -59,7 +59,7 @@ def test_check_says_what_differs():
 
 @pytest.mark.parametrize("kind, item, cause", [
     ("queues", {"name": "q", "arguments": {"x-queue-type": "stream", "x-max-age": "1d"}}, "invalid_max_age"),
-    ("queues", {"name": "q", "type": "stream", "auto_delete": True}, "auto-delete"),
+    ("queues", {"name": "q", "type": "stream", "arguments": {"x-message-ttl": 5}}, "x-message-ttl"),
     ("queues", {"name": "q", "arguments": {"x-message-ttl": "5"}}, "expected integer"),
     ("queues", {"name": "q", "durable": "true"}, "true or false"),
     ("queues", {"name": "q", "vhost": "gone"}, "no vhost 'gone'"),
@@ -95,7 +95,7 @@ def test_check_refuses_what_is_no_export(document):
 @pytest.mark.parametrize("fault, cause", [
     (f'"password" "{SECRET}"', "':' expected"), (f'"password": {SECRET}', "invalid token"),
     (f'"password": "{SECRET}\\q"', "invalid escape"), (f'"password": "{SECRET}', "unexpected newline"),
-    ('"name": "a", "name": "b"', "duplicate object key"),
+    ('"name": "a", "name": "b" "c"', "'}' expected"),
 ])
 def test_a_broken_file_gets_its_line_and_cause(fault, cause):
     line = refusal(1, "check", "-", stdin=f'{{"users": [\n{{{fault}\n}}]}}')

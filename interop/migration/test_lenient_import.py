@@ -24,6 +24,9 @@ def operator_policy(**fields):
     ("queues", {"name": "q", "type": "rabbit_quorum_queue"}, "replicas"),
     ("queues", {"name": "q", "arguments": {"x-queue-leader-locator": "min-masters"}}, "dropped"),
     ("exchanges", {"name": "x", "type": "direct", "durable": "true", "internal": None}, ""),
+    ("queues", {"name": "q", "durable": False, "arguments": {"x-queue-type": "quorum"}}, "left out"),
+    ("queues", {"name": "q", "auto_delete": True, "type": "stream"}, "left out"),
+    ("global_parameters", {"name": "mqtt_port_to_vhost_mapping", "value": {"1883": "/"}}, "left out"),
     ("exchanges", {"name": "amq.direct"}, "comes with it"),
     ("exchanges", {"name": "x", "type": "direct", "arguments": {"alternate-exchange": None}}, "dropped"),
     ("bindings", binding("events", "orders", routing_key=None), ""),
@@ -54,6 +57,16 @@ def test_a_policy_is_no_parameter_as_on_rabbitmq():
 def test_an_unknown_section_is_passed_over():
     status, findings = check(shop() | {"comments": ["by the platform team"]})
     assert status == 0 and ("section", "comments") in with_verdict(findings, "differs")
+
+
+def test_the_first_of_a_repeated_key_counts(server):
+    value = r'''{"a": [1, -2.5e1,true,null, {}, [[]], "é,:]}\""], "b":{"c":1,"\u0063":2}, "a": 0}'''
+    text = ' {"global_parameters": [{"name": "%s", "value": %s, "name": "x"}],\r\n"global_parameters": []}\n'
+    assert run("import", "-", "--url", server.http_url, stdin=text % ("file", value)).returncode == 0
+    assert api.call(server, "POST", "/api/definitions", (text % ("body", value)).encode())[0] == 204
+    for name in ("file", "body"):
+        assert api.call(server, "GET", f"/api/global-parameters/{name}")[1]["value"] == {
+            "a": [1, -25, True, None, {}, [[]], 'é,:]}"'], "b": {"c": 1}}
 
 
 def test_odd_users_and_patterns_work_as_on_rabbitmq(server, amqp):

@@ -63,7 +63,9 @@ void review_topic_permission(struct finding *finding)
 void review_global_parameter(struct finding *finding)
 {
     if (bytes_start_with(json_bytes(finding->item, "name"), BYTES("mqtt_")))
-        finding_note(finding, VERDICT_BLOCKS, "MQTT is not supported, only AMQP 0-9-1");
+        finding->is_left_out =
+            finding_note(finding, VERDICT_DIFFERS,
+                         "left out: it is for clients of MQTT, which is not supported");
     else if (json_object_get(finding->item, "value"))
         passes(finding, global_parameter_check);
     else

@@ -200,6 +200,13 @@ static void keep_unlimited_deliveries(struct finding *finding)
         "creates it; a quorum queue that a client creates has a limit of 20");
 }
 
+static bool is_transient_with_replicas(const json_t *queue)
+{
+    const struct queue_type *type = queue_type_named(json_text(argument(queue, "x-queue-type")));
+    return type && (type->is_replicated || type->is_stream) &&
+           (!is_set(queue, "durable") || is_set(queue, "auto_delete"));
+}
+
 void review_queue(struct finding *finding)
 {
     if (!require_declaration(finding))
@@ -212,6 +219,12 @@ void review_queue(struct finding *finding)
     }
     settle_queue_type(finding);
     portable_restore_queue(finding->item);
+    if (is_transient_with_replicas(finding->item)) {
+        leave_out(finding, VERDICT_DIFFERS,
+                  "a queue of its type is durable and not auto-delete, so RabbitMQ's import does "
+                  "not create it either");
+        return;
+    }
     if (!can_be_declared(finding, KIND_QUEUE))
         return;
     json_t *arguments = json_object_get(finding->item, "arguments");

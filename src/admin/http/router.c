@@ -3,6 +3,7 @@
 #include "admin/http/conditions.h"
 #include "admin/http/query.h"
 #include "admin/http/scope.h"
+#include "definitions/parse.h"
 
 #define VHOST "{vhost}"
 #define NAME "{name}"
@@ -64,11 +65,15 @@ bool router_knows(const struct api *api, const char *uri)
     return is_known_path;
 }
 
-static bool read_body(struct call *call, struct bytes body, struct problem *problem)
+static bool read_body(struct call *call, const struct api_route *route, struct bytes body,
+                      struct problem *problem)
 {
     json_error_t error;
     body = body.size ? bytes_without_order_mark(body) : BYTES("{}");
-    call->body = json_loadb((const char *)body.data, body.size, JSON_REJECT_DUPLICATES, &error);
+    call->body =
+        bytes_start_with(bytes_of_text(route->path), BYTES("/api/definitions"))
+            ? definitions_parse(body, &error)
+            : json_loadb((const char *)body.data, body.size, JSON_REJECT_DUPLICATES, &error);
     /* RabbitMQ would take the first, and jansson the last. */
     if (!call->body && json_error_code(&error) == json_error_duplicate_key)
         return problem_set(problem, "the body repeats a key: see line %d, column %d", error.line,
@@ -106,7 +111,7 @@ static void serve(struct call *call, const struct api_route *route,
     else if (!query_parse(request->uri, &call->query, &problem) ||
              !conditions_check(route, call, request->body, &problem) ||
              (route->method & (EVHTTP_REQ_PUT | EVHTTP_REQ_POST) &&
-              !read_body(call, request->body, &problem)))
+              !read_body(call, route, request->body, &problem)))
         call_refuse(call, HTTP_BADREQUEST, problem.text);
     else if ((!strstr(route->path, VHOST) || check_vhost(call, route)) &&
              (request->is_local ||

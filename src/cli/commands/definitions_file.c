@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "cli/console/listing.h"
+#include "definitions/parse.h"
 
 enum { READ_SIZE = 64 << 10, MOST_MEBIBYTES = 256 };
 
@@ -44,8 +45,7 @@ static const char *cause_of(json_error_t *error)
 static json_t *parse(const char *path, struct bytes text, struct problem *problem)
 {
     json_error_t error;
-    json_t *document =
-        json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, &error);
+    json_t *document = definitions_parse(text, &error);
     if (json_is_object(document))
         return document;
     if (document)
