@@ -1,5 +1,10 @@
 """The rules of `migrate` that need no RabbitMQ, with a second server in its place."""
 
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 
 from migration.test_migration import DONE, api_url, listed
@@ -92,3 +97,44 @@ def test_links_from_elsewhere_and_delayed_messages_hold_up_the_end(shared_server
         change(old, "DELETE", "parameters", "shovel", "/", "shares")
         assert DONE in migration.ends()
     assert names(new, "parameters") == ["copies", "shares"]
+
+
+@contextmanager
+def altered_api(server, alter):
+    """The URL of a read-only copy of the server's API, whose answers have passed `alter(path, answer)`."""
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, answer = api.call(server, "GET", self.path)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(alter(self.path.split("?")[0], answer)).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as copy:
+        threading.Thread(target=copy.serve_forever, args=(0.02,)).start()
+        try:
+            yield f"http://guest:guest@127.0.0.1:{copy.server_port}"
+        finally:
+            copy.shutdown()
+
+
+def test_the_end_waits_for_unlisted_queues_and_subscribers_but_not_for_itself(shared_server, server, amqp):
+    old, new = server, shared_server
+    t = amqp(old)
+    for name in ("unlisted", "mqtt-subscription-sensorqos1"):
+        t.put(t.queue(name=name), "one")
+    t.conn.close()
+    hidden = {"unlisted"}
+
+    def alter(path, answer):
+        if path == "/api/connections":  # as from a RabbitMQ whose statistics are off
+            return [{key: each[key] for key in ("name", "vhost", "user")} for each in answer]
+        return [each for each in answer if each["name"] not in hidden] if path == "/api/queues" else answer
+
+    with altered_api(old, alter) as url, Bridge(url, api_url(new), "--quiet-for", "1", command="migrate") as migration:
+        migration.says("defined, but not listed")
+        migration.says("1 ready, 0 unacked; the target does not speak")
+        hidden.clear()
+        assert api.get(old, "%2F", "mqtt-subscription-sensorqos1", "ack_requeue_false")[0] == 200
+        assert DONE in migration.ends()
+    assert "mqtt-subscription-sensorqos1" not in names(new, "queues")
+    amqp(new).holds("unlisted", "one")

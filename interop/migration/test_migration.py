@@ -198,7 +198,7 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         shop.flows()
 
         before = [listed(broker, "definitions") for broker in (old, new)]
-        assert "would give user 'mover' every permission in vhost 'post'" in book.run("migrate")
+        assert "would give user 'mover' permission to read all in vhost 'post'" in book.run("migrate")
         assert [listed(broker, "definitions") for broker in (old, new)] == before
 
         first = book.start("migrate")
@@ -207,6 +207,8 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         consumers = move_consumers(consumers, new)
         shop.flows()
         first.says(address)
+        assert {(each["configure"], each["write"], each["read"]) for each in listed(old, "users/mover/permissions")
+                if each["vhost"] != "/"} == {("", "", ".*")}
         stop_publisher()  # RabbitMQ empties a link's queue when the import below replaces its upstream
         arrives_in_books()
         first.process.terminate()

@@ -109,7 +109,7 @@ static struct moved_queue *add_queue(struct moves *moves, const struct survey_of
 bool queue_is_movable(const struct survey_of_brokers *survey, const json_t *queue)
 {
     return !is_set(queue, "exclusive") && !is_internal_to_link(survey, queue) &&
-           !name_is_reserved(json_bytes(queue, "name"));
+           !is_subscription(queue) && !name_is_reserved(json_bytes(queue, "name"));
 }
 
 static void mark_event_queues(struct moves *moves, const struct survey_of_brokers *survey)

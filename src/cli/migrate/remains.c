@@ -69,10 +69,12 @@ static void add_client(json_t *rows, const json_t *connection, json_t *roles)
     buffer_add_u8(&doings, '\0');
     const json_t *properties = json_object_get(connection, "client_properties");
     const char *name = connection_name_of(connection);
+    if (!*name)
+        name =
+            text_of(properties, json_object_get(properties, "client_id") ? "client_id" : "product");
     const char *protocol = text_of(connection, "protocol");
     bool is_served = bytes_start_with(bytes_of_text(protocol), BYTES("AMQP 0-"));
-    json_t *subject = json_pack("{s:s, s:s}", "vhost", text_of(connection, "vhost"), "name",
-                                *name ? name : text_of(properties, "product"));
+    json_t *subject = json_pack("{s:s, s:s}", "vhost", text_of(connection, "vhost"), "name", name);
     remains_add(rows, true, "client", subject, "%s:%" PRId64 ", user %s, %s%s%s",
                 text_of(connection, "peer_host"), json_number_at(connection, "peer_port"),
                 text_of(connection, "user"), protocol,
@@ -154,6 +156,15 @@ static void add_delayed(json_t *rows, const struct survey_of_brokers *survey,
                     "not all delayed messages can be seen; --quiet-for must be the longest delay");
 }
 
+/* The list of queues leaves out those of a vhost that is starting or changing servers. */
+static void add_unlisted_queues(json_t *rows, const struct survey_of_brokers *survey)
+{
+    const json_t *queues = items_of(survey->brokers[FROM].definitions, KIND_QUEUE);
+    for (size_t i = 0; i < json_array_size(queues); i++)
+        if (!index_find(survey->queue_index, KIND_QUEUE, json_array_get(queues, i)))
+            remains_add(rows, true, "queue", json_array_get(queues, i), "defined, but not listed");
+}
+
 void remains_add_surveyed(json_t *rows, const struct survey_of_brokers *survey)
 {
     for (size_t i = 0; i < json_array_size(survey->nodes); i++)
@@ -162,6 +173,7 @@ void remains_add_surveyed(json_t *rows, const struct survey_of_brokers *survey)
                         "is down, so what it holds cannot be seen");
     add_clients(rows, survey);
     add_listeners(rows, survey);
+    add_unlisted_queues(rows, survey);
     const json_t *parameters = items_of(survey->brokers[FROM].definitions, KIND_PARAMETER);
     for (size_t i = 0; i < json_array_size(parameters); i++)
         add_link(rows, survey, json_array_get(parameters, i));
@@ -181,6 +193,9 @@ static const char *why_unmoved(const struct survey_of_brokers *survey, const jso
     if (is_set(queue, "exclusive") ||
         (is_set(queue, "auto_delete") && json_number_at(queue, "consumers")))
         return "it ends with its client";
+    if (is_subscription(queue))
+        return "the target does not speak its subscriber's protocol: let that empty it, or delete "
+               "it";
     if (is_internal_to_link(survey, queue))
         return "let its link or bridge empty it, or delete it";
     if (name_is_reserved(json_bytes(queue, "name")))
@@ -196,4 +211,7 @@ void remains_add_unmoved(json_t *rows, const struct survey_of_brokers *survey, c
         remains_add(rows, true, "queue", queue, "%" PRId64 " ready, %" PRId64 " unacked; %s",
                     json_number_at(queue, "messages_ready"),
                     json_number_at(queue, "messages_unacknowledged"), why_unmoved(survey, queue));
+    else if (is_subscription(queue))
+        remains_add(rows, false, "queue", queue,
+                    "empty; the target does not speak its subscriber's protocol");
 }

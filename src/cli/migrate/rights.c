@@ -8,7 +8,7 @@ static const char *giving(const struct survey_of_brokers *survey)
     return survey->settings->is_dry_run ? "would give" : "giving";
 }
 
-/* NULL if the login has it already. */
+/* NULL if the login has it already. At the source it only reads. */
 static json_t *lacking_permission(const struct survey_of_brokers *survey, enum side side,
                                   const char *vhost)
 {
@@ -17,18 +17,20 @@ static json_t *lacking_permission(const struct survey_of_brokers *survey, enum s
     const json_t *current = index_find(broker->index, KIND_PERMISSION, wanted);
     bool has_all = true;
     for (size_t i = 0; i < ACCESS_COUNT; i++) {
-        has_all &= bytes_are(json_bytes(current, access_names[i]), ".*");
-        json_object_set_new(wanted, access_names[i], json_string(".*"));
+        const char *had = text_of(current, access_names[i]);
+        const char *pattern = side == TO || i == ACCESS_READ ? ".*" : had;
+        has_all &= strcmp(had, pattern) == 0;
+        json_object_set_new(wanted, access_names[i], json_string(pattern));
     }
     if (has_all) {
         json_decref(wanted);
         return NULL;
     }
-    log_info("%s user '%s' every permission in vhost '%s' of the %s%s%s%s%s%s%s%s", giving(survey),
-             broker->amqp.user, vhost, side == FROM ? "source" : "target",
-             current ? ", in place of configure '" : "", text_of(current, "configure"),
-             current ? "', write '" : "", text_of(current, "write"), current ? "', read '" : "",
-             text_of(current, "read"), current ? "'" : "");
+    log_info("%s user '%s' %s in vhost '%s' of the %s%s%s%s%s%s%s%s", giving(survey),
+             broker->amqp.user, side == FROM ? "permission to read all" : "every permission", vhost,
+             side == FROM ? "source" : "target", current ? "; before: configure '" : "",
+             text_of(current, "configure"), current ? "', write '" : "", text_of(current, "write"),
+             current ? "', read '" : "", text_of(current, "read"), current ? "'" : "");
     return wanted;
 }
 

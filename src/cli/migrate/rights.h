@@ -1,5 +1,6 @@
-/* What a migration's logins need: every permission in each vhost, and at the target the tag
- * impersonator, to keep messages' user_id. Each grant is logged, and in a dry run only that. */
+/* What a migration's logins need: at the source to read in each vhost; at the target every
+ * permission, and the tag impersonator, to keep messages' user_id. Each grant is logged, and in a
+ * dry run only that. */
 #pragma once
 
 #include "cli/migrate/survey.h"

@@ -18,6 +18,14 @@ bool is_internal_to_link(const struct survey_of_brokers *survey, const json_t *i
            bytes_start_with(json_bytes(item, "name"), BYTES(BRIDGE_PREFIX));
 }
 
+bool is_subscription(const json_t *queue)
+{
+    struct bytes name = json_bytes(queue, "name");
+    return bytes_start_with(name, BYTES("mqtt-subscription-")) ||
+           bytes_start_with(name, BYTES("mqtt-will-")) ||
+           bytes_start_with(name, BYTES("stomp-subscription-"));
+}
+
 bool source_has_clients(const struct survey_of_brokers *survey)
 {
     for (size_t i = 0; i < json_array_size(survey->connections); i++)
@@ -41,7 +49,8 @@ bool queue_has_setting(const json_t *queue, const char *name)
 static bool takes_queue(const struct selection *selection, const json_t *queue)
 {
     const json_t *counts = index_find(selection->survey->queue_index, KIND_QUEUE, queue);
-    if (is_internal_to_link(selection->survey, queue) || is_set(counts, "exclusive"))
+    if (is_internal_to_link(selection->survey, queue) || is_subscription(queue) ||
+        is_set(counts, "exclusive"))
         return false;
     return !is_set(queue, "auto_delete") ||
            (counts && !json_number_at(counts, "consumers") &&

@@ -14,6 +14,10 @@ json_t *selection_make(const struct survey_of_brokers *survey, bool is_first);
  * target. */
 bool is_internal_to_link(const struct survey_of_brokers *survey, const json_t *item);
 
+/* Whether RabbitMQ keeps that queue for a subscriber over MQTT or STOMP, who could not read it at
+ * the target. */
+bool is_subscription(const json_t *queue);
+
 /* Whether the source has a client that is not a link of its own, nor a migration. */
 bool source_has_clients(const struct survey_of_brokers *survey);
 

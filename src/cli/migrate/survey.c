@@ -158,19 +158,25 @@ static bool take_one(json_t *counts, const char *vhost)
 }
 
 /* RabbitMQ describes a connection only after its first statistics, but lists its address, vhost and
- * user at once in another form. Those that are only there are added, but for the migration's own.
+ * user at once in another form, which is the only one if its statistics are off. Those that are not
+ * described are added in that form, but for the migration's own.
  */
 static bool read_connections(struct survey_of_brokers *survey, json_t *own)
 {
     json_t *current = NULL;
+    json_t *detailed = NULL;
     bool is_read =
         read_list(survey, "connections", "?disable_stats=true&columns=name,vhost,user", &current) &&
         read_list(survey, "connections",
                   "?columns=name,vhost,user,protocol,host,peer_host,peer_port,client_properties",
-                  &survey->connections);
+                  &detailed);
+    survey->connections = json_array();
     json_t *described = json_object();
-    for (size_t i = 0; i < json_array_size(survey->connections); i++) {
-        const json_t *connection = json_array_get(survey->connections, i);
+    for (size_t i = 0; i < json_array_size(detailed); i++) {
+        json_t *connection = json_array_get(detailed, i);
+        if (!json_object_get(connection, "protocol"))
+            continue;
+        json_array_append(survey->connections, connection);
         json_object_set_new(described, text_of(connection, "name"), json_true());
         if (strcmp(connection_name_of(connection), MIGRATE_CONNECTION_NAME) == 0)
             take_one(own, text_of(connection, "vhost"));
@@ -183,6 +189,7 @@ static bool read_connections(struct survey_of_brokers *survey, json_t *own)
             json_array_append(survey->connections, connection);
     }
     json_decref(described);
+    json_decref(detailed);
     json_decref(current);
     return is_read;
 }
