@@ -1,11 +1,14 @@
 """Shovels through kills, stops, takeovers and a lost database."""
 
+from contextlib import closing
+
 import pytest
 
+from support import api
 from support.accounts import change, permit
 from support.messages import fill
 from support.nodes import at, owner_of
-from support.shovels import Shovel, arrive, numbers_in
+from support.shovels import Shovel, arrive, definition, numbers_in
 from support.waiting import wait_until
 
 COUNT = 1000
@@ -16,57 +19,65 @@ def add_vhost(server, name):
     permit(server, "guest", name)
 
 
-def interrupt(shovel, end):
-    """Ends and starts the server, once the shovel has moved something more."""
-    wait_until(lambda: shovel.status().get("forwarded"), interval=0)
-    end()
-    shovel.server.start()
+def slow(server, **keys):
+    """A shovel that is still at work when it is interrupted."""
+    return Shovel(server, src_prefetch_count=3, **keys)
 
 
-def finish(shovel, amqp, vhost="/"):
-    source, target = amqp(shovel.server), amqp(at(shovel.server, vhost))
-    arrive(target, "target", COUNT)
-    with shovel:
-        wait_until(lambda: source.counts("source")[0] == 0 and shovel.status().get("pending") == 0)
-    wait_until(lambda: source.counts("source") == (0, 0))
-    return numbers_in(target, "target")
+def move_more(*shovels):
+    for shovel in shovels:
+        before = shovel.status().get("forwarded", 0)
+        wait_until(lambda: shovel.status().get("forwarded", 0) not in (0, before), interval=0)
 
 
-@pytest.mark.parametrize("vhost", ["/", "other"])
-def test_local_to_local_is_exactly_once_through_kills(server, amqp, vhost):
+def test_local_to_local_is_exactly_once_through_kills_and_lost_connections(server, amqp, database):
     add_vhost(server, "other")
     t = amqp(server)
-    fill(t, t.queue(name="source"), range(COUNT))
-    shovel = Shovel(server, src_queue="source", src_prefetch_count=3, dest_queue="target",
-                    dest_uri="amqp:///" + vhost.replace("/", "%2f"))
+    fill(t, t.queue(name="near"), range(COUNT))
+    fill(t, t.queue({"x-queue-type": "quorum"}, "far"), range(COUNT))
+    ways = {"/": dict(src_queue="near", dest_queue="target"),
+            "other": dict(src_queue="far", dest_uri="amqp:///other", dest_queue="target")}
+    shovels = {vhost: slow(server, **keys) for vhost, keys in ways.items()}
     for _ in range(3):
-        interrupt(shovel, server.kill)
-    assert finish(shovel, amqp, vhost) == list(range(COUNT))
+        move_more(*shovels.values())
+        server.kill()
+        server.start()
+    move_more(*shovels.values())
+    database.rows("select pg_terminate_backend(pid) from pg_stat_activity "
+                  "where datname = current_database() and application_name like 'pgque-amqp%%'")
+    for vhost, shovel in shovels.items():
+        wait_until(lambda: api.call(server, "PUT", shovel.path, {"value": definition(**ways[vhost])})[0] == 204)
+    source = amqp(server)
+    for vhost, shovel in shovels.items():
+        arrive(target := amqp(at(server, vhost)), "target", COUNT)
+        queue = ways[vhost]["src_queue"]
+        with shovel:
+            wait_until(lambda: source.counts(queue)[0] == 0 and shovel.status().get("pending") == 0)
+        wait_until(lambda: source.counts(queue) == (0, 0))
+        assert numbers_in(target, "target") == list(range(COUNT))
 
 
-def test_a_clean_stop_repeats_nothing_over_the_network(server, amqp, make_server, template):
-    with template.clone() as elsewhere:
-        with make_server(conninfo=elsewhere.conninfo).start() as remote:
-            t, there = amqp(server), amqp(remote)
-            fill(t, t.queue(name="source"), range(COUNT))
-            shovel = Shovel(server, src_queue="source", src_prefetch_count=5, dest_uri=remote.url, dest_queue="target")
-            for _ in range(2):
-                interrupt(shovel, server.stop)
-            arrive(there, "target", COUNT)
-            server.stop()
-            assert numbers_in(there, "target") == list(range(COUNT))
+def test_a_clean_stop_repeats_nothing_over_the_network_and_a_count_goes_on(server, shared_server, amqp):
+    t, there = amqp(server), amqp(shared_server)
+    fill(t, t.queue(name="counted"), range(6))
+    counting = Shovel(server, src_queue="counted", dest_queue="target", src_delete_after=10)
+    wait_until(lambda: counting.status().get("remaining") == 4)
+    fill(t, t.queue(name="source"), range(COUNT))
+    keys = dict(src_queue="source", dest_uri=shared_server.url, dest_queue="target")
+    shovel = slow(server, **keys)
+    for _ in range(2):
+        move_more(shovel)
+        server.restart()
+    shovel.define(**keys)
 
+    assert counting.reaches("running")["remaining"] == 4
+    fill(t := amqp(server), "counted", range(6, 20))
+    counting.ends()
+    assert (numbers_in(t, "target"), numbers_in(t, "counted")) == (list(range(10)), list(range(10, 20)))
 
-def test_a_count_goes_on_after_a_restart(server, amqp):
-    t = amqp(server)
-    fill(t, t.queue(name="source"), range(6))
-    shovel = Shovel(server, src_queue="source", dest_queue="target", src_delete_after=10)
-    wait_until(lambda: shovel.status().get("remaining") == 4)
-    server.restart()
-    assert shovel.reaches("running")["remaining"] == 4
-    fill(t := amqp(server), "source", range(6, 20))
-    shovel.ends()
-    assert (numbers_in(t, "target"), numbers_in(t, "source")) == (list(range(10)), list(range(10, 20)))
+    arrive(there, "target", COUNT)
+    server.stop()
+    assert numbers_in(there, "target") == list(range(COUNT))
 
 
 def test_it_runs_on_the_owner_reaches_other_servers_and_is_taken_over(server, make_server, amqp):
@@ -87,11 +98,20 @@ def test_it_runs_on_the_owner_reaches_other_servers_and_is_taken_over(server, ma
     wait_until(lambda: 50 in numbers_in(there, "target"))
 
 
-def test_it_is_exactly_once_though_postgresql_ends_its_connections(server, amqp, database):
-    t = amqp(server)
-    fill(t, t.queue(name="source"), range(COUNT))
-    shovel = Shovel(server, src_queue="source", src_prefetch_count=3, dest_queue="target")
-    wait_until(lambda: shovel.status().get("forwarded"), interval=0)
-    database.rows("select pg_terminate_backend(pid) from pg_stat_activity "
-                  "where datname = current_database() and application_name like 'pgque-amqp%%'")
-    assert finish(shovel, amqp) == list(range(COUNT))
+@pytest.mark.parametrize("component, value", [("shovel", definition(src_queue="q")),
+                                              ("federation-upstream", {"uri": "amqp://"})])
+def test_its_vhost_is_not_given_to_a_server_that_is_too_old(shared_server, shared_database, component, value):
+    def takes(version):
+        with closing(shared_database.connect()) as connection, connection.cursor() as cursor:  # it never commits
+            cursor.execute("begin; select from pgque_amqp.server for update; "
+                           "update pgque_amqp.node set schema_version = %(version)s; "
+                           "update pgque_amqp.vhost set owner = null where name = %(vhost)s; "
+                           "select pgque_amqp._assign(); "
+                           "select owner is not null from pgque_amqp.vhost where name = %(vhost)s",
+                           dict(version=version, vhost=component))
+            return cursor.fetchone()[0]
+
+    add_vhost(shared_server, component)
+    assert takes(13)
+    change(shared_server, "PUT", "parameters", component, component, "p", value=value)
+    assert (takes(13), takes(14)) == (False, True)
