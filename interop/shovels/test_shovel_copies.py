@@ -61,15 +61,19 @@ def test_a_logical_copy_dials_nothing(site, pair, shared_server):
         federated.await_links("running")
 
 
-@pytest.mark.parametrize("survives", [True, False])
-def test_a_failover_goes_on(site, pair, shared_server, amqp, survives):
-    production, shovel = start_production(site, shared_server)
-    pair.add_standby(site.main, synchronous=False)
-    outside = amqp(shared_server)
-    if survives:
-        pair.primary.crash()
-    else:
-        production.kill()
-    wait_until(lambda: outside.counts("orders")[1] == 0, "the shovel to stop with the lease")
-    site.fail_over()
-    shovel.reaches("running", production if survives else site.server().start())
+def test_restarts_and_a_failover_need_no_promote(site, pair, shared_server, amqp):
+    """Of two installations in one PostgreSQL, only one has a server that lives through each."""
+    with pair.clone(pair.template) as second, site.server(pair.conninfo(second.name)) as survivor:
+        killed, shovel = start_production(site, shared_server)
+        surviving = Shovel(survivor.start(), src_uri=shared_server.url, src_queue="orders", dest_queue="orders")
+        surviving.reaches("running")
+        outside = amqp(shared_server)
+        pair.add_standby(site.main, synchronous=False)
+        second.close()
+        for recover in (pair.primary.start, site.fail_over):
+            killed.kill()
+            pair.primary.crash()
+            wait_until(lambda: outside.counts("orders")[1] == 0, "the shovel to stop with the lease")
+            recover()
+            shovel.reaches("running", killed.start())
+            surviving.reaches("running")

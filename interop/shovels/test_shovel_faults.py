@@ -3,9 +3,11 @@
 from contextlib import closing
 
 import pytest
+from psycopg2.extensions import make_dsn
 
 from support import api
 from support.accounts import change, permit
+from support.database import run_once
 from support.messages import fill
 from support.nodes import at, owner_of
 from support.shovels import Shovel, arrive, definition, numbers_in
@@ -78,6 +80,24 @@ def test_a_clean_stop_repeats_nothing_over_the_network_and_a_count_goes_on(serve
     arrive(there, "target", COUNT)
     server.stop()
     assert numbers_in(there, "target") == list(range(COUNT))
+
+
+def test_it_starts_though_the_connection_for_its_questions_was_down(server, shared_server, database):
+    """One asks whether it may dial, and the other for its count."""
+    def allow_connections(are_allowed):
+        run_once(make_dsn(database.conninfo, dbname="postgres"),
+                 f"alter database {database.name} allow_connections {are_allowed}")
+
+    inquirer = "from pg_stat_activity where datname = current_database() and application_name = 'pgque-amqp inquirer'"
+    wait_until(lambda: database.rows(f"select {inquirer}"))
+    allow_connections(False)
+    database.rows(f"select pg_terminate_backend(pid, 5000) {inquirer}")
+    shovels = [Shovel(server, src_queue="near", dest_queue="target", src_delete_after=5),
+               Shovel(server, src_uri=shared_server.url, src_queue="far", dest_queue="target")]
+    wait_until(lambda: all(shovel.status() for shovel in shovels))
+    allow_connections(True)
+    for shovel in shovels:
+        shovel.reaches("running")
 
 
 def test_it_runs_on_the_owner_reaches_other_servers_and_is_taken_over(server, make_server, amqp):

@@ -91,13 +91,15 @@ static void ask(struct instance_review *review)
 {
     struct store *store = review->cluster->broker->journal.store;
     json_t *question =
-        json_pack("{s:O*, s:o*}", "known", review->known, "answering", review->answering);
+        json_pack("{s:O*, s:O*}", "known", review->known, "answering", review->answering);
+    review->is_asking = !store->ask(store, "review_instance", question, on_answered, review);
+    json_decref(question);
+    if (!review->is_asking)
+        return; /* its connection is not up, so a later turn asks */
+    json_decref(review->answering);
     review->answering = NULL;
-    review->is_asking = true;
     review->asked_version = review->seen_version;
     review->had_parameters = review->has_parameters;
-    store->ask(store, "review_instance", question, on_answered, review);
-    json_decref(question);
 }
 
 void instance_review_advance(struct instance_review *review)

@@ -53,8 +53,10 @@ void progress_save(struct progress *progress, uint64_t moved)
     struct store *store = progress->supervisor->broker->journal.store;
     json_t *question = json_copy(progress->parameter);
     json_object_set_new(question, "moved", json_integer((json_int_t)moved));
-    store->ask(store, "shovel_progress", question, on_saved, request);
+    const char *refusal = store->ask(store, "shovel_progress", question, on_saved, request);
     json_decref(question);
+    if (refusal)
+        end_request(request, refusal);
 }
 
 static void on_deleted(struct waiter *waiter, const char *failure)
