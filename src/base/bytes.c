@@ -66,3 +66,15 @@ bool bytes_are_text(struct bytes value)
 {
     return value.size == 0 || (!memchr(value.data, 0, value.size) && bytes_are_utf8(value));
 }
+
+struct bytes bytes_cut_between_characters(struct bytes text, size_t most)
+{
+    enum { MOST_CONTINUATION_BYTES = 3 };
+    if (text.size <= most)
+        return text;
+    text.size = most;
+    for (int i = 0;
+         i < MOST_CONTINUATION_BYTES && text.size && (text.data[text.size] & 0xC0) == 0x80; i++)
+        text.size--;
+    return text;
+}

@@ -70,6 +70,9 @@ bool bytes_to_integer(struct bytes text, int64_t *value);
 
 bool bytes_are_utf8(struct bytes value);
 
+/* At most `most` bytes from the start. If it is UTF-8, no character is cut in two. */
+struct bytes bytes_cut_between_characters(struct bytes text, size_t most);
+
 /* Whether PostgreSQL's `text` can hold it: UTF-8 without NUL. */
 bool bytes_are_text(struct bytes value);
 

@@ -11,6 +11,7 @@
 #include "cli/commands/definitions_folder.h"
 #include "cli/commands/dlq.h"
 #include "cli/commands/limit.h"
+#include "cli/commands/messages.h"
 #include "cli/commands/migrate.h"
 #include "cli/commands/move.h"
 #include "cli/commands/permission.h"
@@ -27,10 +28,10 @@
 #include "server/server.h"
 
 static const struct command *const subjects[] = {
-    status_commands,  dlq_commands,        user_commands,     vhost_commands,
-    limit_commands,   permission_commands, policy_commands,   definition_commands,
-    migrate_commands, bridge_commands,     backup_commands,   repair_commands,
-    promote_commands, move_commands,       uninstall_commands};
+    status_commands,     message_commands, dlq_commands,        user_commands,
+    vhost_commands,      limit_commands,   permission_commands, policy_commands,
+    definition_commands, migrate_commands, bridge_commands,     backup_commands,
+    repair_commands,     promote_commands, move_commands,       uninstall_commands};
 
 static int fail(int status, const struct problem *problem)
 {

@@ -64,6 +64,21 @@ json_t *json_from_bytes(struct bytes text)
     return string;
 }
 
+json_t *json_base64(struct bytes value)
+{
+    struct buffer encoded = {0};
+    buffer_add_base64(&encoded, value);
+    json_t *string = json_from_bytes(buffer_bytes(&encoded));
+    buffer_free(&encoded);
+    return string;
+}
+
+json_t *json_from_bytes_exactly(struct bytes value)
+{
+    return bytes_are_text(value) ? json_from_bytes(value)
+                                 : json_pack("{s:o}", "base64", json_base64(value));
+}
+
 static json_t *json_from_decimal(struct bytes value)
 {
     double divisor = 1;
@@ -72,7 +87,22 @@ static json_t *json_from_decimal(struct bytes value)
     return json_real(read_u32(value.data + 1) / divisor);
 }
 
-static json_t *json_from_field(struct field field)
+static json_t *table_to_json(struct bytes table, json_string_fn *from_string)
+{
+    json_t *object = json_object();
+    struct bytes name;
+    for (struct field field; table_next(&table, &name, &field);) {
+        json_t *key = json_from_bytes(name);
+        if (!json_object_get(object,
+                             json_string_value(key))) /* the first counts, as in table_find */
+            json_object_set_new(object, json_string_value(key),
+                                json_from_field(field, from_string));
+        json_decref(key);
+    }
+    return object;
+}
+
+json_t *json_from_field(struct field field, json_string_fn *from_string)
 {
     int64_t integer;
     double real;
@@ -81,7 +111,7 @@ static json_t *json_from_field(struct field field)
     if (field_to_float(field, &real))
         return isfinite(real) ? json_real(real) : json_null();
     if (field_is_string(field))
-        return json_from_bytes(field.value);
+        return from_string(field.value);
     switch (field.tag) {
     case 't':
         return json_boolean(field_is_true(field));
@@ -90,29 +120,20 @@ static json_t *json_from_field(struct field field)
     case 'D':
         return json_from_decimal(field.value);
     case 'F':
-        return json_from_table(field.value);
+        return table_to_json(field.value, from_string);
     case 'A': {
         json_t *array = json_array();
         for (struct field item; array_next(&field.value, &item);)
-            json_array_append_new(array, json_from_field(item));
+            json_array_append_new(array, json_from_field(item, from_string));
         return array;
     }
     default:
         return json_null();
     }
 }
+/* NOLINTEND(misc-no-recursion) */
 
 json_t *json_from_table(struct bytes table)
 {
-    json_t *object = json_object();
-    struct bytes name;
-    for (struct field field; table_next(&table, &name, &field);) {
-        json_t *key = json_from_bytes(name);
-        if (!json_object_get(object,
-                             json_string_value(key))) /* the first counts, as in table_find */
-            json_object_set_new(object, json_string_value(key), json_from_field(field));
-        json_decref(key);
-    }
-    return object;
+    return table_to_json(table, json_from_bytes);
 }
-/* NOLINTEND(misc-no-recursion) */

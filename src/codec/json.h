@@ -13,6 +13,15 @@ bool table_add_json(struct buffer *table, json_t *object);
 json_t *json_from_bytes(struct bytes text);
 json_t *json_from_table(struct bytes table);
 
+json_t *json_base64(struct bytes value);
+
+/* As SQL's decode_table has it: what is not text becomes {"base64": ...}. */
+json_t *json_from_bytes_exactly(struct bytes value);
+
+/* `from_string` makes each string in it, and is one of the above. */
+typedef json_t *json_string_fn(struct bytes value);
+json_t *json_from_field(struct field field, json_string_fn *from_string);
+
 /* The bytes of a string, or none for anything else. */
 static inline struct bytes json_text(const json_t *value)
 {

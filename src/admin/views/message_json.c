@@ -1,5 +1,7 @@
 #include "admin/views/message_json.h"
 
+#include "base/iso_time.h"
+
 static struct outcome encode(const json_t *object, struct bytes headers, struct buffer *encoded)
 {
     struct properties properties = {0};
@@ -36,25 +38,49 @@ struct outcome properties_from_json(const struct broker *broker, const json_t *o
     return outcome;
 }
 
-static json_t *json_from_property(enum property property, struct bytes value)
+static json_t *json_from_property(enum property property, struct bytes value,
+                                  json_string_fn *from_string)
 {
     if (property == PROPERTY_HEADERS)
-        return json_from_table(value);
+        return json_from_field((struct field){'F', value}, from_string);
     if (property_widths[property] == 0)
-        return json_from_bytes(value);
+        return from_string(value);
     return json_integer(value.size == 1 ? value.data[0] : (json_int_t)read_u64(value.data));
+}
+
+static json_t *properties_to_object(struct bytes encoded, json_string_fn *from_string)
+{
+    struct properties properties;
+    properties_parse(encoded, &properties);
+    json_t *object = json_object();
+    for (enum property property = 0; property < PROPERTY_COUNT; property++)
+        if (properties_have(&properties, property))
+            json_object_set_new(
+                object, property_names[property],
+                json_from_property(property, properties.values[property], from_string));
+    return object;
 }
 
 json_t *json_from_properties(struct bytes encoded)
 {
-    struct properties properties;
-    properties_parse(encoded, &properties);
-    json_t *object = properties.flags ? json_object() : json_array();
-    for (enum property property = 0; property < PROPERTY_COUNT; property++)
-        if (properties_have(&properties, property))
-            json_object_set_new(object, property_names[property],
-                                json_from_property(property, properties.values[property]));
-    return object;
+    return read_u16(encoded.data) ? properties_to_object(encoded, json_from_bytes) : json_array();
+}
+
+json_t *json_from_listed(const struct listed_message *listed, size_t most_body_bytes)
+{
+    struct envelope envelope = message_envelope(listed->message);
+    struct bytes whole = message_body(listed->message);
+    struct bytes body = bytes_cut_between_characters(whole, most_body_bytes);
+    char time[ISO_TIME_SIZE];
+    return json_pack("{s:I, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:o?, s:I, s:b}", "id",
+                     (json_int_t)listed->id, "state", message_state_names[listed->state],
+                     "published_at", iso_time_format(listed->published_at, time), "deliveries",
+                     (json_int_t)listed->deliveries, "exchange", json_from_bytes(envelope.exchange),
+                     "routing_key", json_from_bytes(envelope.routing_key), "properties",
+                     properties_to_object(envelope.properties, json_from_bytes_exactly), "body",
+                     json_base64(body), "body_text",
+                     bytes_are_text(body) ? json_from_bytes(body) : NULL, "body_bytes",
+                     (json_int_t)whole.size, "body_truncated", body.size < whole.size);
 }
 
 void json_set_payload(json_t *item, struct bytes payload, bool wants_base64)

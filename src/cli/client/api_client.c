@@ -41,6 +41,15 @@ void api_close(struct api_client *api)
 {
     url_free(&api->server);
     SSL_CTX_free(api->tls);
+    free(api->continuation);
+}
+
+static void add_escaped(struct buffer *out, char separator, const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    buffer_add_u8(out, (uint8_t)separator);
+    buffer_add(out, bytes_of_text(escaped));
+    curl_free(escaped);
 }
 
 /* An empty segment would turn the path of one thing into that of all its kind. */
@@ -52,10 +61,7 @@ static bool encode_path(const struct api_client *api, const char *const *path, c
     for (; *path; path++) {
         if (!**path || !bytes_are_utf8(bytes_of_text(*path)))
             return problem_set(api->problem, "a name is empty or not UTF-8; check the arguments");
-        char *segment = curl_easy_escape(NULL, *path, 0);
-        buffer_add_u8(out, '/');
-        buffer_add(out, bytes_of_text(segment));
-        curl_free(segment);
+        add_escaped(out, '/', *path);
     }
     buffer_add(out, bytes_of_text(query));
     buffer_add_u8(out, '\0');
@@ -78,39 +84,55 @@ static bool explain_refusal(const struct api_client *api, const char *path, cons
                        api->status, path, reason ? reason : "no reason given", remedy);
 }
 
-static json_t *interpret(const struct api_client *api, const char *path, struct bytes body)
+static json_t *parse_answer(struct bytes body)
 {
-    json_t *answer = body.size
-                         ? json_loadb((const char *)body.data, body.size, JSON_ALLOW_NUL, NULL)
-                         : json_null();
-    if (api->status / 100 != 2) {
-        explain_refusal(api, path, answer);
-        json_decref(answer);
-        return NULL;
-    }
-    if (!answer)
-        problem_set(api->problem, "the answer of %s is not JSON; check that --url names the API",
-                    api->server.authority);
-    return answer;
+    return body.size ? json_loadb((const char *)body.data, body.size, JSON_ALLOW_NUL, NULL)
+                     : json_null();
 }
 
-static json_t *call(struct api_client *api, const char *method, const char *const *path,
-                    const char *query, const char *body)
+static bool check_status(const struct api_client *api, const char *path, struct bytes body)
+{
+    if (api->status / 100 == 2)
+        return true;
+    json_t *answer = parse_answer(body);
+    explain_refusal(api, path, answer);
+    json_decref(answer);
+    return false;
+}
+
+/* The caller frees `answer`, after a failure too. */
+static bool send_request(struct api_client *api, const char *method, const char *const *path,
+                         const char *query, const char *body, struct buffer *answer)
 {
     struct buffer encoded = {0};
     struct http_response response = {0};
-    json_t *answer = NULL;
+    bool succeeded = false;
     api->status = 0;
     if (encode_path(api, path, query, &encoded)) {
         const struct http_request request = {
             &api->server, api->tls, method, (const char *)encoded.data, body, api->timeout_seconds};
         if (http_client_send(&request, &response, api->problem)) {
             api->status = response.status;
-            answer = interpret(api, request.path, buffer_bytes(&response.body));
+            succeeded = check_status(api, request.path, buffer_bytes(&response.body));
         }
     }
-    buffer_free(&response.body);
+    free(api->continuation);
+    api->continuation = response.continuation;
+    *answer = response.body;
     buffer_free(&encoded);
+    return succeeded;
+}
+
+static json_t *call(struct api_client *api, const char *method, const char *const *path,
+                    const char *query, const char *body)
+{
+    struct buffer text;
+    json_t *answer = NULL;
+    if (send_request(api, method, path, query, body, &text) &&
+        !(answer = parse_answer(buffer_bytes(&text))))
+        problem_set(api->problem, "the answer of %s is not JSON; check that --url names the API",
+                    api->server.authority);
+    buffer_free(&text);
     return answer;
 }
 
@@ -147,6 +169,24 @@ json_t *api_get(struct api_client *api, const char *const *path)
 json_t *api_query(struct api_client *api, const char *const *path, const char *query)
 {
     return call(api, "GET", path, query, NULL);
+}
+
+json_t *api_get_with(struct api_client *api, const char *const *path, json_t *parameters)
+{
+    struct buffer query = {0};
+    for (void *at = json_object_iter(parameters); at; at = json_object_iter_next(parameters, at)) {
+        add_escaped(&query, query.size ? '&' : '?', json_object_iter_key(at));
+        add_escaped(&query, '=', json_string_value(json_object_iter_value(at)));
+    }
+    buffer_add_u8(&query, '\0');
+    json_t *answer = api_query(api, path, (const char *)query.data);
+    buffer_free(&query);
+    return answer;
+}
+
+bool api_download(struct api_client *api, const char *const *path, struct buffer *body)
+{
+    return send_request(api, "GET", path, "", NULL, body);
 }
 
 bool api_post(struct api_client *api, const char *const *path, json_t *body, json_t **answer)

@@ -19,6 +19,7 @@ struct api_client {
     struct problem *problem; /* describes each failure, and never holds a password */
     int timeout_seconds;     /* of silence, after which a call is given up */
     int status;              /* of the last answer, or 0 if none came */
+    char *continuation;      /* the `after` with which the last answer's listing goes on, or NULL */
 };
 
 /* The segments that follow /api/, not encoded. The first NULL ends them. */
@@ -34,6 +35,12 @@ json_t *api_get(struct api_client *api, const char *const *path);
 
 /* The same with a `query`, which starts with `?` and is encoded already. */
 json_t *api_query(struct api_client *api, const char *const *path, const char *query);
+
+/* The same with the query that an object of strings makes. */
+json_t *api_get_with(struct api_client *api, const char *const *path, json_t *parameters);
+
+/* For an answer that is not JSON. The caller frees `body`, after a failure too. */
+bool api_download(struct api_client *api, const char *const *path, struct buffer *body);
 
 /* Takes `body`. A NULL one, as json_pack makes of malformed text, is refused. `answer` may be NULL;
  * on success it gets a value that the caller releases, JSON's null for an empty answer. */

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <openssl/ssl.h>
+#include <strings.h>
 
 #include "base/memory.h"
 
@@ -10,6 +11,7 @@ enum { MOST_HEADER_BYTES = 64 << 10, MOST_BODY_BYTES = 256 << 20 };
 struct attempt {
     const struct http_request *request;
     struct buffer *body;
+    char **continuation;
     size_t header_bytes;
     char error[CURL_ERROR_SIZE];
 };
@@ -17,8 +19,14 @@ struct attempt {
 /* NOLINTNEXTLINE(readability-non-const-parameter): libcurl gives the type. */
 static size_t on_header(char *line, size_t unit, size_t count, void *context)
 {
-    (void)line;
+    const struct bytes name = BYTES("X-Pgque-After: ");
     struct attempt *attempt = context;
+    if (unit * count > name.size && strncasecmp(line, (const char *)name.data, name.size) == 0) {
+        char *value = format_text("%.*s", (int)(unit * count - name.size), line + name.size);
+        value[strcspn(value, "\r\n")] = '\0';
+        free(*attempt->continuation);
+        *attempt->continuation = value;
+    }
     attempt->header_bytes += unit * count;
     return attempt->header_bytes <= MOST_HEADER_BYTES ? unit * count : 0;
 }
@@ -157,7 +165,8 @@ bool http_client_send(const struct http_request *request, struct http_response *
     CURL *curl = curl_easy_init();
     if (!curl)
         return problem_set(problem, "libcurl did not start; check the limit on memory");
-    struct attempt attempt = {.request = request, .body = &response->body};
+    struct attempt attempt = {
+        .request = request, .body = &response->body, .continuation = &response->continuation};
     set_target(curl, request);
     set_receiver(curl, &attempt);
     struct curl_slist *headers = set_content(curl, request->body);

@@ -19,6 +19,7 @@ struct http_request {
 struct http_response {
     int status;
     struct buffer body; /* the caller frees it */
+    char *continuation; /* likewise: the value of X-Pgque-After, or NULL */
 };
 
 /* False if no whole answer came. A request is never sent twice, no redirect is followed, and no

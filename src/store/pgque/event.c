@@ -207,24 +207,12 @@ static struct message *decode_own(struct meter *meter, struct bytes body, struct
     return message;
 }
 
-/* Between two characters if it is UTF-8, which in a SQL_ASCII database it need not be. */
-static struct bytes cut_to_short_string(struct bytes text)
-{
-    enum { MOST_CONTINUATION_BYTES = 3 };
-    if (text.size <= UINT8_MAX)
-        return text;
-    text.size = UINT8_MAX;
-    for (int i = 0; i < MOST_CONTINUATION_BYTES && (text.data[text.size] & 0xC0) == 0x80; i++)
-        text.size--;
-    return text;
-}
-
 static struct message *decode_foreign(struct meter *meter, struct bytes type, struct bytes body,
                                       struct bytes queue_name)
 {
     struct properties properties = {0};
     properties_set(&properties, PROPERTY_DELIVERY_MODE, BYTES("\2"));
-    type = cut_to_short_string(type);
+    type = bytes_cut_between_characters(type, UINT8_MAX);
     if (type.size)
         properties_set(&properties, PROPERTY_TYPE, type);
     struct buffer encoded = {0};

@@ -1,0 +1,58 @@
+#include "cli/commands/message_flags.h"
+
+#include "base/memory.h"
+
+const struct command_flag state_flag = {"--state", "STATES",
+                                        "ready, unacked, waiting or done, or several with commas"};
+const struct command_flag contains_flag = {"--contains", "TEXT", "with this in the body"};
+const struct command_flag routing_key_flag = {"--routing-key", "KEY", "with this routing key"};
+const struct command_flag header_flag = {"--header", "NAME[=VALUE]", "with this header"};
+const struct command_flag message_id_flag = {"--message-id", "TEXT", "with this message_id"};
+const struct command_flag correlation_id_flag = {"--correlation-id", "TEXT",
+                                                 "with this correlation_id"};
+const struct command_flag since_flag = {"--since", "TIME", "published then or later, in ISO 8601"};
+const struct command_flag until_flag = {"--until", "TIME", "published then or earlier"};
+
+static const struct {
+    const struct command_flag *flag;
+    const char *key;
+} conditions[] = {{&state_flag, "state"},
+                  {&contains_flag, "contains"},
+                  {&routing_key_flag, "routing_key"},
+                  {&header_flag, "header"},
+                  {&message_id_flag, "message_id"},
+                  {&correlation_id_flag, "correlation_id"},
+                  {&since_flag, "since"},
+                  {&until_flag, "until"}};
+
+static bool add_conditions(struct invocation *invocation, json_t *filter)
+{
+    for (size_t i = 0; i < COUNT_OF(conditions); i++) {
+        const char *value = invocation_flag(invocation, conditions[i].flag);
+        if (value && json_object_set_new(filter, conditions[i].key, json_string(value)) != 0)
+            return invocation_refuse(invocation, "a flag's value is not UTF-8; check its encoding");
+    }
+    return true;
+}
+
+static bool add_ids(struct invocation *invocation, json_t *filter, const char *const *words)
+{
+    if (*words)
+        json_object_set_new(filter, "ids", json_array());
+    for (int64_t id; *words; words++) {
+        if (!bytes_to_integer(bytes_of_text(*words), &id))
+            return invocation_refuse(invocation,
+                                     "an id is not a number; see pgque-amqp messages list");
+        json_array_append_new(json_object_get(filter, "ids"), json_integer(id));
+    }
+    return true;
+}
+
+json_t *invocation_filter(struct invocation *invocation, const char *const *ids)
+{
+    json_t *filter = json_object();
+    if (add_conditions(invocation, filter) && add_ids(invocation, filter, ids))
+        return filter;
+    json_decref(filter);
+    return NULL;
+}
