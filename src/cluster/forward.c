@@ -12,8 +12,8 @@
  * by themselves, so its answer waits less. */
 enum { TIMEOUT_MS = 6000, SPREAD_TIMEOUT_MS = 1000, AGAIN_MS = 10, SLOW_AGAIN_MS = 100 };
 
-/* How `encode` begins a successful answer. Only the body and a brace follow, so a long one is
- * passed on as text. */
+/* How `encode` begins a successful answer. Only the body and an end follow, so a long one is
+ * passed on as text. The end is a brace, unless the answer has a head: see add_end. */
 #define SUCCESS_START BYTES("{\"status\":200,\"body\":")
 
 struct forward {
@@ -77,10 +77,36 @@ static void serve(struct cluster *cluster, const json_t *request, api_respond_fn
     free(body);
 }
 
+/* A head is the continuation, its length, and a mark that tells a download from JSON. Release 0.1.0
+ * makes no call whose answer has one. */
+static void add_end(struct buffer *text, struct answer_head head)
+{
+    if (!head.continuation && !head.is_download) {
+        buffer_add_u8(text, '}');
+        return;
+    }
+    struct bytes continuation = head.continuation ? bytes_of_text(head.continuation) : NO_BYTES;
+    buffer_add(text, continuation);
+    buffer_add_u32(text, (uint32_t)continuation.size);
+    buffer_add_u8(text, head.is_download ? 'D' : 'J');
+}
+
+static void take_end(struct buffer *text, struct answer_head *head)
+{
+    uint8_t mark = text->data[--text->size];
+    if (mark == '}' || text->size < sizeof(uint32_t))
+        return;
+    text->size -= sizeof(uint32_t);
+    size_t length = (size_t)lesser(read_u32(text->data + text->size), (int64_t)text->size);
+    text->size -= length;
+    head->continuation = length ? format_text("%.*s", (int)length, text->data + text->size) : NULL;
+    head->is_download = mark == 'D';
+}
+
 static void reply_to_server(void *rpc, const struct api_response *response)
 {
     if (response->text) {
-        buffer_add_u8(response->text, '}');
+        add_end(response->text, response->head);
         node_rpc_reply_text(rpc, SUCCESS_START, response->text);
     } else {
         node_rpc_reply(rpc, encode(response));
@@ -210,20 +236,23 @@ static void end_part(struct part *part, json_t *answer)
                                                    : SLOW_AGAIN_MS);
 }
 
-/* Takes over the contents of `text`, which is the body of a successful answer. */
+/* Takes over the contents of `text`, which is the body of a successful answer and its end. */
 static void end_part_with_text(struct part *part, struct buffer *text)
 {
-    struct texts *texts = &part->forward->call->texts;
-    texts_put(texts, texts->count, text);
+    struct call *call = part->forward->call;
+    take_end(text, &call->head);
+    texts_put(&call->texts, call->texts.count, text);
     end_part(part, json_pack("{s:i}", "status", HTTP_OK));
 }
 
 static void on_served_here(void *part, const struct api_response *response)
 {
-    if (response->text)
+    if (response->text) {
+        add_end(response->text, response->head);
         end_part_with_text(part, response->text);
-    else
+    } else {
         end_part(part, encode(response));
+    }
 }
 
 static void on_replied(void *context, struct node_rpc *rpc, json_t *reply, bool was_sent)
@@ -232,7 +261,6 @@ static void on_replied(void *context, struct node_rpc *rpc, json_t *reply, bool 
     struct part *part = context;
     struct forward *forward = part->forward;
     if (reply && part->text.size) {
-        part->text.size--; /* the brace */
         end_part_with_text(part, &part->text);
         return;
     }

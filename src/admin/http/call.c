@@ -27,6 +27,7 @@ static void end(struct call *call, const struct api_response *response)
         free(call->values[i]);
     bytes_free(call->user_name);
     free(call->location);
+    free(call->head.continuation);
     free(call);
 }
 
@@ -53,7 +54,8 @@ static void gather(struct task *task)
     task_end(task);
     gathering->producer->destroy(gathering->producer);
     if (gathering->call->form == ANSWER_AS_TEXT)
-        end(gathering->call, &(struct api_response){.status = HTTP_OK, .text = text});
+        end(gathering->call,
+            &(struct api_response){.status = HTTP_OK, .text = text, .head = gathering->call->head});
     else
         call_reply(gathering->call, HTTP_OK,
                    json_loadb((const char *)text->data, text->size, JSON_ALLOW_NUL, NULL));
@@ -65,8 +67,10 @@ void call_reply_produced(struct call *call, struct producer *producer)
 {
     struct scheduler *scheduler = call->api->scheduler;
     if (call->form == ANSWER_AS_PRODUCER) {
-        end(call, &(struct api_response){
-                      .status = HTTP_OK, .producer = producer, .scheduler = scheduler});
+        end(call, &(struct api_response){.status = HTTP_OK,
+                                         .producer = producer,
+                                         .scheduler = scheduler,
+                                         .head = call->head});
         return;
     }
     struct gathering *gathering = allocate(sizeof *gathering);

@@ -31,6 +31,12 @@ struct api_request {
     bool is_trusted; /* made by the server for an administrator: no permission is checked */
 };
 
+/* What the headers of a long answer say. */
+struct answer_head {
+    char *continuation; /* the `after` with which a listing goes on, safe in a URL; or NULL */
+    bool is_download;   /* it is a user's bytes, and not JSON */
+};
+
 struct api_response {
     int status;
     json_t *body;         /* or NULL */
@@ -40,6 +46,7 @@ struct api_response {
     struct buffer *text;         /* its contents may be taken */
     struct producer *producer;   /* must be taken over */
     struct scheduler *scheduler; /* that is to run the producer */
+    struct answer_head head;
 };
 
 /* Borrows `response`. May be called before router_serve has returned. */
@@ -64,9 +71,10 @@ struct call {
     json_t *body;       /* an object, for PUT and POST */
 
     struct waiter waiter;
-    int status;         /* to answer with once an edit is committed */
-    char *location;     /* freed with the call */
-    struct texts texts; /* from which its answer is made; freed with the call */
+    int status;              /* to answer with once an edit is committed */
+    char *location;          /* freed with the call */
+    struct answer_head head; /* for call_reply_produced; freed with the call */
+    struct texts texts;      /* from which its answer is made; freed with the call */
 };
 
 struct call *call_create(const struct api *api, api_respond_fn *respond, void *context);

@@ -9,6 +9,7 @@
 #include "admin/http/scheduler.h"
 
 #define JSON_TYPE "application/json"
+#define BYTES_TYPE "application/octet-stream"
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 enum { CHUNK_SIZE = 64 << 10 };
@@ -35,6 +36,22 @@ static void add_type(struct evhttp_request *request, const char *type)
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     evhttp_add_header(headers, "Content-Type", type);
     evhttp_add_header(headers, "Cache-Control", "no-store");
+}
+
+/* A download may be anyone's HTML, which must not run with the web page's login. */
+static void add_head(struct evhttp_request *request, const struct api_response *response)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    add_type(request, response->head.is_download       ? BYTES_TYPE
+                      : response->producer->is_metrics ? METRICS_TYPE
+                                                       : JSON_TYPE);
+    if (response->head.continuation)
+        evhttp_add_header(headers, "X-Pgque-After", response->head.continuation);
+    if (response->head.is_download) {
+        evhttp_add_header(headers, "Content-Disposition", "attachment");
+        evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+        evhttp_add_header(headers, "Content-Security-Policy", "default-src 'none'; sandbox");
+    }
 }
 
 /* For HEAD, only the size counts. */
@@ -142,7 +159,7 @@ void http_respond(void *context, const struct api_response *response)
     if (response->producer) {
         struct transmission *transmission = allocate(sizeof *transmission);
         *transmission = (struct transmission){.request = request, .producer = response->producer};
-        add_type(request, response->producer->is_metrics ? METRICS_TYPE : JSON_TYPE);
+        add_head(request, response);
         task_start(response->scheduler, &transmission->task, transmit);
         return;
     }
