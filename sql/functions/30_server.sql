@@ -17,8 +17,9 @@ begin
              where member is null and c.mode <> 'own'), '{}')
         from pgque_amqp.queue q
         where started.running and q.vhost = started.name and q.pgque_name = c.pgque_name;
-        perform pgque_amqp._fold_changes(q.pgque_name) from pgque_amqp.queue q
-        where q.vhost = started.name and q.pgque_name in (select pgque_name from pgque_amqp.cursor_change);
+        perform pgque_amqp._fold_changes(q.pgque_name) from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name)
+        where q.vhost = started.name and (c.pending <> '{}' or c.departures > 0
+                                          or q.pgque_name in (select pgque_name from pgque_amqp.cursor_change));
         delete from pgque_amqp.memory_route where vhost = started.name;
         update pgque_amqp.vhost set running = true where name = started.name;
         return next started.name;

@@ -94,6 +94,8 @@ $$;
 -- Gives the cursor the retries that wait for `amqp`, due or not, and all else from `in_txid` to now.
 create function pgque_amqp._close_cursor(in_queue text, in_txid bigint) returns void
 language plpgsql as $$
+declare
+    copies bigint;
 begin
     if pgque_amqp._has_retries(in_queue) then -- maint_retry_events() may be copying the same rows
         lock table pgque.retry_queue in share update exclusive mode;
@@ -102,12 +104,17 @@ begin
         with retry as (
             delete from pgque.retry_queue r using pgque_amqp._subscription($1, 'amqp') s
             where r.ev_owner = s.sub_id returning r.*)
-        insert into %s (ev_time, ev_owner, ev_retry, ev_type, ev_data,
+        insert into %s (ev_id, ev_time, ev_owner, ev_retry, ev_type, ev_data,
                         ev_extra1, ev_extra2, ev_extra3, ev_extra4)
-        select ev_time, ev_owner, ev_retry, ev_type, ev_data,
+        select new_id, ev_time, ev_owner, ev_retry, ev_type, ev_data,
                ev_extra1, ev_extra2, ev_extra3, ev_extra4
-        from retry order by ev_id
+        from (select *, row_number() over (order by ev_id) as rank from retry) as sorted
+        join unnest(pgque_amqp._ids_for_copies($1, array(select ev_id from retry order by ev_id)))
+             with ordinality as copy (new_id, rank) using (rank)
+        order by rank
     $sql$, pgque.current_event_table(in_queue)) using in_queue;
+    get diagnostics copies = row_count;
+    perform pgque_amqp._announce_copies(in_queue, copies);
     update pgque_amqp.cursor
     set claimed = claimed + (pgque_amqp._so_far() - int8multirange(int8range(0, in_txid)))
     where pgque_name = in_queue;

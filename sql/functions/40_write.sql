@@ -77,6 +77,35 @@ begin
 end
 $$;
 
+-- The ids for copies of the events `in_ids` that this transaction is about to insert. A copy keeps its
+-- event's id, which names the message. It gets a new one only if its key would not be unique, or if the
+-- sequence has not given that id out: a sender may choose any.
+create function pgque_amqp._ids_for_copies(in_queue text, in_ids bigint[]) returns bigint[]
+language plpgsql as $$
+declare
+    txid constant bigint := pgque_amqp._own_txid();
+    sequence constant regclass := (select queue_event_seq from pgque.queue where queue_name = in_queue);
+    ids bigint[];
+begin
+    execute format($sql$
+        select array(
+            select case when id between 1 and $4 and twin = 1 and id not in (select ev_id from %s) then id
+                        else nextval($3) end
+            from (select *, row_number() over (partition by id order by place) as twin
+                  from unnest($2) with ordinality as asked (id, place)) as numbered
+            order by place)
+    $sql$, pgque_amqp._events_sql(in_queue))
+    into ids using int8multirange(int8range(txid, txid + 1)), in_ids, sequence, pg_sequence_last_value(sequence);
+    return ids;
+end
+$$;
+
+-- Tickers and servers learn of events to be read from the queue's sequence, so it moves for a copy too.
+create function pgque_amqp._announce_copies(in_queue text, in_count bigint) returns void
+language sql as $$
+    select count(nextval(queue_event_seq)) from pgque.queue, generate_series(1, in_count) where queue_name = in_queue
+$$;
+
 -- Copies unsettled events into the current table, so that the old one can be emptied. No
 -- subscription has the id 0, so no batch holds the copies; only the cursor's `pending` names them.
 create function pgque_amqp._copy_forward(
@@ -85,8 +114,7 @@ create function pgque_amqp._copy_forward(
 language plpgsql as $$
 begin
     txid := pgque_amqp._own_txid();
-    select array_agg(nextval(q.queue_event_seq)) into ids
-    from pgque.queue q, unnest(in_ids) where q.queue_name = in_queue;
+    ids := pgque_amqp._ids_for_copies(in_queue, in_ids);
     execute format($sql$
         insert into %s (ev_id, ev_time, ev_owner, ev_retry, ev_type, ev_data,
                         ev_extra1, ev_extra2, ev_extra3, ev_extra4)
@@ -109,13 +137,16 @@ create function pgque_amqp._move(
     in_deliveries bigint[], in_reasons text[], in_mark text)
 returns void
 language plpgsql as $$
+declare
+    handed_back constant bigint := cardinality(array_positions(in_reasons, ''));
 begin
     update pgque_amqp.cursor set mark = in_mark where pgque_name = in_queue;
+    perform pgque_amqp._announce_copies(in_queue, handed_back);
     execute format($sql$
         with event as (
-            select event.*, nullif(moved.deliveries, 0) as retries, moved.reason, moved.rank
+            select event.*, nullif(moved.deliveries, 0) as retries, moved.reason, moved.new_id, moved.rank
             from %s
-            join unnest($2, $3, $4, $5) with ordinality as moved (txid, id, deliveries, reason, rank)
+            join unnest($2, $3, $4, $5, $7) with ordinality as moved (txid, id, deliveries, reason, new_id, rank)
               on moved.txid = ev_txid::text::bigint and moved.id = ev_id
             where %s),
         dead_lettered as (
@@ -128,14 +159,15 @@ begin
                    ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
             from event where reason <> '' order by rank
             on conflict do nothing)
-        insert into %s (ev_time, ev_owner, ev_retry, ev_type, ev_data,
+        insert into %s (ev_id, ev_time, ev_owner, ev_retry, ev_type, ev_data,
                         ev_extra1, ev_extra2, ev_extra3, ev_extra4)
-        select ev_time, (select sub_id from pgque_amqp._subscription($6, 'amqp')), retries,
+        select new_id, ev_time, (select sub_id from pgque_amqp._subscription($6, 'amqp')), retries,
                ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
         from event where reason = '' order by rank
     $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_pending_sql(in_queue),
            pgque.current_event_table(in_queue))
-    using in_txid_set, in_txids, in_ids, in_deliveries, in_reasons, in_queue;
+    using in_txid_set, in_txids, in_ids, in_deliveries, in_reasons, in_queue,
+          case when handed_back > 0 then pgque_amqp._ids_for_copies(in_queue, in_ids) end;
 end
 $$;
 

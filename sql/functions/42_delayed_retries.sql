@@ -12,7 +12,7 @@ begin
     execute format($sql$
         insert into pgque_amqp.delayed_retry
         select $8, returned.due_ms, ($9 << 20) + returned.rank, returned.level, returned.deliveries,
-               returned.size, ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
+               returned.size, ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4, ev_id
         from %s
         join unnest($2, $3, $4, $5, $6, $7) with ordinality
              as returned (txid, id, due_ms, level, deliveries, size, rank)
@@ -47,23 +47,24 @@ begin
                   order by due_ms, id limit $4 + 1) as due
             window earlier as (order by due_ms, id rows between unbounded preceding and 1 preceding)),
         taken as (
-            select *, nextval($6) as ev_id from (select * from listed where is_taken order by due_ms, id) as sorted),
+            select * from (select *, row_number() over (order by due_ms, id) as rank from listed where is_taken) as due
+            join unnest(pgque_amqp._ids_for_copies($1, array(select ev_id from listed where is_taken order by due_ms, id)))
+                 with ordinality as copy (new_id, rank) using (rank)),
         copied as (
             insert into %s (ev_id, ev_time, ev_owner, ev_retry, ev_type, ev_data,
                             ev_extra1, ev_extra2, ev_extra3, ev_extra4)
-            select ev_id, ev_time, 0, deliveries, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
+            select new_id, ev_time, 0, deliveries, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
             from taken)
         select coalesce((select min(due_ms) from listed where not is_taken),
                         (select due_ms from pgque_amqp.delayed_retry
                          where pgque_name = $1 and due_ms > $3 order by due_ms limit 1),
                         9223372036854775807),
                array(select fact from taken,
-                         unnest(array[due_ms, id, ev_id, level, deliveries, size]) with ordinality as f (fact, place)
-                     order by ev_id, place)
+                         unnest(array[due_ms, id, new_id, level, deliveries, size]) with ordinality as f (fact, place)
+                     order by rank, place)
     $sql$, pgque.current_event_table(in_queue))
     into next_due, released
-    using in_queue, in_first_due, in_last_due, in_most_rows, in_most_bytes,
-          (select queue_event_seq::regclass from pgque.queue where queue_name = in_queue);
+    using in_queue, in_first_due, in_last_due, in_most_rows, in_most_bytes;
     -- Keeps the copies from rotation until that save.
     update pgque_amqp.cursor set oldest_txid = txid
     where pgque_name = in_queue and oldest_txid is null and released <> '{}';

@@ -1,18 +1,18 @@
 -- A cursor's changes. It must agree with src/store/pgque/pending.c.
 
--- Makes the queue's `pending` whole, as it must be for whoever loads it.
-create function pgque_amqp._fold_changes(in_queue text) returns void
-language sql as $$
-    with change as (
-        delete from pgque_amqp.cursor_change where pgque_name = in_queue returning *),
-    whole as (
-        select array_agg(value order by at) as run, (at - 1) / 7 as index
-        from pgque_amqp.cursor, unnest(pending) with ordinality as item (value, at)
-        where pgque_name = in_queue and exists (select from change) group by index),
+-- The runs of a cursor's `pending` with its changes applied. They are in order of `place`.
+create function pgque_amqp._runs(in_queue text) returns table (place bigint, run bigint[])
+language sql stable as $$
+    -- The concatenation unpacks each array once, and not for every subscript.
+    with whole as (
+        select numbers[index:index + 6] as run, index
+        from (select pending || '{}' from pgque_amqp.cursor where pgque_name = in_queue offset 0) as saved (numbers),
+             generate_series(1, cardinality(numbers), 7) as index),
     written as (
-        select number, array_agg(value order by at) as placed
-        from change, unnest(written) with ordinality as item (value, at)
-        group by number, (at - 1) / 8),
+        select number, numbers[index:index + 7] as placed
+        from (select number, written || '{}' from pgque_amqp.cursor_change where pgque_name = in_queue offset 0)
+             as change (number, numbers),
+             generate_series(1, cardinality(numbers), 8) as index),
     latest as (
         select distinct on (place) place, run from (
             select (run[5] << 48) + sum(run[3]) over (partition by run[5] order by index)::bigint - run[3],
@@ -20,12 +20,25 @@ language sql as $$
             union all
             select placed[1], number, placed[2:] from written
             union all
-            select unnest(removed), number, '{}' from change) as version (place, number, run)
+            select unnest(removed), number, null from pgque_amqp.cursor_change where pgque_name = in_queue)
+            as version (place, number, run)
         order by place, number desc)
+    select * from latest where run is not null
+$$;
+
+-- Makes the queue's `pending` whole, as it must be for whoever loads it. What only held while its last
+-- server ran is dropped from each run's flags.
+create function pgque_amqp._fold_changes(in_queue text) returns void
+language sql as $$
     update pgque_amqp.cursor
-    set pending = array(select value from latest, unnest(run) with ordinality as item (value, at)
-                        order by place, at)
-    where pgque_name = in_queue and exists (select from change)
+    set pending = array(select case when at = 7 then value & 1 else value end
+                        from pgque_amqp._runs(in_queue), unnest(run) with ordinality as item (value, at)
+                        order by place, at),
+        departures = 0
+    where pgque_name = in_queue
+      and (departures > 0 or exists (select from pgque_amqp.cursor_change where pgque_name = in_queue)
+           or exists (select from unnest(pending) with ordinality as item (value, at) where at % 7 = 0 and value > 1));
+    delete from pgque_amqp.cursor_change where pgque_name = in_queue;
 $$;
 
 -- The oldest transaction whose row versions something keeps from being vacuumed in this database.

@@ -15,6 +15,7 @@ begin
         (select max(tick_event_seq) from pgque.tick where tick_queue = q.queue_id),
         (select max(ev_id) from pgque.retry_queue where ev_queue = q.queue_id and ev_id < 1::bigint << 62),
         (select max(ev_id) from pgque.dead_letter where dl_queue_id = q.queue_id and ev_id < 1::bigint << 62),
+        (select max(ev_id) from pgque_amqp.delayed_retry where pgque_name = in_queue and ev_id < 1::bigint << 62),
         (select seen_id from pgque_amqp.cursor where pgque_name = in_queue));
 end
 $$;

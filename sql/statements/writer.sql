@@ -45,7 +45,8 @@ select txid, ids from pgque_amqp._copy_forward($1, $2::text::int8multirange, $3,
 update pgque_amqp.cursor
 set uncounted = $2::text::int8multirange, suspect = $3::text::int8multirange,
     backlogs = $4::text::jsonb, pending = $5, oldest_txid = nullif($6, 9223372036854775807),
-    ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange, seen_id = $10
+    ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange, seen_id = $10,
+    departures = $11
 where pgque_name = $1;
 
 -- name: save_folded
@@ -53,7 +54,8 @@ with folded as (delete from pgque_amqp.cursor_change where pgque_name = $1)
 update pgque_amqp.cursor
 set uncounted = $2::text::int8multirange, suspect = $3::text::int8multirange,
     backlogs = $4::text::jsonb, pending = $5, oldest_txid = nullif($6, 9223372036854775807),
-    ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange, seen_id = $10
+    ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange, seen_id = $10,
+    departures = $11
 where pgque_name = $1;
 
 -- name: save_changes
@@ -61,11 +63,12 @@ with saved as (
     update pgque_amqp.cursor
     set uncounted = $2::text::int8multirange, suspect = $3::text::int8multirange,
         backlogs = $4::text::jsonb, oldest_txid = nullif($6, 9223372036854775807),
-        ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange, seen_id = $10
+        ready = $7, unacked = $8, claimed = claimed - $9::text::int8multirange, seen_id = $10,
+        departures = $11
     where pgque_name = $1 returning pgque_name)
 insert into pgque_amqp.cursor_change (pgque_name, number, removed, written)
-select pgque_name, $12::bigint, $11::bigint[], $5::bigint[] from saved
-where cardinality($11::bigint[]) + cardinality($5::bigint[]) > 0;
+select pgque_name, $13::bigint, $12::bigint[], $5::bigint[] from saved
+where cardinality($12::bigint[]) + cardinality($5::bigint[]) > 0;
 
 -- name: apply_mode
 select has_more, unclaimed, repeated::text, gained::text, is_locked

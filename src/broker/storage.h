@@ -53,6 +53,7 @@ struct saved_entry {
     uint32_t deliveries;
     uint8_t level;
     bool suspect;
+    bool is_unacked; /* for listings; it is restored as ready */
 };
 
 /* Who consumes a stored queue: docs/sql.md. */
@@ -414,6 +415,12 @@ void storage_note_saved(struct queue *queue);
 /* Entries that are not settled, by level and then in order. NULL gives the first. */
 struct entry *storage_next_entry(const struct queue *queue, const struct entry *entry);
 struct saved_entry storage_entry(const struct entry *entry);
+
+/* Entries for which this is not 0 are delivered in its order, ahead of all others. */
+int64_t storage_return_number(const struct queue *queue, const struct entry *entry);
+
+/* What tells whose turn it is, in a queue that mixes its priorities. Otherwise 0. */
+int64_t storage_departures(const struct queue *queue);
 
 /* A pinned entry is not freed when it is settled. */
 void storage_pin(struct entry *entry);

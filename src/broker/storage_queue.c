@@ -169,8 +169,24 @@ struct entry *storage_next_entry(const struct queue *queue, const struct entry *
 
 struct saved_entry storage_entry(const struct entry *entry)
 {
-    return (struct saved_entry){entry->event, entry->size, entry->deliveries, entry->level,
-                                entry->suspect};
+    return (struct saved_entry){.event = entry->event,
+                                .size = entry->size,
+                                .deliveries = entry->deliveries,
+                                .level = entry->level,
+                                .suspect = entry->suspect,
+                                .is_unacked = !entry_is_ready(entry)};
+}
+
+int64_t storage_return_number(const struct queue *queue, const struct entry *entry)
+{
+    return entry->state == ENTRY_REQUEUED && queue->type->requeues_in_order_of_return
+               ? entry->place.key + 1
+               : 0;
+}
+
+int64_t storage_departures(const struct queue *queue)
+{
+    return queue->type->mix_priorities ? (int64_t)queue->departures : 0;
 }
 
 void storage_pin(struct entry *entry)

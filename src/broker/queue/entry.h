@@ -72,6 +72,12 @@ static inline struct entry *entry_pin(struct entry *entry)
     return entry;
 }
 
+/* Names the message for as long as it is in its queue: docs/storage.md. */
+static inline int64_t entry_id(const struct entry *entry)
+{
+    return entry->event.id;
+}
+
 static inline int64_t entry_ttl_for(const struct message *message, int64_t queue_ttl)
 {
     return message->ttl != NO_TTL && message->ttl < queue_ttl ? message->ttl : queue_ttl;

@@ -89,6 +89,7 @@ struct queue {
 
     struct subqueue **subqueues; /* by priority; NULL until used */
     int64_t next_position;
+    int64_t last_id;    /* of a message, in a queue that is not stored */
     struct tally ready; /* loaded or not */
     struct tally unacked;
     struct tally incoming; /* published, and not yet committed */

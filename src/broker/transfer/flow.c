@@ -70,6 +70,7 @@ void queue_enqueue(struct queue *queue, struct message *message)
 {
     entry_add(queue, &(struct entry){
                          .message = message_retain(message),
+                         .event.id = ++queue->last_id,
                          .enqueued_at = queue->broker->clock.now,
                          .ttl = entry_ttl_for(message, queue->settings.message_ttl),
                          .size = message->body_size,

@@ -10,7 +10,7 @@ enum { ARRAY_HEADER_SIZE = 20, BYTEA_OID = 17, TEXT_OID = 25, BIGINT_OID = 20 };
 
 #define POSTGRES_EPOCH_MS INT64_C(946684800000)
 
-const int binary_formats[MAX_PARAMETERS] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+const int binary_formats[MAX_PARAMETERS] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 void parameter_bytes(struct parameters *parameters, struct bytes value)
 {

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/range_set.h"
 
-enum { MAX_PARAMETERS = 12 };
+enum { MAX_PARAMETERS = 13 };
 
 extern const int binary_formats[MAX_PARAMETERS];
 

@@ -68,6 +68,7 @@ const char *cursor_encode(struct stored_queue *stored, bool is_counted, bool pur
     parameter_set(parameters, mode_claimed_since_save(stored));
     parameter_integer(
         parameters, is_counted && mode_takes_all(stored) ? sequence_seen_id(stored, uncounted) : 0);
+    parameter_integer(parameters, purges ? 0 : storage_departures(stored->queue));
     if (pending.form == PENDING_CHANGES) {
         parameter_integers(parameters, &pending.removed);
         parameter_integer(parameters, pending.number);

@@ -11,9 +11,12 @@ enum {
     RUN_BYTES,
     RUN_LEVEL,
     RUN_DELIVERIES,
-    RUN_SUSPECT,
+    RUN_FLAGS,
     RUN_SIZE
 };
+
+/* Above the flags is the first entry's return number, if the entries have consecutive ones. */
+enum { FLAG_SUSPECT = 1, FLAG_UNACKED = 2, RETURN_SHIFT = 2 };
 
 enum {
     LEVEL_SHIFT = 48,
@@ -51,11 +54,20 @@ static struct run *run_at(const struct ring *runs, size_t index)
     return RING_AT(runs, index, struct run);
 }
 
-static bool continues(const int64_t *run, struct saved_entry entry)
+/* Release 0.1.0 takes any flag for FLAG_SUSPECT, which changes nothing after a delivery. */
+static int64_t flags_of(struct saved_entry entry, int64_t return_number)
 {
+    int64_t state = (entry.is_unacked ? FLAG_UNACKED : 0) | return_number << RETURN_SHIFT;
+    return (entry.suspect ? FLAG_SUSPECT : 0) | (entry.deliveries ? state : 0);
+}
+
+static bool continues(const int64_t *run, struct saved_entry entry, int64_t flags)
+{
+    int64_t returns = run[RUN_FLAGS] >> RETURN_SHIFT ? run[RUN_COUNT] : 0;
     return entry.event.txid == run[RUN_TXID] &&
            entry.event.id - run[RUN_COUNT] == run[RUN_FIRST_ID] && entry.level == run[RUN_LEVEL] &&
-           entry.deliveries == run[RUN_DELIVERIES] && entry.suspect == run[RUN_SUSPECT];
+           entry.deliveries == run[RUN_DELIVERIES] &&
+           flags == run[RUN_FLAGS] + (returns << RETURN_SHIFT);
 }
 
 /* Returns the oldest transaction among the entries. */
@@ -67,14 +79,15 @@ static int64_t list_runs(const struct queue *queue, bool omits_ready, struct rin
         if (storage_is_removing(at) || (omits_ready && storage_is_purgeable(at)))
             continue;
         struct saved_entry entry = storage_entry(at);
-        if (!run || !continues(run->numbers, entry)) {
+        int64_t flags = flags_of(entry, storage_return_number(queue, at));
+        if (!run || !continues(run->numbers, entry, flags)) {
             oldest = entry.event.txid < oldest ? entry.event.txid : oldest;
             run = RING_PUSH(runs, struct run);
             *run = (struct run){.numbers = {[RUN_TXID] = entry.event.txid,
                                             [RUN_FIRST_ID] = entry.event.id,
                                             [RUN_LEVEL] = entry.level,
                                             [RUN_DELIVERIES] = entry.deliveries,
-                                            [RUN_SUSPECT] = entry.suspect}};
+                                            [RUN_FLAGS] = flags}};
         }
         run->numbers[RUN_COUNT]++;
         run->numbers[RUN_BYTES] += entry.size;
@@ -212,7 +225,8 @@ static void restore_run(struct stored_queue *stored, const int64_t *run)
         .event.txid = run[RUN_TXID],
         .deliveries = (uint32_t)run[RUN_DELIVERIES],
         .level = run[RUN_LEVEL] < highest ? (uint8_t)run[RUN_LEVEL] : highest,
-        .suspect = run[RUN_SUSPECT] || range_set_contains(backlogs_suspect(stored), run[RUN_TXID]),
+        .suspect = (run[RUN_FLAGS] & FLAG_SUSPECT) ||
+                   range_set_contains(backlogs_suspect(stored), run[RUN_TXID]),
     };
     for (int64_t i = 0; i < run[RUN_COUNT]; i++) {
         entry.event.id = run[RUN_FIRST_ID] + i;

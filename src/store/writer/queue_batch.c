@@ -63,7 +63,7 @@ void queue_batch_copy_forward(struct queue_batch *batch, int64_t before_txid, si
     size_t bytes = 0;
     for (struct entry *entry = NULL; batch->copied.count < most_rows && bytes <= most_bytes &&
                                      (entry = storage_next_entry(batch->stored->queue, entry));) {
-        if (storage_entry(entry).event.txid >= before_txid)
+        if (storage_entry(entry).event.txid >= before_txid || storage_is_removing(entry))
             continue;
         storage_pin(entry);
         add_entry(&batch->copied, entry);
