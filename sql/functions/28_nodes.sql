@@ -139,10 +139,13 @@ declare
         '{x-random, x-local-random, x-modulus-hash, x-recent-history, x-federation-upstream}';
     later_types_version constant integer := 8;
     parameters_version constant integer := 14;
+    receipts_version constant integer := 18;
     -- Before that version, a server passes over their bindings, and leaves them out of its exports.
     later_exchanges constant bytea[] := '{amq.rabbitmq.event, amq.rabbitmq.log}';
 begin
     return greatest(in_vhost.schema_version, (
+        select receipts_version from pgque_amqp.receipt_key join pgque_amqp.queue q using (pgque_name)
+        where q.vhost = in_vhost.name limit 1), (
         select parameters_version where pgque_amqp._has_outside_ends(in_vhost)), (
         select later_types_version from pgque_amqp.exchange e
         where e.vhost = in_vhost.name

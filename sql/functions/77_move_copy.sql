@@ -33,6 +33,13 @@ begin
             return null;
         when in_table = 'pending_import' then
             return null;
+        when in_table = 'receipt_rotation' then
+            return 'true';
+        when in_table = 'receipt_key' then
+            return pgque_amqp._moved_rows('cursor', in_vhost);
+        when in_table ~ '^receipt_[0-2]$' then
+            return 'key_number in (select number from pgque_amqp.receipt_key where '
+                   || pgque_amqp._moved_rows('cursor', in_vhost) || ')';
         when in_table = 'vhost' then
             return format('name = %L', in_vhost);
         when in_table in ('exchange', 'queue', 'binding', 'memory_route', 'delayed', 'recent_history') then

@@ -15,6 +15,7 @@ begin
             pgque_amqp.publish(text, text, bytea, jsonb, text),
             pgque_amqp.publish(text, text, jsonb, jsonb, text)
         to %1$I;
+        grant execute on function pgque_amqp.ack to %1$I, %2$I;
         grant execute on function
             pgque_amqp.decode_event, pgque_amqp.body, pgque_amqp.body_text, pgque_amqp.properties,
             pgque_amqp.decode_table, pgque_amqp.readable, pgque_amqp.depth,

@@ -1,7 +1,9 @@
 -- name: tasks
 select task, subject from pgque_amqp._maintenance_tasks($1, $2, $3::bigint > 0, $4::bigint > 0)
 union all
-select 'replace_stand_ins', '' where case when $4::bigint > 0 then pgque_amqp._has_stand_ins() end;
+select 'replace_stand_ins', '' where case when $4::bigint > 0 then pgque_amqp._has_stand_ins() end
+union all
+select 'rotate_receipts', '' where case when $4::bigint > 0 then pgque_amqp._receipts_are_due() end;
 
 -- name: begin
 begin;
@@ -14,6 +16,9 @@ select * from pgque_amqp._rotate($1);
 
 -- name: retain
 select verdict, subscribers from pgque_amqp._retain($1, $2, $3, $4);
+
+-- name: rotate_receipts
+select pgque_amqp._rotate_receipts();
 
 -- name: finish_rotation
 select pgque_amqp._finish_rotations();

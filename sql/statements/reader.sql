@@ -34,3 +34,10 @@ select * from pgque_amqp._due_messages($1, $2, $3::bigint > 0, $4, $5, $6, $7, $
 
 -- name: next_due
 select pgque_amqp._next_due($1, $2);
+
+-- name: revoke_receipts
+select number, secret, held::text
+from pgque_amqp._revoke_receipts($1, $2, $3::text::int8multirange, $4::bigint > 0);
+
+-- name: read_bookings
+select rotation, unread::text, queue, ids::text from pgque_amqp._read_bookings($1, $2::text::int8multirange);

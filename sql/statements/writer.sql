@@ -171,6 +171,9 @@ select vhost, pgque_name, count(*), sum(size)::bigint, min(due_ms)
 from pgque_amqp.queue join pgque_amqp.delayed_retry using (pgque_name)
 where vhost = any ($1) group by vhost, pgque_name;
 
+-- name: load_receipts
+select vhost, pgque_name from pgque_amqp.queue join pgque_amqp.receipt_key using (pgque_name) where vhost = any ($1);
+
 -- name: load_bindings
 select vhost, source, to_exchange, destination, routing_key, arguments
 from pgque_amqp.binding where vhost = any ($1) order by id;

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "base/range_set.h"
 #include "base/timer.h"
 #include "broker/message.h"
 
@@ -78,6 +79,7 @@ struct queue_options {
     enum queue_mode mode;  /* the one that is wanted */
     int64_t dead_interval; /* after which a silent SQL worker's batch is taken over */
     bool is_deleted;       /* nothing more is to be loaded or saved */
+    bool has_receipts;     /* if so from the start, it is as after check_receipts */
 
     /* A stream's mode is MODE_SQL_ONLY, so that the cursor takes nothing. */
     bool is_stream;    /* never changes */
@@ -106,6 +108,18 @@ struct stream_read {
      * of 0, `first_offset` is the end of the stream, or else the queue is being detached. */
     void (*done)(struct stream_read *read, int64_t first_offset, struct stored_message *messages,
                  size_t count);
+};
+
+/* What a queue signs its receipts with. A queue that is declared again has another. */
+struct receipt_key {
+    int64_t number;
+    uint8_t secret[32];
+};
+
+/* What one check of a queue's receipts is to do, besides reading which messages are booked. */
+struct receipt_check {
+    const struct range_set *to_revoke; /* ids */
+    bool was_purged;
 };
 
 enum change_kind {
@@ -272,6 +286,9 @@ struct store {
      * After false, storage_wake follows. Between such calls, offsets are given at once while
      * storage_window is not 0, and otherwise at a pace. */
     bool (*stream_is_current)(struct stored_queue *stored, uint64_t *mark);
+
+    /* Checks the queue's receipts soon, and from then on whenever others commit. */
+    void (*check_receipts)(struct stored_queue *stored);
 
     /* Detaches the queue and saves nothing more of it, as its vhost leaves this server. */
     void (*unload)(struct stored_queue *stored);
@@ -456,6 +473,22 @@ void storage_restore_retries(struct queue *queue, struct tally retries, int64_t 
 size_t storage_retry_room(const struct queue *queue);
 void storage_load_retry(struct queue *queue, struct saved_entry saved);
 void storage_set_next_retry(struct queue *queue, int64_t due);
+
+/* Receipts: storage_receipts.c. */
+
+/* As a queue that has given receipts is loaded. */
+void storage_follow_receipts(struct queue *queue);
+
+/* A check that fails is begun again. The first to end has set the key. `held` are the ids that it
+ * could not revoke, since an open transaction has booked them. */
+struct receipt_check storage_begin_receipt_check(struct queue *queue);
+void storage_set_receipt_key(struct queue *queue, const struct receipt_key *key);
+void storage_end_receipt_check(struct queue *queue, const struct range_set *held);
+
+/* The queue settles these messages, now or as they are loaded. It forgets them at a rotation, after
+ * which those that still matter are added again. */
+void storage_add_booked(struct queue *queue, const struct range_set *ids);
+void storage_forget_booked(struct queue *queue);
 
 /* Shared queues. */
 

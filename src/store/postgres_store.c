@@ -9,6 +9,7 @@
 #include "store/pgque/pending.h"
 #include "store/pgque/rotation.h"
 #include "store/pgque/sequence.h"
+#include "store/reader/receipts.h"
 #include "store/stream/indexer.h"
 #include "store/stream/offset_reader.h"
 #include "store/writer/delayed_retries.h"
@@ -33,6 +34,7 @@ struct postgres_store {
     struct offset_reader *offset_reader;
     struct indexer *indexer;
     struct delayed *delayed;
+    struct receipt_checks *receipt_checks;
     struct watcher *watcher;
     struct writer *writer;
     struct ticker *ticker;
@@ -41,6 +43,12 @@ struct postgres_store {
     struct heartbeat *heartbeat; /* NULL in a vhost's own database */
     struct vhost_loader *loader;
 };
+
+static void check_receipts(struct stored_queue *stored)
+{
+    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
+    receipt_checks_add(store->receipt_checks, stored);
+}
 
 static struct stored_queue *open_queue(struct store_context *context, struct queue *queue,
                                        struct bytes pgque_name)
@@ -58,6 +66,8 @@ static struct stored_queue *open_queue(struct store_context *context, struct que
     saves_create(&store->saves, stored);
     insert_stats_create(stored);
     delayed_retries_create(stored);
+    if (stored->options.has_receipts)
+        check_receipts(stored);
     watcher_note_new_queue(store->watcher);
     return stored;
 }
@@ -204,6 +214,7 @@ static void create_parts(struct postgres_store *store)
     store->indexer =
         indexer_create(context, &store->streams, store->io.indexer, to[ROLE_LONG_READER]);
     store->delayed = delayed_create(context, to[ROLE_READER], to[ROLE_TICKER]);
+    store->receipt_checks = receipt_checks_create(context, to[ROLE_READER]);
     store->clock_readings =
         (struct clock_readings){.context = context, .connection = to[ROLE_TICKER]};
     store->lease_sign = (struct lease_sign){.context = context, .connection = to[ROLE_TICKER]};
@@ -233,6 +244,7 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
                                       .sharing = mode_sharing,
                                       .read_stream = read_stream,
                                       .stream_is_current = stream_is_current,
+                                      .check_receipts = check_receipts,
                                       .unload = close_queue};
     store->io = *io;
     for (size_t role = 0; role < ROLE_COUNT && io->connections[role]; role++)
@@ -285,6 +297,7 @@ void postgres_store_flush(struct postgres_store *store)
     renew_backends(store);
     writer_flush(store->writer);
     reader_flush(store->reader);
+    receipt_checks_flush(store->receipt_checks);
     indexer_flush(store->indexer);
     offset_reader_flush(store->offset_reader);
     vhost_loader_flush(store->loader);
@@ -381,6 +394,7 @@ static void destroy_parts(struct postgres_store *store)
     writer_destroy(store->writer);
     map_for_each (stored, &store->context.queues, struct stored_queue)
         close_queue(stored);
+    receipt_checks_destroy(store->receipt_checks);
     vhost_loader_destroy(store->loader);
     if (store->heartbeat)
         heartbeat_destroy(store->heartbeat);

@@ -73,6 +73,8 @@ const struct argument_spec argument_specs[] = {
      INTEGER(1, MAX_TTL), .fault = "value_too_large"},
     {BOTH("pgque-dead-letter"), CLASSIC | QUORUM, MUST_MATCH | STORED_ONLY | UNKNOWN_TO_RABBITMQ,
      BOOLEAN},
+    {BOTH("pgque-receipts"), CLASSIC | QUORUM, MUST_MATCH | STORED_ONLY | UNKNOWN_TO_RABBITMQ,
+     BOOLEAN},
 
     {BOTH("max-age"), STREAM, MUST_MATCH, INTERVAL, .fault = "invalid_max_age"},
     {BOTH("stream-max-segment-size-bytes"), STREAM, MUST_MATCH | NO_EFFECT | WHOLE_FAULT,

@@ -11,6 +11,7 @@
 
 /* Replaces the type's default. An import from RabbitMQ 3 adds it unasked, so a redeclare need not
  * repeat it, and the API and an export show it apart from the other arguments. */
+#define RECEIPTS_ARGUMENT "x-pgque-receipts"
 #define DEFAULT_LIMIT_ARGUMENT "x-pgque-default-delivery-limit"
 #define DEFAULT_LIMIT_MEMBER "default_delivery_limit"
 

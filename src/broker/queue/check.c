@@ -129,6 +129,16 @@ static struct outcome check_dead_letters(const struct subject *subject, struct b
     return DONE;
 }
 
+static struct outcome check_receipts(const struct subject *subject, struct bytes arguments)
+{
+    struct field field;
+    if (table_find(arguments, RECEIPTS_ARGUMENT, &field) && field_is_true(field) &&
+        bytes_are(table_string(arguments, "x-pgque-mode"), "shared"))
+        return refuse(REPLY_PRECONDITION_FAILED, INVALID ": a shared queue cannot give receipts",
+                      RECEIPTS_ARGUMENT, PRINT_SUBJECT(subject));
+    return DONE;
+}
+
 static struct outcome check_string_lengths(const struct subject *subject, struct bytes arguments)
 {
     argument_specs_for_each (spec)
@@ -146,6 +156,7 @@ struct outcome queue_definition_check(const struct subject *subject,
     argument_specs_for_each (spec)
         TRY(check_argument(subject, definition, spec));
     TRY(check_dead_letters(subject, definition->arguments));
+    TRY(check_receipts(subject, definition->arguments));
     TRY(check_string_lengths(subject, definition->arguments));
     const struct queue_type *type = queue_type_of(definition->arguments);
     return type->check_definition ? type->check_definition(subject, definition) : DONE;

@@ -1,5 +1,6 @@
 #include "broker/queue/delayed_retry.h"
 
+#include "broker/queue/booking.h"
 #include "broker/queue/dead_letter.h"
 
 enum {
@@ -81,7 +82,9 @@ void delayed_retry_load(struct queue *queue, const struct entry *model)
 {
     queue->retries.stored.count--;
     queue->retries.stored.bytes -= model->size;
-    entry_add_requeued(queue, model);
+    struct entry *entry = entry_add_requeued(queue, model);
+    if (queue->receipts)
+        booking_review_entry(queue, entry);
     note_requeued(queue);
 }
 

@@ -1,6 +1,7 @@
 #include "broker/queue/entry.h"
 
 #include "broker/queue/budget.h"
+#include "broker/queue/receipts.h"
 
 /* An entry, its allocation header, and its slot in a session's unacked list. */
 enum { ENTRY_FOOTPRINT = sizeof(struct entry) + 80 };
@@ -39,7 +40,7 @@ struct entry *entry_add(struct queue *queue, const struct entry *model)
     return entry;
 }
 
-void entry_add_requeued(struct queue *queue, const struct entry *model)
+struct entry *entry_add_requeued(struct queue *queue, const struct entry *model)
 {
     struct entry *entry = entry_add(queue, model);
     entry_move(queue, entry, ENTRY_REQUEUED);
@@ -48,6 +49,7 @@ void entry_add_requeued(struct queue *queue, const struct entry *model)
         list_remove(&entry->link);
         list_append(&fresh->link, &entry->link);
     }
+    return entry;
 }
 
 static void free_if_unused(struct queue *queue, struct entry *entry)
@@ -83,6 +85,8 @@ void entry_move(struct queue *queue, struct entry *entry, enum entry_state state
             entry->place.key = queue->next_position++;
         heap_add(&subqueue->requeued, &entry->place);
     } else if (state == ENTRY_SETTLED) {
+        if (queue->receipts && !entry->death && entry_may_have_receipt(entry))
+            receipts_revoke(queue, entry_id(entry)); /* booking.c sees to those with a death */
         entry_forget(queue, entry);
     }
 }

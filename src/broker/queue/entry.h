@@ -53,7 +53,7 @@ struct subqueue {
 struct entry *entry_add(struct queue *queue, const struct entry *model);
 
 /* The same, but REQUEUED: after those that are so already. */
-void entry_add_requeued(struct queue *queue, const struct entry *model);
+struct entry *entry_add_requeued(struct queue *queue, const struct entry *model);
 
 void entry_move(struct queue *queue, struct entry *entry, enum entry_state state);
 
@@ -86,6 +86,11 @@ static inline int64_t entry_ttl_for(const struct message *message, int64_t queue
 static inline bool entry_is_ready(const struct entry *entry)
 {
     return entry->state <= ENTRY_REQUEUED;
+}
+
+static inline bool entry_may_have_receipt(const struct entry *entry)
+{
+    return entry->deliveries || entry->suspect;
 }
 
 static inline bool entry_is_delayed(const struct entry *entry)

@@ -1,5 +1,6 @@
 #include "broker/queue/paging.h"
 
+#include "broker/queue/booking.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/head.h"
 
@@ -92,6 +93,8 @@ void paging_load(struct queue *queue, uint8_t level, struct stored_message store
     date_entry(entry, &stored);
     if (is_surplus(queue, entry))
         entry_set_message(queue, entry, NULL);
+    if (queue->receipts)
+        booking_review_entry(queue, entry);
     queue->broker->progressed = true;
 }
 

@@ -10,9 +10,22 @@ struct queue_options queue_storage_options(const struct queue *queue)
                                   .mode = queue->settings.mode,
                                   .dead_interval = queue->settings.dead_interval,
                                   .is_deleted = queue->deleted,
+                                  .has_receipts = queue->receipts != NULL,
                                   .is_stream = queue->type->is_stream,
                                   .max_age = queue->settings.max_age,
                                   .max_bytes = queue->settings.max_length_bytes};
+}
+
+static void free_receipts(struct receipts *receipts)
+{
+    if (!receipts)
+        return;
+    range_set_free(&receipts->booked);
+    range_set_free(&receipts->to_revoke);
+    range_set_free(&receipts->revoking);
+    range_set_free(&receipts->revoked);
+    range_set_free(&receipts->held);
+    free(receipts);
 }
 
 void queue_release(struct queue *queue)
@@ -24,6 +37,7 @@ void queue_release(struct queue *queue)
     free(queue->subqueues);
     ring_free(&queue->dead_letters.waiting);
     ring_free(&queue->dead_letters.delayed);
+    free_receipts(queue->receipts);
     free(queue->traffic);
     bytes_free(queue->target.name);
     bytes_free(queue->arguments);

@@ -51,6 +51,22 @@ struct delayed_retries {
     int64_t paused_until;
 };
 
+/* Of a check of receipts that must begin after something happened. */
+enum check_state { CHECK_UNWANTED, CHECK_WANTED, CHECK_UNDER_WAY, CHECK_DONE };
+
+/* receipts.h explains the terms. */
+struct receipts {
+    struct receipt_key key; /* from the end of the first check */
+    struct range_set booked;
+    struct range_set to_revoke;
+    struct range_set revoking;
+    struct range_set revoked; /* kept while dead letters wait */
+    struct range_set held;    /* by open transactions, and so not revoked; likewise */
+    enum check_state before_delivery;
+    enum check_state before_reply;
+    enum check_state after_purge;
+};
+
 /* Each kind has a budget of its own, so that none starves another: budget.h. */
 enum queue_work {
     WORK_HEAD,         /* delivering, expiring and trimming */
@@ -118,6 +134,7 @@ struct queue {
     struct stored_queue *stored; /* the store's own */
     enum read_state read_state;
     struct sharing sharing;
+    struct receipts *receipts; /* NULL unless it gives receipts, or once did */
     struct stream_state stream;
     uint64_t last_ticket;  /* of the latest change to it */
     uint64_t subject;      /* of its changes */

@@ -125,6 +125,20 @@ static struct back_off back_off_from(struct sources sources)
         .multiplier = least_positive(sources, "x-delayed-retry-multiplier", 0)};
 }
 
+/* SQL workers get no receipts, so a queue cannot have them and be shared. Where an argument asks
+ * for one and the policy for the other, the argument counts. */
+static void choose_receipts(struct queue_settings *settings, struct sources sources)
+{
+    settings->gives_receipts = is_set(sources, RECEIPTS_ARGUMENT);
+    if (!settings->gives_receipts || settings->mode != MODE_SHARED)
+        return;
+    struct field field;
+    if (table_find(sources.arguments, "x-pgque-mode", &field))
+        settings->gives_receipts = false;
+    else
+        settings->mode = MODE_OWN;
+}
+
 struct queue_settings queue_settings_from(const struct queue_type *type, struct bytes arguments,
                                           struct bytes policy)
 {
@@ -153,6 +167,7 @@ struct queue_settings queue_settings_from(const struct queue_type *type, struct 
         find_string(sources, "x-dead-letter-exchange", &settings.dead_letter_exchange);
     settings.has_dead_letter_key =
         find_string(sources, "x-dead-letter-routing-key", &settings.dead_letter_key);
+    choose_receipts(&settings, sources);
     if (type->adjust_settings)
         type->adjust_settings(&settings, policy);
     struct bytes strategy;

@@ -9,6 +9,7 @@
 /* Times are in milliseconds. Its bytes are borrowed from the arguments or the policy. */
 struct queue_settings {
     bool single_active_consumer;
+    bool gives_receipts;
     uint8_t min_priority; /* lower priorities count as this */
     uint8_t max_priority;
     enum overflow overflow;

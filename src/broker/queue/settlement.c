@@ -1,5 +1,6 @@
 #include "broker/queue/settlement.h"
 
+#include "broker/queue/booking.h"
 #include "broker/queue/budget.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/delayed_retry.h"
@@ -24,7 +25,11 @@ void queue_note_delivery(struct queue *queue, struct entry *entry, bool awaits_a
 
 static void settle(struct queue *queue, struct entry *entry, enum settlement settlement)
 {
+    if (queue->receipts && entry_is_booked(queue, entry))
+        settlement = SETTLE_ACK;
     bool returns = settlement_requeues(settlement) && !queue->deleted;
+    if (returns)
+        receipts_check_before_delivery(queue);
     if (settlement == SETTLE_REJECT)
         dead_letter_entry(queue, entry, DEATH_REJECTED);
     else if (returns && entry_is_over_delivery_limit(queue, entry))

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "broker/ignored_arguments.h"
+#include "broker/queue/receipts.h"
 #include "broker/queue/sharing.h"
 #include "broker/reply_address.h"
 #include "broker/session/event.h"
@@ -181,6 +182,7 @@ struct outcome consumer_start(struct session *session, struct queue *queue,
     list_append(&session->consumer_turns, &consumer->in_session);
     join_queue(consumer);
     list_init(&consumer->in_waiting);
+    receipts_check_before_delivery(queue);
     if (queue->consumer_count++ == 0 && queue->is_stored)
         queue->broker->consumed_stored_queues++;
     queue_renew_lease(queue);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "broker/queue/receipts.h"
 #include "broker/session/firehose.h"
 
 static int64_t timeout_of(const struct unacked_delivery *delivery)
@@ -85,6 +86,11 @@ void delivery_send(struct session *session, struct queue *queue, struct entry *e
         .delivery_count = reports_delivery_count(queue) ? entry->deliveries : 0,
         .remaining = consumer ? 0 : queue_message_count(queue) - 1,
     };
+    char receipt[RECEIPT_SIZE];
+    if (queue->settings.gives_receipts) {
+        receipt_format(queue->receipts, awaits_ack ? entry->event : (struct event_key){0}, receipt);
+        sent.receipt = receipt;
+    }
     session->client->events->deliver(session, &sent);
     if (session->client->vhost->is_traced)
         firehose_deliver(session, sent.message, queue, sent.redelivered);

@@ -47,6 +47,7 @@ struct session {
     size_t unacked;
     size_t unacked_by_consumers;
     uint64_t last_delivery_tag;
+    uint64_t last_booked_tag; /* the highest that a receipt settled */
     struct timer ack_timer;
     struct queue *reply_queue; /* while it consumes direct replies */
 

@@ -81,6 +81,14 @@ static bool check_back_off(const json_t *definition, struct problem *problem)
     return true;
 }
 
+static bool check_receipts(const json_t *definition, struct problem *problem)
+{
+    if (json_is_true(json_object_get(definition, "pgque-receipts")) &&
+        bytes_are(json_bytes(definition, "pgque-mode"), "shared"))
+        return problem_set(problem, "pgque-receipts cannot go with pgque-mode shared");
+    return true;
+}
+
 static bool check_federation(const json_t *definition, struct problem *problem)
 {
     const json_t *text = json_object_get(definition, UPSTREAM_PATTERN_KEY);
@@ -115,5 +123,6 @@ bool policy_check(json_t *policy, struct problem *problem)
     pattern_free(pattern);
     json_t *definition = json_object_get(policy, "definition");
     return compiles && check_definition(definition, problem) &&
-           check_back_off(definition, problem) && check_federation(definition, problem);
+           check_back_off(definition, problem) && check_federation(definition, problem) &&
+           check_receipts(definition, problem);
 }

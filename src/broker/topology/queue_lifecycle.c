@@ -3,6 +3,7 @@
 #include "broker/ignored_arguments.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/delayed_retry.h"
+#include "broker/queue/receipts.h"
 #include "broker/queue/type_table.h"
 #include "broker/reply_address.h"
 #include "broker/topology/catalog.h"
@@ -44,6 +45,9 @@ static void choose_settings(struct queue *queue)
         queue_settings_from(queue->type, queue->arguments, queue_policy_settings(queue));
     if (!queue->is_stored)
         queue->settings.mode = MODE_OWN;
+    queue->settings.gives_receipts &= queue->is_stored;
+    if (queue->settings.gives_receipts)
+        receipts_follow(queue);
     watcher_note_policy(queue->broker, &queue->target);
 }
 

@@ -3,6 +3,7 @@
 #include "broker/exchange/binding.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/discard.h"
+#include "broker/queue/receipts.h"
 #include "broker/reply_address.h"
 #include "broker/session/consumer.h"
 #include "broker/transfer/change.h"
@@ -65,5 +66,7 @@ void queue_complete_purge(struct queue *queue, bool committed)
     queue_discard_ready(queue);
     if (queue->stored)
         queue->journal->store->purge(queue->stored);
+    if (queue->receipts)
+        receipts_want_check(queue, &queue->receipts->after_purge);
     queue_mark_unsaved(queue);
 }

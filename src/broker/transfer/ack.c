@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "broker/queue/booking.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/transfer/change.h"
 
@@ -94,9 +95,44 @@ struct outcome deliveries_settle(struct session *session, uint64_t tag, bool mul
         settle_range(session, 0, session->deliveries.count, settlement, session->tx.enabled);
     else if (find(session, tag, &index) && !delivery_at(session, index)->staged)
         settle_range(session, multiple ? 0 : index, index + 1, settlement, session->tx.enabled);
+    else if (tag && tag <= session->last_booked_tag)
+        settle_range(session, multiple ? 0 : index, index, settlement, session->tx.enabled);
     else
         return refuse(REPLY_PRECONDITION_FAILED, "unknown delivery tag %" PRIu64, tag);
     return DONE;
+}
+
+/* Returns how many it found. */
+static size_t settle_booked(struct session *session, const struct queue *queue)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < session->deliveries.count; i++) {
+        struct unacked_delivery *delivery = delivery_at(session, i);
+        if (delivery->queue != queue || delivery->staged ||
+            !entry_is_booked(queue, delivery->entry))
+            continue;
+        found++;
+        if (delivery->tag > session->last_booked_tag)
+            session->last_booked_tag = delivery->tag;
+        settle(session, delivery, SETTLE_ACK);
+    }
+    close_holes(session);
+    return found;
+}
+
+void deliveries_settle_booked(struct queue *queue, size_t count)
+{
+    for (struct consumer *consumer = LIST_FIRST_OF(&queue->consumers, struct consumer, in_queue);
+         consumer && count;
+         consumer = LIST_AFTER(&queue->consumers, consumer, struct consumer, in_queue))
+        count -= settle_booked(consumer->session, queue);
+    /* The rest went to basic.get, or to consumers that are cancelled. */
+    list_for_each (client, &queue->broker->clients, struct client, link) {
+        if (count == 0)
+            return;
+        list_for_each (session, &client->sessions, struct session, link)
+            count -= settle_booked(session, queue);
+    }
 }
 
 void deliveries_requeue_all(struct session *session, enum settlement settlement)

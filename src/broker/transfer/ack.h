@@ -9,6 +9,10 @@
 struct outcome deliveries_settle(struct session *session, uint64_t tag, bool multiple,
                                  enum settlement settlement);
 
+/* Acks the queue's deliveries that are booked, of which there are `count`. Their clients may still
+ * settle those tags, to no effect. */
+void deliveries_settle_booked(struct queue *queue, size_t count);
+
 void deliveries_requeue_all(struct session *session, enum settlement settlement);
 
 /* Requeues all, staged or not. */

@@ -1,6 +1,7 @@
 #include "broker/transfer/dead_letter_send.h"
 
 #include "broker/exchange/router.h"
+#include "broker/queue/booking.h"
 #include "broker/queue/budget.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/death.h"
@@ -102,6 +103,21 @@ static enum send_result send_dead_letter(struct queue *queue, struct dead_letter
     return result;
 }
 
+/* A message is either booked or dead, never both. */
+static enum send_result send_unless_booked(struct queue *queue, struct dead_letter dead,
+                                           bool may_store)
+{
+    if (!queue->receipts || !dead.entry || dead.entry->state != ENTRY_LEAVING)
+        return send_dead_letter(queue, dead, may_store);
+    enum departure departure = booking_review_departure(queue, dead.entry);
+    if (departure == DEPARTURE_ALLOWED)
+        return send_dead_letter(queue, dead, may_store);
+    if (departure != DEPARTURE_BOOKED)
+        return departure == DEPARTURE_HELD ? SEND_PARKED : SEND_LATER;
+    dead_letter_drop(queue, dead.entry);
+    return SEND_DONE;
+}
+
 static void send_in_order(struct queue *queue, struct ring *from, bool may_store)
 {
     struct broker *broker = queue->broker;
@@ -111,7 +127,7 @@ static void send_in_order(struct queue *queue, struct ring *from, bool may_store
         if (!budget_take(queue, WORK_DEAD_LETTERS, first.size))
             return;
         enum send_result result =
-            send_dead_letter(queue, first, may_store && own_changes_have_room(queue->journal));
+            send_unless_booked(queue, first, may_store && own_changes_have_room(queue->journal));
         if (result == SEND_LATER) {
             timer_set_by(&broker->clock, &letters->retry_timer, broker->clock.now + RETRY_MS);
             return;

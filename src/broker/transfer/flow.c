@@ -4,6 +4,7 @@
 #include "broker/queue/head.h"
 #include "broker/queue/limits.h"
 #include "broker/queue/paging.h"
+#include "broker/queue/receipts.h"
 #include "broker/queue/sharing.h"
 #include "broker/session/delivery.h"
 #include "broker/transfer/stream_flow.h"
@@ -11,7 +12,8 @@
 
 static bool is_paused(const struct queue *queue)
 {
-    return queue->is_stored && (queue->journal->is_stalled || queue_is_being_emptied(queue));
+    return queue->is_stored && (queue->journal->is_stalled || queue_is_being_emptied(queue) ||
+                                receipts_hold_deliveries(queue));
 }
 
 /* A message that is due this very millisecond still goes to a consumer that is waiting. That is
@@ -83,7 +85,8 @@ void queue_enqueue(struct queue *queue, struct message *message)
 struct outcome queue_catch_up(struct queue *queue)
 {
     queue_flow(queue);
-    return queue->settlements.count || queue_must_drop_head(queue) ? NOT_YET : DONE;
+    return queue->settlements.count || queue_must_drop_head(queue) ? NOT_YET
+                                                                   : receipts_catch_up(queue);
 }
 
 struct outcome queue_next(struct queue *queue, struct entry **entry)

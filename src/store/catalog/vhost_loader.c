@@ -59,6 +59,15 @@ static bool load_retries(struct store_context *context, struct bytes vhost, stru
     return true;
 }
 
+static bool load_receipts(struct store_context *context, struct bytes vhost, struct row *row)
+{
+    (void)vhost;
+    const struct stored_queue *stored = stored_queue_find(context, row_bytes(row));
+    if (stored)
+        storage_follow_receipts(stored->queue);
+    return true;
+}
+
 static bool load_binding(struct store_context *context, struct bytes vhost, struct row *row)
 {
     struct binding_record record;
@@ -90,7 +99,7 @@ static const struct {
 } steps[] = {
     {"load_exchanges", load_exchange}, {"load_queues", load_queue},
     {"load_retries", load_retries},    {"load_bindings", load_binding},
-    {"load_histories", load_history},
+    {"load_histories", load_history},  {"load_receipts", load_receipts},
 };
 
 static bool load(struct store_context *context, PGresult *const *results)

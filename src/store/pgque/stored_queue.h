@@ -15,19 +15,20 @@ struct stored_queue {
     bool is_closed;
 
     /* Only the file named may follow each pointer. */
-    struct backlogs *backlogs;    /* pgque/backlog.c */
-    struct mode *mode;            /* pgque/queue_mode.c */
-    struct pending *pending;      /* pgque/pending.c */
-    struct sequence *sequence;    /* pgque/sequence.c */
-    struct queue_ticks *ticks;    /* pgque/tick_schedule.c */
-    struct rotation *rotation;    /* pgque/rotation.c */
-    struct stored_stream *stream; /* pgque/stored_stream.c, for a stream */
-    struct queue_reads *reads;    /* reader/reader.c */
-    struct queue_saves *saves;    /* writer/save_schedule.c */
-    struct insert_stats *inserts; /* writer/prepared_insert.c */
-    struct retry_rows *retries;   /* writer/delayed_retries.c */
-    struct cursor_task *task;     /* writer/cursor_task.c, while it has one */
-    struct queue_batch *batch;    /* writer/transaction.c, while the queue is in a transaction */
+    struct backlogs *backlogs;       /* pgque/backlog.c */
+    struct mode *mode;               /* pgque/queue_mode.c */
+    struct pending *pending;         /* pgque/pending.c */
+    struct sequence *sequence;       /* pgque/sequence.c */
+    struct queue_ticks *ticks;       /* pgque/tick_schedule.c */
+    struct rotation *rotation;       /* pgque/rotation.c */
+    struct stored_stream *stream;    /* pgque/stored_stream.c, for a stream */
+    struct queue_reads *reads;       /* reader/reader.c */
+    struct queue_receipts *receipts; /* reader/receipts.c, if it has any */
+    struct queue_saves *saves;       /* writer/save_schedule.c */
+    struct insert_stats *inserts;    /* writer/prepared_insert.c */
+    struct retry_rows *retries;      /* writer/delayed_retries.c */
+    struct cursor_task *task;        /* writer/cursor_task.c, while it has one */
+    struct queue_batch *batch;       /* writer/transaction.c, while the queue is in a transaction */
 };
 
 /* Attaches to `queue`, with one reference, which stored_queue_close gives up. */

@@ -1,0 +1,292 @@
+"""pgque_amqp.ack: true in exactly one committed transaction for each message."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import psycopg2
+import pytest
+from psycopg2 import errors
+from psycopg2.extensions import parse_dsn
+
+from support import api, dumps, program
+from support.cluster import Cluster
+from support.database import LIBPQ_VARIABLES, Queries
+from support.server import ROOT
+from support.subscriber import rotate_every
+from support.waiting import wait_until
+
+ON = {"x-pgque-receipts": True}
+HEADER = "x-pgque-receipt"
+LEVELS = ["read committed", "repeatable read", "serializable"]
+
+
+def ack(session, message):
+    return session.value("select pgque_amqp.ack(%s)", message.headers[HEADER])
+
+
+def held(t, arguments=None, count=1):
+    queue = t.queue(ON | (arguments or {}))
+    t.put(queue, *map(str, range(count)))
+    return queue, *t.hold(queue, count)
+
+
+def dead_letters_to(target):
+    return {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": target}
+
+
+def is_saved_empty(database, queue):
+    return database.value("select ready + unacked + delayed = 0 from pgque_amqp.depths where name = %s", queue)
+
+
+def rotate_records(database, times):
+    for _ in range(times):
+        database.execute("update pgque_amqp.receipt_rotation set rotated_at = now() - period * 2")
+        wait_until(lambda: database.value("select pgque_amqp._rotate_receipts()") is not None
+                   and not database.value("select pgque_amqp._receipts_are_due()"), "a rotation")
+
+
+@pytest.fixture
+def db(shared_server, shared_database):
+    return shared_database
+
+
+@pytest.fixture
+def begin(db):
+    """Opens a transaction with no more than the reader's role, and takes its snapshot."""
+    with ExitStack() as stack:
+        def make(level="read committed"):
+            session = stack.enter_context(closing(Queries(db.conninfo)))
+            session.execute(f"set role {db.engine}_reader")
+            session.execute(f"begin isolation level {level}; select 1")
+            return session
+        yield make
+
+
+def test_a_commit_settles_and_frees_prefetch_and_the_tag_stays_harmless(t, db):
+    queue = t.queue(ON)
+    t.put(queue, "a", "b", "c")
+    t.ch.consume(queue, prefetch=1)
+    messages = []
+    for _ in range(3):
+        messages.append(t.ch.delivery())
+        assert [ack(db, messages[-1]), ack(db, messages[-1])] == [True, False]
+    t.counts(queue)
+    t.ch.ack(messages[0])
+    t.ch.nack(messages[1], requeue=True)
+    t.ch.nack(messages[2], requeue=True, multiple=True)
+    assert t.counts(queue) == (0, 1)
+    wait_until(lambda: is_saved_empty(db, queue))
+
+
+@pytest.mark.parametrize("requeue", [True, False])
+def test_a_nack_just_after_the_commit_neither_repeats_nor_dead_letters(t, db, requeue):
+    dead = t.queue()
+    queue, *messages = held(t, dead_letters_to(dead), 10)
+    for message in messages:
+        assert ack(db, message)
+        t.ch.nack(message, requeue)
+    t.holds(queue)
+    wait_until(lambda: is_saved_empty(db, queue))
+    t.holds(dead)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("ending", ["commit", "rollback"])
+def test_the_second_of_two_waits_and_wins_only_after_a_rollback(t, db, begin, level, ending):
+    queue, first = held(t)
+    one, other = begin(level), begin(level)
+    assert ack(one, first)
+    t.ch.nack(first, requeue=True)
+    (second,) = t.hold(queue, 1)
+    pid = other.value("select pg_backend_pid()")
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(ack, other, second)
+        wait_until(lambda: db.value("select pg_blocking_pids(%s)", pid))
+        one.execute(ending)
+        assert answer.result() == (ending == "rollback")
+    other.execute("commit")
+    assert not ack(db, first)
+
+
+def test_a_savepoint_counts_like_a_transaction(t, begin):
+    queue, undone, kept = held(t, count=2)
+    session = begin()
+    session.execute("savepoint a")
+    assert ack(session, undone)
+    session.execute("rollback to a")
+    assert ack(session, kept)
+    session.execute("release a; commit")
+    t.ch.nack(kept, requeue=True, multiple=True)
+    t.holds(queue, "0")
+
+
+@pytest.mark.parametrize("ending", ["commit", "rollback"])
+def test_an_open_transaction_holds_back_its_own_dead_letter_and_nothing_else(t, db, begin, ending):
+    dead = t.queue()
+    queue, first, second = held(t, dead_letters_to(dead), 2)
+    session = begin()
+    assert ack(session, first)
+    t.ch.nack(second, requeue=False, multiple=True)
+    letter = t.take(dead)
+    assert letter.text == "1" and HEADER not in letter.headers and not ack(db, second)
+    session.execute(ending)
+    if ending == "rollback":
+        assert t.take(dead).text == "0" and not ack(db, first)
+    wait_until(lambda: is_saved_empty(db, queue))
+    t.holds(dead)
+
+
+def acked(t, queue, message):
+    t.ch.ack(message)
+    t.counts(queue)
+
+
+def purged(t, queue, message):
+    t.ch.nack(message, requeue=True)
+    t.ch.call("queue.purge", queue=queue)
+    t.counts(queue)
+
+
+def pushed_out(t, queue, message):
+    t.ch.nack(message, requeue=True)
+    t.put(queue, "later")
+    t.counts(queue)
+
+
+def declared_again(t, queue, message):
+    t.ch.call("queue.delete", queue=queue)
+    t.put(t.queue(ON, queue), "later")
+
+
+@pytest.mark.parametrize("leave", [acked, purged, pushed_out, declared_again])
+def test_a_stale_receipt_is_never_true_even_for_an_old_snapshot(t, db, begin, leave):
+    queue, message = held(t, {"x-max-length": 1})
+    old = begin("repeatable read")
+    leave(t, queue, message)
+    assert not ack(db, message)
+    try:
+        assert not ack(old, message)
+    except errors.SerializationFailure:
+        pass
+
+
+def test_a_snapshot_from_before_the_message_is_told_to_retry(t, db, begin):
+    queue, _ = held(t)
+    old = begin("repeatable read")
+    t.put(queue, "later")
+    (message,) = t.hold(queue, 1)
+    with pytest.raises(errors.SerializationFailure):
+        ack(old, message)
+    assert ack(db, message)
+
+
+def test_rotation_frees_the_records_and_revives_no_receipt(t, db, begin):
+    queue, done, raced = held(t, count=2)
+    old, session = begin("repeatable read"), begin()
+    assert ack(db, done) and ack(session, raced)
+    rotate_records(db, 1)
+    session.execute("commit")
+    assert not ack(db, raced)
+    wait_until(lambda: is_saved_empty(db, queue))
+    rotate_records(db, 3)
+    assert not db.rows("select from pgque_amqp.receipt join pgque_amqp.receipt_key on number = key_number "
+                       "where pgque_name = %s", queue)
+    assert not ack(db, done) and not ack(db, raced)
+    with pytest.raises(errors.SerializationFailure):
+        ack(old, done)
+
+
+def test_a_receipt_outlasts_copying_forward(t, db):
+    queue, message = held(t)
+    rotate_every(db, queue, "100 ms")
+    txid = int(message.headers[HEADER].split(".")[2])
+    wait_until(lambda: t.put(queue, "traffic") or t.drain(queue) and db.value(
+        "select oldest_txid > %s from pgque_amqp.cursor where pgque_name = %s", txid, queue), "a copy")
+    assert [ack(db, message), ack(db, message)] == [True, False]
+    wait_until(lambda: is_saved_empty(db, queue))
+
+
+def test_a_message_that_waits_for_a_retry_can_be_booked(t, db):
+    queue, booked, other = held(t, {"x-delayed-retry-type": "all", "x-delayed-retry-min": 400}, 2)
+    t.ch.nack(other, requeue=True, multiple=True)
+    wait_until(lambda: db.value("select delayed = 2 from pgque_amqp.depths where name = %s", queue), interval=0.005)
+    assert ack(db, booked)
+    assert t.take(queue, no_ack=False).text == "1"
+    assert ack(db, other)
+    t.holds(queue)
+
+
+def test_no_receipt_can_be_forged_or_passed_on(t, db, begin):
+    queue, message, other = held(t, count=2)
+    number, _, txid, mac = message.headers[HEADER].split(".")
+    assert not db.value("select pgque_amqp.ack(%s)", ".".join([number, other.headers[HEADER].split(".")[1], txid, mac]))
+    for garbage, error in ("", errors.InvalidParameterValue), (None, errors.NullValueNotAllowed):
+        with pytest.raises(error):
+            db.value("select pgque_amqp.ack(%s)", garbage)
+    with pytest.raises(errors.InsufficientPrivilege):
+        begin().rows("select secret from pgque_amqp.receipt_key")
+    plain = t.queue()
+    for target in queue, plain:
+        t.put(target, "passed on", headers=dict(message.headers))
+    assert t.take(plain).headers == {}
+    assert not ack(db, t.take(queue, no_ack=True))
+    assert ack(db, message)
+
+
+@pytest.mark.parametrize("arguments, flags", [
+    ({}, {"durable": False}), ({}, {"exclusive": True}), ({"x-queue-type": "stream"}, {}),
+    ({"x-pgque-mode": "shared"}, {}), ({"x-pgque-receipts": "yes"}, {})])
+def test_queues_that_cannot_give_receipts_refuse_the_argument(t, arguments, flags):
+    t.refuses(406, "queue.declare", **t.declaration(t.name(), ON | arguments, **flags))
+
+
+def test_bookings_outlast_a_kill_a_removed_policy_and_a_restored_dump(server, database, make_server, amqp):
+    t = amqp(server)
+    t.put(t.queue(name="orders"), *"abcde")
+    api.set_policy(server, "receipts", "^orders$", {"pgque-receipts": True})
+    a, b, c, d, _ = t.hold("orders", 5)
+    api.delete_policy(server, "receipts")
+    assert ack(database, a)
+    server.kill()
+    assert ack(database, b)
+    rotate_records(database, 4)
+    assert not ack(database, a) and not ack(database, b)
+    with Cluster() as cluster, ExitStack() as stack:
+        copy = database
+        if database.engine == "pgq":  # a new cluster lacks PgQue's roles
+            copy = stack.enter_context(dumps.restored(database, cluster))
+            program.run("repair", "--database", copy.conninfo).check_returncode()
+        assert ack(copy, c)
+        rotate_records(copy, 4)
+        assert not ack(copy, b) and not ack(copy, c)
+        t = amqp(stack.enter_context(make_server(conninfo=copy.conninfo)).start())
+        assert t.counts("orders") == (2, 0)
+        assert ack(copy, d)
+        t.holds("orders", "e")
+
+
+@pytest.mark.parametrize("command", [["perl", "book_orders.pl"], [sys.executable, "book_orders.py"]],
+                         ids=["perl", "python"])
+def test_the_manuals_examples_book_each_order_once(t, db, shared_server, command):
+    db.execute(f"create table if not exists booking (body text); truncate booking; "
+               f"grant insert on booking to {db.engine}_reader")
+    t.put(t.queue(ON, "orders"), *"abc")
+    environment = os.environ | {"AMQP_HOST": shared_server.host, "AMQP_PORT": str(shared_server.port),
+                                "AMQP_URL": shared_server.url, "DATABASE_URL": db.conninfo,
+                                "PGOPTIONS": f"-c role={db.engine}_reader"}
+    environment |= {LIBPQ_VARIABLES[key]: value for key, value in parse_dsn(db.conninfo).items()}
+    with closing(psycopg2.connect(db.conninfo)) as rival, ExitStack() as stack:
+        (first,) = t.hold("orders", 1)
+        rival.cursor().execute("insert into booking select 'a' where pgque_amqp.ack(%s)", [first.headers[HEADER]])
+        t.ch.nack(first, requeue=True)
+        process = stack.enter_context(subprocess.Popen(command, cwd=ROOT / "docs" / "examples", env=environment))
+        stack.callback(process.kill)
+        wait_until(lambda: db.rows("select from pg_stat_activity where %s = any (pg_blocking_pids(pid)) "
+                                   "and query like '%%pgque_amqp.ack%%'", rival.get_backend_pid()), "the race")
+        rival.commit()
+        wait_until(lambda: len(db.rows("table booking")) >= 3, "the bookings")
+        assert db.column("select body from booking order by body") == ["a", "b", "c"]
+    t.ch.call("queue.delete", queue="orders")
