@@ -11,6 +11,11 @@ begin
 end
 $$;
 
+create function pgque_amqp._last_given_id(in_queue text) returns bigint
+language sql stable as $$
+    select coalesce(pg_sequence_last_value(queue_event_seq::regclass), 0) from pgque.queue where queue_name = in_queue
+$$;
+
 create function pgque_amqp._one_txid(in_txid bigint) returns int8multirange
 language sql immutable as $$
     select int8multirange(int8range(in_txid, in_txid + 1))
@@ -53,6 +58,12 @@ $$;
 create function pgque_amqp._is_small(in_queue text, in_txids int8multirange) returns boolean
 language sql stable as $$
     select isempty(in_txids) or (pgque_amqp._nth_event(in_queue, in_txids, pgque_amqp._few())).id is null
+$$;
+
+-- Whether the transaction's events are better found by block than read whole.
+create function pgque_amqp._is_large(in_queue text, in_txid bigint) returns boolean
+language sql stable as $$
+    select (pgque_amqp._nth_event(in_queue, pgque_amqp._one_txid(in_txid), 4096)).id is not null
 $$;
 
 -- The last transaction that starts with an id up to `in_id`, or else the first.
@@ -170,36 +181,52 @@ begin
 end
 $$;
 
--- A large transaction's next events after an id, and the id up to which those are all. Only ids without a
--- gap prove that, whoever has them. Failing that, all of the transaction is searched. Null after its end.
+-- The last of the ids that follow `in_after` without a gap, whoever has them. Null if the transaction has none of
+-- the events.
+create function pgque_amqp._last_without_gap(in_events_sql text, in_txid bigint, in_after bigint) returns bigint
+language plpgsql stable as $$
+declare
+    last_id bigint;
+begin
+    execute format($sql$
+        select max(ev_id)
+        from (select ev_id, dense_rank() over (order by ev_id), bool_or(ev_txid = %L) over () as has_own
+              from %s where ev_id > $1) as ranked
+        where ev_id = $1 + dense_rank and has_own
+    $sql$, in_txid, in_events_sql) into last_id using in_after;
+    return last_id;
+end
+$$;
+
+-- Events among which are a large transaction's next after an id, and the id up to which they are all there.
+-- Only ids without a gap prove that, or the transaction's end. Failing that, all of it is searched. Null after
+-- its end.
 create function pgque_amqp._next_in_transaction(
     in_queue text, in_txid bigint, in_after bigint, in_most bigint, out events_sql text, out last_id bigint)
 language plpgsql stable as $$
 declare
     after constant bigint := greatest(in_after, pgque_amqp._first_id(in_queue, in_txid) - 1);
-    looks_back boolean;
+    near_last constant bigint := least(after, 1::bigint << 62) + in_most;
 begin
-    foreach looks_back in array '{false,true}'::boolean[] loop
-        exit when after > 1::bigint << 62;
-        events_sql := pgque_amqp._by_block_sql(in_queue, in_txid, after + 1, after + in_most, looks_back);
-        execute format($sql$
-            select max(ev_id) from (select ev_id, dense_rank() over (order by ev_id) from %s) as ranked
-            where ev_id = $1 + dense_rank and (select bool_or(ev_txid = %L) from %1$s)
-        $sql$, events_sql, in_txid) into last_id using after;
+    events_sql := pgque_amqp._by_block_sql(in_queue, in_txid, after, near_last, false);
+    last_id := pgque_amqp._last_without_gap(events_sql, in_txid, after);
+    if last_id is not null then
+        return;
+    elsif (select bool_and(pgque_amqp._block_near(source, first_block, last_block, after) >= last_block - 16)
+           from pgque_amqp._extents(in_queue, in_txid)) then
+        events_sql := pgque_amqp._by_block_sql(in_queue, in_txid, after, 9223372036854775807, true);
+    else
+        events_sql := pgque_amqp._by_block_sql(in_queue, in_txid, after, near_last, true);
+        last_id := pgque_amqp._last_without_gap(events_sql, in_txid, after);
         if last_id is not null then
             return;
         end if;
-    end loop;
-    events_sql := pgque_amqp._by_txid_sql(in_queue, pgque_amqp._one_txid(in_txid));
-    execute format('select max(ev_id) from (select ev_id from %s where ev_id > $1 order by ev_id limit $2) as next',
-                   case when after > 1::bigint << 62 or exists (
-                            select from pgque_amqp._extents(in_queue, in_txid)
-                            where pgque_amqp._block_near(source, first_block, last_block, after) < last_block - 16)
-                        then events_sql
-                        else pgque_amqp._by_block_sql(in_queue, in_txid, after, 9223372036854775807, true)
-                             || format(' join (select %L::bigint) as own (txid) on ev_txid::text::bigint = txid', in_txid)
-                   end)
-    into last_id using after, pgque_amqp._few();
+        events_sql := pgque_amqp._by_txid_sql(in_queue, pgque_amqp._one_txid(in_txid));
+    end if;
+    execute format($sql$
+        select max(ev_id) from (select ev_id from (select ev_id, ev_txid from %s where ev_id > $1 offset 0) as later
+                                where ev_txid = %L order by ev_id limit $2) as next
+    $sql$, events_sql, in_txid) into last_id using after, pgque_amqp._few();
 end
 $$;
 
@@ -218,6 +245,24 @@ begin
 end
 $$;
 
+-- Where in a large set to look for an id, and those soon after it, at the first attempt and at later ones. Null
+-- after the last. `in_txid` is as _txid_near gave it.
+create function pgque_amqp._near_sql(
+    in_queue text, in_txids int8multirange, in_txid bigint, in_id bigint, in_attempt integer) returns text
+language plpgsql stable as $$
+declare
+    is_large constant boolean := pgque_amqp._is_large(in_queue, in_txid);
+begin
+    if is_large and in_attempt <= 2 then
+        return pgque_amqp._by_block_sql(in_queue, in_txid, in_id, least(in_id, 1::bigint << 62) + 8192, in_attempt = 2);
+    elsif in_attempt = (case when is_large then 3 else 1 end) then
+        return pgque_amqp._by_txid_sql(in_queue, pgque_amqp._txids_around(in_queue, in_txids, in_txid)
+                                                 - case when is_large then pgque_amqp._one_txid(in_txid) else '{}' end);
+    end if;
+    return null;
+end
+$$;
+
 -- As _pick_events, among finished transactions. What bisecting does not find costs a search of them all,
 -- unless its id is below `in_least_searched`.
 create function pgque_amqp._find_events(
@@ -228,11 +273,12 @@ declare
     most_rounds constant integer := 64;
     all_sql constant text := pgque_amqp._by_txid_sql(in_queue, in_txids);
     rest bigint[] := array(select distinct unnest(in_ids) order by 1);
+    picked bigint[] := '{}';
     missed bigint[] := '{}';
     wanted bigint;
     txid bigint;
     near_sql text;
-    picked pgque_amqp.listed[];
+    event pgque_amqp.listed;
 begin
     if pgque_amqp._is_small(in_queue, in_txids) then
         return query select * from pgque_amqp._pick_events(all_sql, in_wanted, in_txids, rest) where not isempty(in_txids);
@@ -243,18 +289,13 @@ begin
         exit when wanted is null;
         txid := pgque_amqp._txid_near(in_queue, in_txids, wanted);
         for attempt in 1 .. 3 loop
-            if pgque_amqp._is_small(in_queue, pgque_amqp._one_txid(txid)) then
-                exit when attempt > 1;
-                near_sql := pgque_amqp._by_txid_sql(in_queue, pgque_amqp._txids_around(in_queue, in_txids, txid));
-            elsif attempt < 3 then
-                near_sql := pgque_amqp._by_block_sql(in_queue, txid, wanted, least(wanted, 1::bigint << 62) + 16384, attempt = 2);
-            else
-                near_sql := pgque_amqp._by_txid_sql(
-                    in_queue, pgque_amqp._txids_around(in_queue, in_txids, txid) - pgque_amqp._one_txid(txid));
-            end if;
-            picked := array(select e from pgque_amqp._pick_events(near_sql, in_wanted, in_txids, rest) e);
-            return query select * from unnest(picked);
-            rest := array(select unnest(rest) except select id from unnest(picked) order by 1);
+            near_sql := pgque_amqp._near_sql(in_queue, in_txids, txid, wanted, attempt);
+            exit when near_sql is null;
+            for event in select * from pgque_amqp._pick_events(near_sql, in_wanted, in_txids, rest) loop
+                picked := picked || event.id;
+                return next event;
+            end loop;
+            rest := array(select unnest(rest) except select unnest(picked) order by 1);
             exit when rest[1] is distinct from wanted;
         end loop;
         if rest[1] = wanted then
@@ -262,8 +303,8 @@ begin
             rest := rest[2:];
         end if;
     end loop;
-    rest := rest || array(select id from unnest(missed) as id where id >= in_least_searched and id <= (
-        select pg_sequence_last_value(queue_event_seq::regclass) from pgque.queue where queue_name = in_queue));
+    rest := rest || array(select id from unnest(missed) as id
+                          where id between in_least_searched and pgque_amqp._last_given_id(in_queue));
     if rest <> '{}' then
         return query select * from pgque_amqp._pick_events(all_sql, in_wanted, in_txids, rest);
     end if;
@@ -276,14 +317,15 @@ returns setof pgque_amqp.listed
 language plpgsql stable as $$
 declare
     txids constant int8multirange := (
-        select coalesce(range_agg(int8range(txid, txid + 1)), '{}') from unnest(in_txids) as txid);
+        select coalesce(range_agg(int8range(txid, txid + 1)), '{}') from unnest(in_txids) as txid where txid is not null);
     wanted constant text := pgque_amqp._is_pending_sql(in_queue);
 begin
     if pgque_amqp._is_small(in_queue, txids) then
         return query select * from pgque_amqp._pick_events(pgque_amqp._by_txid_sql(in_queue, txids), wanted, txids, in_ids);
     else
         return query
-        select e.* from (select txid, array_agg(id) from unnest(in_txids, in_ids) as key (txid, id) group by txid) as k (txid, ids),
+        select e.* from (select txid, array_agg(id) from unnest(in_txids, in_ids) as key (txid, id)
+                         where txid is not null group by txid) as k (txid, ids),
                         pgque_amqp._find_events(in_queue, pgque_amqp._one_txid(k.txid), k.ids, wanted, 0) e;
     end if;
 end

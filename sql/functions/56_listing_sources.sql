@@ -57,7 +57,7 @@ $$;
 
 -- The cursor's sources, by priority. To learn the priorities of many uncounted events would take a search
 -- of them all, so those come last, as they do while a server counts them.
-create function pgque_amqp._cursor_sources(c pgque_amqp.cursor, in_levels bigint[]) returns jsonb
+create function pgque_amqp._cursor_sources(c pgque_amqp.cursor, in_levels bigint[], in_is_served boolean) returns jsonb
 language plpgsql stable as $$
 declare
     uncounted constant int8multirange := (c.uncounted + c.claimed) * pgque_amqp._finished(pg_current_snapshot());
@@ -66,7 +66,8 @@ declare
     new_levels constant integer[] := case when in_levels[2] = 0 then '{0}' else
         array(select level from pgque_amqp._count(c.pgque_name, uncounted - unsorted, in_levels)) end;
     loaded_levels constant integer[] := case when in_levels[2] = 0 then '{0}' else
-        array(select distinct run[5] from pgque_amqp._runs(c.pgque_name)) end;
+        array(select distinct run[5] from pgque_amqp._runs(c.pgque_name)
+              where not (in_levels[1] > 0 and in_is_served and run[7] > 1)) end;
     by_level jsonb[];
     sources jsonb := '[]';
 begin
@@ -117,7 +118,7 @@ begin
     c.departures := case when is_served then c.departures else 0 end;
     return jsonb_build_object('queue', in_queue, 'levels', levels::text, 'is_served', is_served, 'sources', case
         when unindexed is not null then '[{"kind": "stream"}]' || pgque_amqp._events_source(null, unindexed, '{"cut": 1}')
-        else pgque_amqp._cursor_sources(c, levels)
+        else pgque_amqp._cursor_sources(c, levels, is_served)
              || case when c.mode = 'own' then '[]' else pgque_amqp._group_sources(in_queue) end
              || '[{"kind": "delayed"}, {"kind": "retries"}]' end);
 end

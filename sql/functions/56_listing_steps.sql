@@ -160,7 +160,7 @@ begin
             end if;
         end if;
         in_id := greatest(in_id, after);
-        if pgque_amqp._is_small(queue, pgque_amqp._one_txid(in_txid)) then
+        if not pgque_amqp._is_large(queue, in_txid) then
             return query select * from pgque_amqp._list_events(
                 in_listing, in_source, pgque_amqp._by_txid_sql(queue, pgque_amqp._one_txid(in_txid)),
                 format('coalesce(ev_id > %L, true)', in_id), 'ev_id', in_most);
@@ -219,21 +219,37 @@ begin
 end
 $$;
 
+-- As _next_messages, without the events' columns.
+create function pgque_amqp._next_keys(in_listing jsonb, in_sources jsonb, in_place jsonb, in_most bigint)
+returns pgque_amqp.listed[]
+language sql stable as $$
+    select array(select pgque_amqp._key(id, state, deliveries, level, txid, place)
+                 from pgque_amqp._next_messages(in_listing, in_sources, in_place, in_most))
+$$;
+
+-- The side of a `mixed` source that has a priority.
+create function pgque_amqp._side(in_listing jsonb, in_level integer) returns text
+language sql stable as $$
+    select case when in_level = ((in_listing ->> 'levels')::bigint[])[2] then 'high' else 'low' end
+$$;
+
 -- It must agree with mix_priorities() in src/broker/queue/quorum.c. It stops when either side needs a read.
+-- The place has one for each side. Any other is from when only its side had messages.
 create function pgque_amqp._next_mixed(in_listing jsonb, in_source jsonb, in_place jsonb, in_most bigint)
 returns setof pgque_amqp.listed
 language plpgsql stable as $$
 declare
-    place jsonb := coalesce(in_place, jsonb_build_object('kind', 'mixed', 'departures', in_source -> 'departures'));
-    high constant pgque_amqp.listed[] :=
-        array(select m from pgque_amqp._next_messages(in_listing, in_source -> 'high', place -> 'high', in_most) m);
-    low constant pgque_amqp.listed[] :=
-        array(select m from pgque_amqp._next_messages(in_listing, in_source -> 'low', place -> 'low', in_most) m);
+    place jsonb := case when in_place ->> 'kind' = 'mixed' then in_place else jsonb_strip_nulls(jsonb_build_object(
+        'kind', 'mixed', 'departures', in_source -> 'departures',
+        pgque_amqp._side(in_listing, (in_place ->> 'level')::integer), in_place)) end;
+    high constant pgque_amqp.listed[] := pgque_amqp._next_keys(in_listing, in_source -> 'high', place -> 'high', in_most);
+    low constant pgque_amqp.listed[] := pgque_amqp._next_keys(in_listing, in_source -> 'low', place -> 'low', in_most);
     highs integer := 0;
     lows integer := 0;
     departures bigint := place -> 'departures';
     is_low boolean;
-    message pgque_amqp.listed;
+    key pgque_amqp.listed;
+    keys pgque_amqp.listed[] := '{}';
 begin
     while (highs < cardinality(high) or highs = 0) and (lows < cardinality(low) or lows = 0)
           and highs + lows < cardinality(high) + cardinality(low) loop
@@ -241,28 +257,30 @@ begin
                   and departures % 3 = 2 and (low[lows + 1].state is null or low[lows + 1].id <= high[highs + 1].id);
         if is_low then
             lows := lows + 1;
-            message := low[lows];
+            key := low[lows];
         else
             highs := highs + 1;
-            message := high[highs];
+            key := high[highs];
         end if;
-        departures := departures + (message.state is not null)::integer;
-        place := place || jsonb_build_object(case when is_low then 'low' else 'high' end, message.place,
+        departures := departures + (key.state is not null)::integer;
+        place := place || jsonb_build_object(case when is_low then 'low' else 'high' end, key.place,
                                              'departures', departures);
-        message.place := place;
-        return next message;
+        key.place := place;
+        keys := keys || key;
     end loop;
+    return query select * from pgque_amqp._with_events(in_listing ->> 'queue', keys);
 end
 $$;
 
--- The place has the `offset`.
+-- The place has the `offset`, or an id that may have got one.
 create function pgque_amqp._next_in_stream(in_listing jsonb, in_place jsonb, in_most bigint)
 returns setof pgque_amqp.listed
 language plpgsql stable as $$
 declare
     queue constant text := in_listing ->> 'queue';
     start constant bigint := pgque_amqp._past_gap(queue, greatest(
-        (in_place ->> 'offset')::bigint + 1, (select first_offset from pgque_amqp.stream where pgque_name = queue)));
+        coalesce((in_place ->> 'offset')::bigint, pgque_amqp._offset_of(queue, (in_place ->> 'id')::bigint)) + 1,
+        (select first_offset from pgque_amqp.stream where pgque_name = queue)));
 begin
     return query select * from pgque_amqp._with_events(queue, array(
         select pgque_amqp._key(id, 'ready', 0, 0, txid, pgque_amqp._place_of('stream', 0, txid, id)
@@ -276,7 +294,7 @@ $$;
 
 -- Null if the stream has given that id no offset, or has freed it. Ids rise roughly with the offset.
 create function pgque_amqp._offset_of(in_queue text, in_id bigint) returns bigint
-language plpgsql stable as $$
+language plpgsql stable strict as $$
 declare
     low bigint;
     high bigint;
@@ -358,8 +376,9 @@ begin
                then kind = 'events' and pgque_amqp._source_has(source, level, (in_place ->> 'txid')::bigint, id)
                else source ->> 'kind' = kind and kind <> 'loaded' end
     order by s.number limit 1;
-    if not found then
-        select s.number, source ->> 'kind' = 'loaded' and coalesce((source ->> 'level')::integer = level, true)
+    if not found and kind not in ('delayed', 'retries', 'done', 'end') then
+        select s.number, source ->> 'kind' in ('loaded', 'stream') and coalesce((source ->> 'level')::integer = level, true)
+                         or source ->> 'kind' = 'mixed' and kind <> 'returned' and level is not null
         into number, is_inside
         from jsonb_array_elements(in_sources) with ordinality as s (source, number)
         where source ->> 'kind' <> 'returned' and coalesce((source ->> 'level')::integer <= level, true)
@@ -376,6 +395,10 @@ declare
     first bigint := 1;
     is_inside boolean := false;
 begin
+    if in_place ->> 'kind' = 'mixed' and not in_sources @> '[{"kind": "mixed"}]' then -- one side has run empty
+        in_place := in_place -> pgque_amqp._side(
+            in_listing, (select max((source ->> 'level')::integer) from jsonb_array_elements(in_sources) as source));
+    end if;
     if in_place is not null then
         select * into first, is_inside from pgque_amqp._resume_listing(in_listing, in_sources, in_place);
     end if;

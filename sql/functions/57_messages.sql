@@ -1,7 +1,7 @@
 -- A durable queue's messages, as its saved cursor has them. Nothing here writes, or waits for a server.
 
 -- Those of the listing's messages that have one of the ids, by source and then by id. Their places are as
--- _next_messages takes them, except in a stream or a `mixed` source.
+-- _next_messages takes them, except in a `mixed` source.
 create function pgque_amqp._find_messages(in_listing jsonb, in_ids bigint[]) returns setof pgque_amqp.listed
 language plpgsql stable as $$
 declare
@@ -65,31 +65,51 @@ begin
 end
 $$;
 
--- The place of a message that may have left. In a `mixed` source it must be reached from the start, and so has
--- the id to `skip_to`.
-create function pgque_amqp._place_after(in_listing jsonb, in_id bigint) returns jsonb
+-- The place for an id that no message has now. Without priorities it lies before the first that is greater.
+-- With them, the event may still tell in which priority to go on.
+create function pgque_amqp._place_of_absent(in_listing jsonb, in_id bigint) returns jsonb
 language plpgsql stable as $$
 declare
     queue constant text := in_listing ->> 'queue';
     levels constant bigint[] := in_listing ->> 'levels';
+    txids int8multirange;
+begin
+    if in_id > pgque_amqp._last_given_id(queue) then
+        return '{"kind": "end"}';
+    elsif levels[2] > 0 then
+        return pgque_amqp._place_of('loaded', (
+            select min(pgque_amqp._level(ev_extra1, ev_extra2, levels))
+            from pgque_amqp._find_events(queue, pgque_amqp._finished(pg_current_snapshot()), array[in_id], 'true',
+                                         9223372036854775807)), null, in_id);
+    end if;
+    select its.txids into txids
+    from pgque_amqp._plain_sources(in_listing -> 'sources'), cast(source ->> 'txids' as int8multirange) as its (txids)
+    where case when source ->> 'kind' = 'events' and source ->> 'level' is not null
+               then greatest((pgque_amqp._nth_event(queue, its.txids, 0)).id, (source ->> 'after')::bigint) < in_id
+                    and (pgque_amqp._nth_event(queue, its.txids, 0, 'desc')).id is not null end
+      and not exists (select from pgque_amqp._runs(queue) where run[2] > in_id)
+    order by number desc limit 1;
+    return case when found then pgque_amqp._place_of('events', 0, pgque_amqp._txid_near(queue, txids, in_id), in_id)
+                else pgque_amqp._place_of('loaded', 0, null, in_id) end;
+end
+$$;
+
+-- The place of an id. In a `mixed` source it must be reached from the start, and so has the id to `skip_to`.
+create function pgque_amqp._place_after(in_listing jsonb, in_id bigint) returns jsonb
+language plpgsql stable as $$
+declare
     mixed constant jsonb := jsonb_path_query_first(in_listing, '$.sources[*] ? (@.kind == "mixed")');
     m pgque_amqp.listed;
-    stream_offset bigint;
 begin
     select * into m from pgque_amqp._find_messages(in_listing, array[in_id]) limit 1;
-    if in_listing #>> '{sources,0,kind}' = 'stream' then
-        stream_offset := case when m.id is not null then pgque_amqp._offset_of(queue, in_id) end;
-        return case when stream_offset is null then m.place
-                    else jsonb_build_object('kind', 'stream', 'offset', stream_offset) end;
-    elsif m.place ->> 'kind' = 'loaded' and mixed is not null
-          or exists (select from pgque_amqp._plain_sources(jsonb_build_array(mixed))
-                     where pgque_amqp._source_has(source, m.level, m.txid, m.id)) then
+    if m.place ->> 'kind' = 'loaded' and mixed is not null
+       or exists (select from pgque_amqp._plain_sources(jsonb_build_array(mixed))
+                  where pgque_amqp._source_has(source, m.level, m.txid, m.id)) then
         return jsonb_build_object('kind', 'mixed', 'departures', mixed -> 'departures', 'skip_to', in_id);
     end if;
-    return coalesce(m.place, pgque_amqp._place_of('loaded', case when levels[2] = 0 then 0 else (
-        select min(pgque_amqp._level(ev_extra1, ev_extra2, levels))
-        from pgque_amqp._find_events(queue, pgque_amqp._finished(pg_current_snapshot()), array[in_id], 'true',
-                                     9223372036854775807)) end, null, in_id));
+    return coalesce(m.place, case when in_listing #>> '{sources,0,kind}' <> 'stream'
+                                       or in_id > pgque_amqp._last_given_id(in_listing ->> 'queue')
+                                  then pgque_amqp._place_of_absent(in_listing, in_id) end);
 end
 $$;
 
@@ -105,7 +125,10 @@ $$;
 create function pgque_amqp._envelope_matches(m pgque_amqp.listed, in_filter jsonb, in_queue_name text) returns boolean
 language plpgsql immutable as $$
 declare
-    packed constant bytea := decode(substring(m.ev_extra1 from '^pgque-amqp/1/(?:text|base64):((?:[A-Za-z0-9+/]{4})*)'), 'base64');
+    encoded constant text := case when starts_with(m.ev_extra1, 'pgque-amqp/1/')
+                                  then rtrim(split_part(m.ev_extra1, ':', 2), '=') end;
+    packed constant bytea := case when encoded collate "C" !~ '[^A-Za-z0-9+/]'
+                                  then decode(left(encoded, length(encoded) / 4 * 4), 'base64') end;
     header constant text := in_filter ->> 'header';
     decoded record;
 begin
@@ -122,8 +145,11 @@ begin
     return coalesce(coalesce(decoded.routing_key, in_queue_name) = in_filter ->> 'routing_key', true)
        and (not in_filter ? 'message_id' or decoded.properties -> 'message_id' = in_filter -> 'message_id')
        and (not in_filter ? 'correlation_id' or decoded.properties -> 'correlation_id' = in_filter -> 'correlation_id')
-       and (header is null or exists (select from jsonb_each_text(decoded.properties -> 'headers')
-                                      where header in (key, key || '=' || value, key || ':' || value)));
+       and (header is null or exists (
+               select from jsonb_each(decoded.properties -> 'headers') as field (name, item),
+                    lateral (select item #>> '{}' where jsonb_typeof(item) not in ('object', 'array')
+                             union all select null) as scalar (value)
+               where header in (name, name || '=' || value, name || ':' || value)));
 end
 $$;
 
@@ -245,7 +271,9 @@ $$;
 create or replace function pgque_amqp.message_page(queue text, vhost text, after jsonb, most bigint)
 returns table (id bigint, state text, deliveries integer, ev_time timestamptz, ev_type text, ev_data text,
                ev_extra1 text, place jsonb)
-language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp
+rows 2 -- with a true estimate, PostgreSQL would spend longer compiling a query than reading a page
+as $$
 begin
     return query
     select m.id, m.state, m.deliveries, m.ev_time, m.ev_type, m.ev_data || '', m.ev_extra1 || '',
