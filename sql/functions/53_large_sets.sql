@@ -107,7 +107,10 @@ create function pgque_amqp._extents(in_queue text, in_txid bigint)
 returns table (source regclass, first_block bigint, last_block bigint)
 language plpgsql stable as $$
 begin
-    for source in select inhrelid from pg_inherits where inhparent = pgque_amqp._parent_table(in_queue) loop
+    for source in
+        select inhrelid from pg_inherits where inhparent = pgque_amqp._parent_table(in_queue)
+        union all select pgque_amqp._parent_table(in_queue)
+    loop
         execute format($sql$
             select (select pgque_amqp._block(ctid) from only %1$s where ev_txid between %2$L and %2$L
                     order by ev_txid limit 1),

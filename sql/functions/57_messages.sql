@@ -74,7 +74,9 @@ declare
     levels constant bigint[] := in_listing ->> 'levels';
     txids int8multirange;
 begin
-    if in_id > pgque_amqp._last_given_id(queue) then
+    if in_id < 1 then
+        return null;
+    elsif in_id > pgque_amqp._last_given_id(queue) then
         return '{"kind": "end"}';
     elsif levels[2] > 0 then
         return pgque_amqp._place_of('loaded', (
