@@ -183,6 +183,15 @@ def test_a_snapshot_from_before_the_message_is_told_to_retry(t, db, begin):
     assert ack(db, message)
 
 
+def test_a_snapshot_stays_good_while_other_messages_and_queues_come_and_go(t, db, begin):
+    queue, message, other = held(t, count=2)
+    old = begin("serializable")
+    acked(t, queue, other)
+    held(t)
+    wait_until(lambda: db.value("select unacked = 1 from pgque_amqp.depths where name = %s", queue))
+    assert ack(old, message)
+
+
 def test_rotation_frees_the_records_and_revives_no_receipt(t, db, begin):
     queue, done, raced = held(t, count=2)
     old, session = begin("repeatable read"), begin()

@@ -1,4 +1,5 @@
--- What the server does with the records of receipts: docs/storage.md#receipts.
+-- What the server does with the records of receipts: docs/storage.md#receipts. A generic plan would lock
+-- the partition that a rotation empties.
 
 -- The record goes into the present partition and the next, so that transactions on either side of a
 -- rotation meet at one unique index. Raises unique_violation if the message has a record, and waits
@@ -31,7 +32,8 @@ begin
                        | ('x' || encode(sha256(uuid_send(gen_random_uuid())), 'hex'))::bit(47)::bigint
     from pgque_amqp.queue where pgque_name = in_queue on conflict (pgque_name) do nothing;
     if found then
-        update pgque_amqp.receipt_rotation set number = number; -- older snapshots lack the key
+        -- Tells older snapshots that they lack a key.
+        update pgque_amqp.receipt_rotation set period = period where xmin <> pg_current_xact_id()::xid;
     end if;
     delete from pgque_amqp.receipt
     where key_number = (select number from pgque_amqp.receipt_key where pgque_name = in_queue)
@@ -70,7 +72,7 @@ $$;
 create function pgque_amqp._revoke_receipts(
     in_queue text, in_key_number bigint, in_ids int8multirange, in_was_purged boolean,
     out number bigint, out secret bytea, out held int8multirange)
-language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
+language plpgsql set plan_cache_mode = force_custom_plan set enable_seqscan = off as $$
 declare
     rotation bigint;
     ids bigint[];
@@ -101,7 +103,7 @@ $$;
 -- the rotation is no longer `in_rotation`. There is at least one row.
 create function pgque_amqp._read_bookings(in_rotation bigint, in_unread int8multirange)
 returns table (rotation bigint, unread int8multirange, queue text, ids int8multirange)
-language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
+language plpgsql stable set plan_cache_mode = force_custom_plan set enable_seqscan = off as $$
 begin
     select number into rotation from pgque_amqp.receipt_rotation;
     return query

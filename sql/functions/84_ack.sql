@@ -13,6 +13,7 @@ $$;
 
 -- At `repeatable read` and above, raises serialization_failure if the snapshot is too old to tell whether
 -- a receipt is valid. Only a row lock sees past a snapshot; it is given up at once, to block nobody.
+-- `in_key_number` is null if the snapshot has no such key.
 create function pgque_amqp._check_snapshot(in_key_number bigint, in_event_txid bigint default null) returns void
 language plpgsql as $$
 declare
@@ -22,7 +23,8 @@ begin
         return;
     end if;
     begin
-        perform from pgque_amqp.receipt_rotation for share;
+        perform from pgque_amqp.receipt_rotation where in_key_number is null for share;
+        perform from pgque_amqp.receipt_rotation for key share;
         if not found or in_event_txid < pgque_amqp._next_txid(snapshot)
                         and not pg_visible_in_snapshot(in_event_txid::text::xid8, snapshot) then
             raise serialization_failure;

@@ -10,7 +10,7 @@ create table pgque_amqp.receipt_key (
 -- It gets its row with the first key.
 create table pgque_amqp.receipt_rotation (
     singleton boolean primary key default true check (singleton),
-    number bigint not null default 0,
+    number bigint not null unique default 0, -- as a key, `for key share` notices only its changes
     rotated_at timestamptz not null default now(),
     period interval not null default '1 minute'
 );
