@@ -173,12 +173,29 @@ $$;
 
 -- Deletes by key whatever the statistics say: the table's size swings too fast for them. If they
 -- say that it is empty, a join or an equality might scan a whole index, with all its dead rows.
-create function pgque_amqp._release(in_dues bigint[], in_ids bigint[]) returns void
-language sql set enable_seqscan = off set enable_sort = off as $$
-    delete from pgque_amqp.delayed where ctid = any (array(
-        select (select ctid from pgque_amqp.delayed d
-                where (d.due_ms, d.id) >= (released.due_ms, released.id)
-                  and (d.due_ms, d.id) <= (released.due_ms, released.id)
-                order by d.due_ms, d.id limit 1)
-        from unnest(in_dues, in_ids) as released (due_ms, id)))
+--
+-- A row that has gone was cancelled after it was fetched, so its appends must not commit. That does not
+-- hold where `in_repeats` is 1: an earlier try may have deleted it.
+create function pgque_amqp._release(in_dues bigint[], in_ids bigint[], in_repeats bigint[] default '{}')
+returns void
+language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_sort = off as $$
+declare
+    missing bigint;
+begin
+    with deleted as (
+        delete from pgque_amqp.delayed where ctid = any (array(
+            select (select ctid from pgque_amqp.delayed d
+                    where (d.due_ms, d.id) >= (released.due_ms, released.id)
+                      and (d.due_ms, d.id) <= (released.due_ms, released.id)
+                    order by d.due_ms, d.id limit 1)
+            from unnest(in_dues, in_ids) as released (due_ms, id)))
+        returning due_ms, id)
+    select id into missing from (
+        select due_ms, id from unnest(in_dues, in_ids, in_repeats) as released (due_ms, id, is_repeat)
+        where is_repeat is distinct from 1
+        except all table deleted) as gone;
+    if found then
+        raise exception 'delayed message % was cancelled as it fell due, and is not released', missing;
+    end if;
+end
 $$;

@@ -245,12 +245,11 @@ language sql stable as $$
     order by number
 $$;
 
--- The PgQue name of a durable queue in this database.
-create function pgque_amqp._durable_queue(in_name text, in_vhost text) returns text
+-- Refuses a vhost whose messages are not in this database.
+create function pgque_amqp._check_vhost(in_vhost text) returns void
 language plpgsql stable as $$
 declare
     v pgque_amqp.vhost;
-    its_name text;
 begin
     select * into v from pgque_amqp.vhost where name = convert_to(in_vhost, 'UTF8');
     if not found then
@@ -259,7 +258,18 @@ begin
         raise undefined_object using message = format('vhost "%s" has a database of its own', in_vhost),
                                      hint = 'Connect to that database.';
     end if;
-    select pgque_name into its_name from pgque_amqp.queue where vhost = v.name and name = convert_to(in_name, 'UTF8');
+end
+$$;
+
+-- The PgQue name of a durable queue in this database.
+create function pgque_amqp._durable_queue(in_name text, in_vhost text) returns text
+language plpgsql stable as $$
+declare
+    its_name text;
+begin
+    perform pgque_amqp._check_vhost(in_vhost);
+    select pgque_name into its_name from pgque_amqp.queue
+    where vhost = convert_to(in_vhost, 'UTF8') and name = convert_to(in_name, 'UTF8');
     if not found then
         raise undefined_object using message = format('no durable queue "%s" in vhost "%s"', in_name, in_vhost),
                                      hint = 'A transient or exclusive queue is in the server''s memory. The HTTP API lists those.';

@@ -55,5 +55,6 @@ from pgque_amqp.binding;
 create or replace view pgque_amqp.depths as
 select pgque_amqp.to_text(q.vhost) as vhost, pgque_amqp.to_text(q.name) as name, q.pgque_name,
        d.ready, d.unacked, d.dead_letters,
-       (select count(*) from pgque_amqp.delayed_retry r where r.pgque_name = q.pgque_name) as delayed
+       (select count(*) from pgque_amqp.delayed_retry r where r.pgque_name = q.pgque_name) as delayed,
+       pgque_amqp.oldest_ready_age(q.pgque_name) as oldest_ready_age_seconds
 from pgque_amqp.queue q, pgque_amqp.depth(q.pgque_name) d;

@@ -27,3 +27,16 @@ begin
     $sql$, engine || '_writer', engine || '_reader');
 end
 $$;
+
+-- Ages and delayed exchanges. Cancelling undoes a publish, and so is a writer's.
+do $$
+begin
+    execute format($sql$
+        grant execute on function pgque_amqp.cancel_delayed to %1$I;
+        grant execute on function
+            pgque_amqp.oldest_ready_age, pgque_amqp.delayed_messages, pgque_amqp.delayed_page,
+            pgque_amqp.delayed_since, pgque_amqp.delayed_text
+        to %2$I
+    $sql$, pgque_amqp._engine_schema() || '_writer', pgque_amqp._engine_schema() || '_reader');
+end
+$$;

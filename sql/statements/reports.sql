@@ -36,3 +36,23 @@ select coalesce(jsonb_object_agg(replace(encode(exchange, 'base64'), chr(10), ''
 from (select exchange, count(*) from pgque_amqp.delayed
       where vhost = convert_to($1::text::jsonb ->> 'vhost', 'UTF8') and due_ms > 0
       group by exchange) as counted;
+
+-- name: oldest_ready
+select json_agg(round(1000 * pgque_amqp._oldest_ready_age(q.pgque_name, (asked ->> 'only_group')::boolean))::bigint
+                order by place)
+from jsonb_array_elements($1::text::jsonb -> 'queues') with ordinality as item (asked, place)
+left join pgque_amqp.queue q on q.vhost = convert_to($1::text::jsonb ->> 'vhost', 'UTF8')
+                            and q.name = convert_to(asked ->> 'name', 'UTF8');
+
+-- name: list_delayed
+select pgque_amqp._list_delayed(vhost, name, filter, due, id, count, body_bytes)
+from jsonb_to_record($1::text::jsonb)
+     as given (vhost text, name text, filter jsonb, due bigint, id bigint, count bigint, body_bytes integer);
+
+-- name: remove_delayed
+select pgque_amqp._remove_delayed(vhost, name, filter, due, id)
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, filter jsonb, due bigint, id bigint);
+
+-- name: delayed_body
+select pgque_amqp._delayed_body(vhost, name, due, id, "offset")
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, due bigint, id bigint, "offset" integer);

@@ -142,7 +142,7 @@ select unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::bytea[]), unnest($
 on conflict do nothing;
 
 -- name: release
-select pgque_amqp._release($1, $2);
+select pgque_amqp._release($1, $2, $3);
 
 -- name: resume
 select verdict, txid, committed from pgque_amqp._resume($1::bigint::integer, $2, $3, $4, $5, $6, $7);

@@ -5,6 +5,7 @@
 #include "admin/api/connections.h"
 #include "admin/api/dead_letters.h"
 #include "admin/api/definitions.h"
+#include "admin/api/delayed_messages.h"
 #include "admin/api/exchanges.h"
 #include "admin/api/federation.h"
 #include "admin/api/health.h"
@@ -22,17 +23,29 @@
 #include "admin/api/vhosts.h"
 #include "admin/metrics/metrics.h"
 
-static const struct api_route *const tables[] = {absent_routes,     connection_routes,
-                                                 health_routes,     metric_routes,
-                                                 overview_routes,   node_routes,
-                                                 binding_routes,    definition_routes,
-                                                 exchange_routes,   message_routes,
-                                                 queue_routes,      parameter_routes,
-                                                 limit_routes,      permission_routes,
-                                                 pgque_routes,      dead_letter_routes,
-                                                 policy_routes,     shovel_routes,
-                                                 user_routes,       vhost_routes,
-                                                 federation_routes, NULL};
+static const struct api_route *const tables[] = {absent_routes,
+                                                 connection_routes,
+                                                 health_routes,
+                                                 metric_routes,
+                                                 overview_routes,
+                                                 node_routes,
+                                                 binding_routes,
+                                                 definition_routes,
+                                                 exchange_routes,
+                                                 message_routes,
+                                                 queue_routes,
+                                                 parameter_routes,
+                                                 limit_routes,
+                                                 permission_routes,
+                                                 pgque_routes,
+                                                 dead_letter_routes,
+                                                 policy_routes,
+                                                 shovel_routes,
+                                                 user_routes,
+                                                 vhost_routes,
+                                                 federation_routes,
+                                                 delayed_message_routes,
+                                                 NULL};
 
 static const struct public_route public_table[] = {
     {.path = "/livez", .handle = health_check_liveness, .answers_while_starting = true},

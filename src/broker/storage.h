@@ -189,6 +189,7 @@ struct change {
     struct change *next;
     struct cursor_task *task;
     int64_t first_failed_at;
+    bool may_have_committed; /* it is sent again after a lost reply, and had left no mark */
 
     uint32_t queue_count;
     struct queue *queues[];

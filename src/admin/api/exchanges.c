@@ -32,15 +32,6 @@ static void add_exchanges(struct listing *listing, struct vhost *vhost)
         listing_add(listing, exchange, describe);
 }
 
-/* False after answering that the path's vhost has left while the call waited. */
-static bool check_still_here(struct call *call)
-{
-    if (!call->values[0] || call_vhost(call))
-        return true;
-    call_refuse(call, HTTP_SERVUNAVAIL, "the vhost has moved");
-    return false;
-}
-
 static void reply_with_exchanges(struct call *call)
 {
     if (check_still_here(call))

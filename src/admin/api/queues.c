@@ -1,6 +1,7 @@
 #include "admin/api/queues.h"
 
 #include "admin/calls/api_session.h"
+#include "admin/calls/queue_ages.h"
 #include "admin/calls/resources.h"
 #include "admin/http/conditions.h"
 #include "admin/http/listing.h"
@@ -38,6 +39,9 @@ static void add_counts(json_t *item, const struct queue *queue)
     };
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(item, counts[i].key, json_integer(counts[i].value));
+    double age;
+    json_object_set_new(item, "oldest_ready_age_seconds",
+                        queue_age_seconds(queue, &age) ? json_real(age) : json_null());
 }
 
 /* The one server stands for RabbitMQ's replicas. An empty stream's committed offset is -1. */
@@ -103,13 +107,21 @@ static void add_queues(struct listing *listing, struct vhost *vhost)
             listing_add(listing, queue, describe);
 }
 
-static void list_queues(struct call *call)
+static void reply_with_queues(struct call *call)
 {
-    reply_from_vhosts(call, add_queues);
+    if (check_still_here(call))
+        reply_from_vhosts(call, add_queues);
 }
 
-static void get_queue(struct call *call)
+static void list_queues(struct call *call)
 {
+    queue_ages_refresh(call, call->values[0], reply_with_queues);
+}
+
+static void reply_with_queue(struct call *call)
+{
+    if (!check_still_here(call))
+        return;
     struct queue *queue = queue_of_path(call);
     if (!queue) {
         call_not_found(call);
@@ -119,6 +131,15 @@ static void get_queue(struct call *call)
     list_for_each (consumer, &queue->consumers, struct consumer, in_queue)
         listing_add(listing, consumer, describe_consumer);
     listing_reply_within(listing, describe(queue), "consumer_details");
+}
+
+static void get_queue(struct call *call)
+{
+    struct queue *queue = queue_of_path(call);
+    if (queue)
+        queue_age_refresh(call, queue, reply_with_queue);
+    else
+        call_not_found(call);
 }
 
 static struct outcome declare(struct api_session *api_session)

@@ -50,6 +50,14 @@ struct queue *queue_of_path(const struct call *call)
     return vhost_find_visible_queue(call_vhost(call), queue_name_in_path(call, 1));
 }
 
+bool check_still_here(struct call *call)
+{
+    if (!call->values[0] || call_vhost(call))
+        return true;
+    call_refuse(call, HTTP_SERVUNAVAIL, "the vhost has moved");
+    return false;
+}
+
 void reply_from_vhosts(struct call *call, void (*add)(struct listing *listing, struct vhost *vhost))
 {
     struct listing *listing = listing_create(call);

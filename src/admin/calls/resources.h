@@ -13,6 +13,9 @@ struct bytes exchange_name_in_path(const struct call *call, size_t index);
 struct exchange *exchange_of_path(const struct call *call);
 struct queue *queue_of_path(const struct call *call);
 
+/* False after answering that the path's vhost has left while the call waited. */
+bool check_still_here(struct call *call);
+
 /* Answers with a list of what `add` finds in the path's vhost, or in all that the caller sees. */
 void reply_from_vhosts(struct call *call,
                        void (*add)(struct listing *listing, struct vhost *vhost));

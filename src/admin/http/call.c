@@ -140,3 +140,12 @@ bool call_may_see_client(const struct call *call, const struct client *client)
 {
     return call->tags & TAG_MONITORING || bytes_equal(client_user_name(client), call->user_name);
 }
+
+struct client call_client(const struct call *call)
+{
+    struct client client = {.vhost = call_vhost(call),
+                            .user =
+                                call->is_trusted ? NULL : user_find(call->broker, call->user_name)};
+    client.grant = client.user ? grant_find(client.user, client.vhost->name) : NULL;
+    return client;
+}

@@ -1,6 +1,7 @@
 #include "admin/metrics/metrics.h"
 
 #include "admin/calls/delayed_counts.h"
+#include "admin/calls/queue_ages.h"
 #include "admin/http/router.h"
 #include "admin/metrics/detailed.h"
 #include "admin/metrics/exposition.h"
@@ -11,6 +12,7 @@
 #include "amqp/connection.h"
 #include "broker/configuration.h"
 #include "broker/exchange/exchange.h"
+#include "broker/queue/age.h"
 #include "broker/vhost.h"
 #include "codec/json.h"
 #include "federation/federation.h"
@@ -181,6 +183,19 @@ static void expose_queue_sums(FILE *out, const struct totals *totals)
         expose(out, queue_family_names[i], NULL, (double)sums[i]);
 }
 
+/* It asks no database, so it can be had without a login. */
+static void expose_greatest_age(FILE *out, const struct broker *broker)
+{
+    int64_t oldest = broker->clock.now;
+    map_for_each (vhost, &broker->vhosts, struct vhost)
+        map_for_each (queue, &vhost->queues, struct queue) {
+            int64_t at = queue_oldest_ready(queue).at;
+            oldest = at < oldest ? at : oldest;
+        }
+    expose(out, "pgque_amqp_oldest_ready_age_seconds", NULL,
+           (double)(broker->clock.now - oldest) / 1000);
+}
+
 static void expose_delayed(FILE *out, const struct broker *broker)
 {
     static const char name[] = "pgque_amqp_exchange_messages_delayed";
@@ -206,6 +221,7 @@ static void reply(struct call *call, bool is_per_object, struct buffer *reports)
     expose_turns(out, call->api->node->turns);
     expose_shovels(out, call, is_per_object);
     expose_federation_links(out, call->api->federation);
+    expose_greatest_age(out, call->broker);
     if (!is_per_object)
         expose_queue_sums(out, &totals);
     if (reports) {
@@ -265,14 +281,24 @@ static void begin_scrape(struct call *call, bool is_per_object)
                  on_tables, scrape);
 }
 
-static void scrape_sums(struct call *call)
+static void reply_with_sums(struct call *call)
 {
     begin_scrape(call, false);
 }
 
-static void scrape_objects(struct call *call)
+static void reply_with_objects(struct call *call)
 {
     begin_scrape(call, true);
+}
+
+static void scrape_sums(struct call *call)
+{
+    queue_ages_refresh(call, NULL, reply_with_sums);
+}
+
+static void scrape_objects(struct call *call)
+{
+    queue_ages_refresh(call, NULL, reply_with_objects);
 }
 
 static void get_metrics(struct call *call)

@@ -1,5 +1,6 @@
 #include "admin/metrics/queue_samples.h"
 
+#include "admin/calls/queue_ages.h"
 #include "admin/metrics/exposition.h"
 #include "broker/queue/queue.h"
 #include "broker/reply_address.h"
@@ -8,6 +9,8 @@
 const char *const queue_family_names[QUEUE_FAMILIES] = {
     "rabbitmq_queue_messages_ready", "rabbitmq_queue_messages_unacked", "rabbitmq_queue_messages",
     "rabbitmq_queue_consumers", "pgque_amqp_queue_messages_delayed"};
+
+enum { AGE_FAMILY = QUEUE_FAMILIES, FIRST_REPORT_FAMILY };
 
 static const struct report_family {
     const char *name;
@@ -26,7 +29,7 @@ struct queue_samples {
     struct buffer start;
     FILE *file; /* writes to `out` */
     struct buffer *out;
-    size_t family; /* those of queues, and then those of reports */
+    size_t family; /* those of queues, the age, and then those of reports */
     size_t family_count;
     size_t step; /* within the family */
     struct free_log_reader freed;
@@ -42,26 +45,37 @@ static ssize_t write_out(void *context, const char *data, size_t size)
     return (ssize_t)size;
 }
 
-/* These two return false at the end of their family. */
-static bool write_queue(struct queue_samples *samples)
+/* False if the queue has no sample in that family. */
+static bool value_of(const struct queue *queue, size_t family, double *value)
 {
-    const char *name = queue_family_names[samples->family];
-    if (samples->step == 0)
-        expose_family(samples->file, name);
-    if (samples->step == samples->queue_count)
-        return false;
-    const struct queue *queue = samples->queues[samples->step];
-    if (free_log_has(&samples->freed, queue))
-        return true;
+    if (family == AGE_FAMILY)
+        return queue_age_seconds(queue, value);
     int64_t ready = queue_depth(queue);
     int64_t delayed = queue_delayed(queue).count;
     const int64_t values[QUEUE_FAMILIES] = {ready, queue->unacked.count,
                                             ready + queue->unacked.count + delayed,
                                             (int64_t)queue->consumer_count, delayed};
+    *value = (double)values[family];
+    return true;
+}
+
+/* These two return false at the end of their family. */
+static bool write_queue(struct queue_samples *samples)
+{
+    const char *name = samples->family == AGE_FAMILY ? "pgque_amqp_queue_oldest_ready_age_seconds"
+                                                     : queue_family_names[samples->family];
+    if (samples->step == 0)
+        expose_family(samples->file, name);
+    if (samples->step == samples->queue_count)
+        return false;
+    const struct queue *queue = samples->queues[samples->step];
+    double value;
+    if (free_log_has(&samples->freed, queue) || !value_of(queue, samples->family, &value))
+        return true;
     expose_sample(samples->file, name,
                   json_pack("{s:o, s:o}", "vhost", json_from_bytes(queue->vhost->name), "queue",
                             json_from_bytes(queue->target.name)),
-                  (double)values[samples->family]);
+                  value);
     return true;
 }
 
@@ -78,7 +92,7 @@ static void write_member(FILE *file, const struct report_family *family, const j
 
 static bool write_report(struct queue_samples *samples)
 {
-    const struct report_family *family = &report_families[samples->family - QUEUE_FAMILIES];
+    const struct report_family *family = &report_families[samples->family - FIRST_REPORT_FAMILY];
     if (samples->step == 0) {
         expose_family(samples->file, family->name);
         samples->report_at = (const char *)samples->reports.data;
@@ -104,7 +118,8 @@ static bool produce(struct producer *producer, struct buffer *out)
     if (samples->family == samples->family_count)
         return false;
     samples->out = out;
-    bool goes_on = samples->family < QUEUE_FAMILIES ? write_queue(samples) : write_report(samples);
+    bool goes_on =
+        samples->family < FIRST_REPORT_FAMILY ? write_queue(samples) : write_report(samples);
     fflush(samples->file);
     samples->step = goes_on ? samples->step + 1 : 0;
     samples->family += !goes_on;
@@ -139,11 +154,11 @@ struct producer *queue_samples_create(struct broker *broker, struct buffer *star
         .producer = {produce, destroy, .is_metrics = true},
         .start = *start,
         .file = fopencookie(samples, "w", (cookie_io_functions_t){.write = write_out}),
-        .family = is_per_object ? 0 : QUEUE_FAMILIES,
-        .family_count = QUEUE_FAMILIES + (reports ? COUNT_OF(report_families) : 0)};
+        .family = is_per_object ? 0 : AGE_FAMILY,
+        .family_count = reports ? FIRST_REPORT_FAMILY + COUNT_OF(report_families) : AGE_FAMILY};
     *start = (struct buffer){0};
     free_log_open(&broker->freed, &samples->freed);
-    if (is_per_object)
+    if (is_per_object || reports)
         collect_queues(samples, broker);
     if (reports) {
         buffer_add_u8(reports, '\0');

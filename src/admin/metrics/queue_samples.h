@@ -10,6 +10,7 @@ extern const char *const queue_family_names[QUEUE_FAMILIES];
 
 /* Writes `start`, then if `is_per_object` each queue's counts, and then what `reports` says of its
  * tables. That is the text of /api/pgque/queues, empty if the database did not answer, or NULL if
- * it was not asked. Takes over the contents of both buffers. */
+ * it was not asked. If it was, the queues' ages come before it, and must have been refreshed.
+ * Takes over the contents of both buffers. */
 struct producer *queue_samples_create(struct broker *broker, struct buffer *start,
                                       bool is_per_object, struct buffer *reports);

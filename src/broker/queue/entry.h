@@ -47,6 +47,7 @@ struct subqueue {
     struct heap requeued;
     struct tally loaded;  /* ready entries */
     struct tally backlog; /* ready messages after those, which have no entry yet */
+    bool is_out_of_order; /* a FRESH entry may have been published before one ahead of it */
 };
 
 /* Adds a FRESH entry that is a copy of `model`, and takes over its reference to the message. */

@@ -78,6 +78,16 @@ static void date_entry(struct entry *entry, const struct stored_message *stored)
     entry->dated = true;
 }
 
+/* SQL's transactions commit in any order, and a retry keeps the time of its event. */
+static void note_order(struct subqueue *subqueue, const struct entry *entry)
+{
+    if (entry == subqueue->fresh)
+        subqueue->is_out_of_order = false;
+    else if (entry->enqueued_at <
+             CONTAINER_OF(entry->link.previous, struct entry, link)->enqueued_at)
+        subqueue->is_out_of_order = true;
+}
+
 void paging_load(struct queue *queue, uint8_t level, struct stored_message stored)
 {
     struct message *message = stored.message;
@@ -91,6 +101,7 @@ void paging_load(struct queue *queue, uint8_t level, struct stored_message store
                                                .suspect = stored.suspect,
                                            });
     date_entry(entry, &stored);
+    note_order(queue->subqueues[level], entry);
     if (is_surplus(queue, entry))
         entry_set_message(queue, entry, NULL);
     if (queue->receipts)
@@ -113,6 +124,14 @@ static size_t choose_dead(const struct queue *queue, struct entry **entries, siz
     return count;
 }
 
+/* The other priorities' first entries are read along with the head if they are small, so that the
+ * age of the queue's oldest message is known. */
+static struct entry *undated_first(const struct queue *queue, unsigned level)
+{
+    struct entry *first = queue->subqueues[level] ? queue->subqueues[level]->fresh : NULL;
+    return first && !first->dated ? first : NULL;
+}
+
 size_t paging_choose_paged_out(struct queue *queue, struct entry **entries, size_t most)
 {
     queue->needs_bodies = false;
@@ -129,6 +148,11 @@ size_t paging_choose_paged_out(struct queue *queue, struct entry **entries, size
             continue;
         chosen = (struct tally){chosen.count + 1, chosen.bytes + entry->size};
         if (!entry->message)
+            entries[count++] = entry_pin(entry);
+    }
+    for (unsigned level = 0; level <= queue->settings.max_priority && count < most; level++) {
+        entry = queue->subqueues[level] == subqueue ? NULL : undated_first(queue, level);
+        if (entry && entry->size <= IDLE_WINDOW)
             entries[count++] = entry_pin(entry);
     }
     return count;

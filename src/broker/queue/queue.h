@@ -146,6 +146,7 @@ struct queue {
     int64_t drained_until; /* until then, it reads ahead although it has no consumer */
     size_t drained_weight; /* of what has left its head in that time */
     struct timer page_out_timer;
+    int64_t found_oldest_at; /* admin/calls/queue_ages.h */
 };
 
 static inline struct queue *target_queue(struct target *target)

@@ -93,6 +93,7 @@ struct queue *queue_create(struct vhost *vhost, const struct queue_definition *d
     queue->expiry_timer.fire = on_head_expired;
     queue->lease_timer.fire = on_lease_ended;
     queue->stored_ttl = NO_TTL;
+    queue->found_oldest_at = NEVER;
     list_init(&queue->in_owner);
     list_init(&queue->consumers);
     list_init(&queue->waiting_consumers);

@@ -12,6 +12,8 @@ const struct command_flag correlation_id_flag = {"--correlation-id", "TEXT",
                                                  "with this correlation_id"};
 const struct command_flag since_flag = {"--since", "TIME", "published then or later, in ISO 8601"};
 const struct command_flag until_flag = {"--until", "TIME", "published then or earlier"};
+const struct command_flag delayed_exchange_flag = {"--exchange", NULL,
+                                                   "QUEUE names a delayed exchange instead"};
 
 static const struct {
     const struct command_flag *flag;

@@ -9,10 +9,13 @@ extern const struct command_flag message_id_flag, correlation_id_flag, since_fla
     &state_flag, &contains_flag, &routing_key_flag, &header_flag, &message_id_flag,                \
         &correlation_id_flag, &since_flag, &until_flag
 
-/* The messages of the queue that is the first operand, and then these segments. */
+extern const struct command_flag delayed_exchange_flag;
+
+/* The messages of the queue or exchange that is the first operand, and then these segments. */
 #define MESSAGES_PATH(invocation, ...)                                                             \
-    API_PATH("pgque", "queues", invocation_vhost(invocation), (invocation)->operands[0],           \
-             "messages", __VA_ARGS__)
+    API_PATH("pgque",                                                                              \
+             invocation_flag(invocation, &delayed_exchange_flag) ? "exchanges" : "queues",         \
+             invocation_vhost(invocation), (invocation)->operands[0], "messages", __VA_ARGS__)
 
 /* The API's filter for those of FILTER_FLAGS that were given, with `ids` if that list of words,
  * which ends with NULL, has any. NULL, with the invocation refused, if one is no number. */

@@ -82,6 +82,10 @@ bool invocation_list_messages(struct invocation *invocation, const char *const *
 
 bool list_messages(struct invocation *invocation)
 {
+    if (invocation_flag(invocation, &delayed_exchange_flag))
+        return invocation_list_messages(
+            invocation, MESSAGES_PATH(invocation, NULL),
+            COLUMNS("id", "due_at", "published_at", "routing_key", "body_bytes", "body"));
     return invocation_list_messages(
         invocation, MESSAGES_PATH(invocation, NULL),
         COLUMNS("id", "state", "published_at", "deliveries", "routing_key", "body_bytes", "body"));

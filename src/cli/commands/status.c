@@ -5,7 +5,7 @@
 #define SERVER_COLUMNS COLUMNS("name", "running", "uptime", "mem_used", "mem_limit", "mem_alarm")
 #define QUEUE_COLUMNS                                                                              \
     COLUMNS("vhost", "name", "mode", "ready", "unacked", "consumers", "dead_letters",              \
-            "table_bytes", "blocked_by")
+            "table_bytes", "blocked_by", "oldest_seconds")
 #define SUBSCRIBER_COLUMNS COLUMNS("vhost", "queue", "name", "pending_events", "lag_seconds")
 
 static json_t *rows_of(const json_t *items, const char *const *columns)
@@ -48,6 +48,10 @@ static void join(json_t *queues, const json_t *reports)
         free(key);
         json_object_set(queue, "ready", json_object_get(queue, "messages_ready"));
         json_object_set(queue, "unacked", json_object_get(queue, "messages_unacknowledged"));
+        const json_t *age = json_object_get(queue, "oldest_ready_age_seconds");
+        if (json_is_number(age))
+            json_object_set_new(queue, "oldest_seconds",
+                                json_integer((json_int_t)json_number_value(age)));
         json_object_set(queue, "blocked_by",
                         json_object_get(json_object_get(queue, "rotation_blocked_by"), "cause"));
     }
@@ -101,7 +105,7 @@ static bool show_status(struct invocation *invocation)
     const char *vhost = invocation_flag(invocation, &vhost_filter_flag);
     json_t *queues = api_query(api, API_PATH("queues", vhost),
                                "?columns=vhost,name,messages_ready,messages_unacknowledged,"
-                               "consumers");
+                               "consumers,oldest_ready_age_seconds");
     json_t *reports = queues ? api_get(api, API_PATH("pgque", "queues", vhost)) : NULL;
     json_t *nodes = reports ? api_get(api, API_PATH("nodes")) : NULL;
     /* Only monitoring users see the servers. */

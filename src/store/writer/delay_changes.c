@@ -35,17 +35,20 @@ static size_t send_releases(const struct change *change, struct pg_connection *c
 {
     struct array dues = {0};
     struct array ids = {0};
+    struct array repeats = {0};
     for (; change; change = change->next) {
         if (change->kind != CHANGE_RELEASE)
             continue;
         array_add_integer(&dues, (int64_t)read_u64(change->values[0].data));
         array_add_integer(&ids, (int64_t)read_u64(change->values[0].data + sizeof(int64_t)));
+        array_add_integer(&repeats, change->may_have_committed);
     }
     if (ids.count == 0)
         return 0;
     struct parameters parameters = {0};
     parameter_integers(&parameters, &dues);
     parameter_integers(&parameters, &ids);
+    parameter_integers(&parameters, &repeats);
     pg_send(connection, "release", &parameters);
     return 1;
 }

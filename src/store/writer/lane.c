@@ -364,6 +364,9 @@ static void resume(struct lane *lane, int64_t txid, bool has_committed)
         set_state(lane, LANE_AWAITING_COUNT);
         return;
     }
+    bool is_unknown = !lane->main && !transaction_marked_queue(&lane->transaction);
+    for_each_change (change, &lane->transaction.changes)
+        change->may_have_committed |= is_unknown;
     put_back(lane);
     set_state(lane, LANE_IDLE);
     note_progress(lane);
