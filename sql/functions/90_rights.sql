@@ -19,7 +19,7 @@ begin
         grant execute on function
             pgque_amqp.decode_event, pgque_amqp.body, pgque_amqp.body_text, pgque_amqp.properties,
             pgque_amqp.decode_table, pgque_amqp.readable, pgque_amqp.depth,
-            pgque_amqp.messages, pgque_amqp.message_page, pgque_amqp.event_body,
+            pgque_amqp.messages, pgque_amqp.message_page, pgque_amqp.event_body, pgque_amqp.find_messages,
             pgque_amqp.next_batch, pgque_amqp.receive_batch
         to %2$I;
         grant select on pgque_amqp.queues, pgque_amqp.exchanges, pgque_amqp.bindings, pgque_amqp.depths

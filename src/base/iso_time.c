@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#define YEAR_1 INT64_C(-62135596800) /* PostgreSQL has no year 0 */
+
 enum { MICROSECONDS = 1000000 };
 
 static bool take_one_of(struct bytes *text, const char *marks)
@@ -34,7 +36,7 @@ static bool take_date(struct bytes *text, int64_t *seconds)
         return false;
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
     *seconds = timegm(&date);
-    return year > 0 && date.tm_mon == month - 1; /* timegm carries a day too many over */
+    return date.tm_mon == month - 1; /* timegm carries a day too many over */
 }
 
 static bool take_fraction(struct bytes *text, int *microseconds)
@@ -82,7 +84,7 @@ bool iso_time_parse(struct bytes text, int64_t *microseconds)
         !take_offset(&text, &seconds) || text.size)
         return false;
     *microseconds = seconds * MICROSECONDS + fraction;
-    return true;
+    return seconds >= YEAR_1;
 }
 
 const char *iso_time_format(int64_t microseconds, char out[ISO_TIME_SIZE])
@@ -91,7 +93,8 @@ const char *iso_time_format(int64_t microseconds, char out[ISO_TIME_SIZE])
     time_t seconds = (microseconds - fraction) / MICROSECONDS;
     struct tm parts;
     gmtime_r(&seconds, &parts);
-    size_t length = strftime(out, ISO_TIME_SIZE, "%FT%T", &parts);
-    snprintf(out + length, ISO_TIME_SIZE - length, ".%06d+00:00", (int)fraction);
+    snprintf(out, ISO_TIME_SIZE, "%04d-%02d-%02dT%02d:%02d:%02d.%06d+00:00", parts.tm_year + 1900,
+             parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+             (int)fraction);
     return out;
 }

@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 
-enum { ISO_TIME_SIZE = 48 };
+enum { ISO_TIME_SIZE = 96 };
 
 /* Reads a date, then perhaps a time to the minute or finer, and an offset; without one it is UTC.
  * A space may stand for `T`, and for the `+` that a URL's query turns into one. */

@@ -2,6 +2,17 @@
 
 #include "base/memory.h"
 
+/* The two readings are rounded, and the process may be held up between them. */
+int64_t clock_to_wall_time(struct clock *clock, int64_t time)
+{
+    int64_t before = clock->read(clock->context);
+    int64_t wall = clock_wall_time(clock);
+    int64_t after = clock->read(clock->context);
+    if (clock->wall_ahead > wall - before + 2 || clock->wall_ahead < wall - after - 2)
+        clock->wall_ahead = wall - before;
+    return time + clock->wall_ahead;
+}
+
 void timer_set(struct clock *clock, struct timer *timer, int64_t due)
 {
     heap_remove(&clock->timers, &timer->due);

@@ -23,6 +23,7 @@ struct clock {
     void *context;
     int64_t now; /* as last read, so that one step of work happens at one time */
     struct heap timers;
+    int64_t wall_ahead; /* for clock_to_wall_time */
 };
 
 /* Whatever starts work from the event loop calls this first. */
@@ -35,6 +36,9 @@ static inline int64_t clock_wall_time(const struct clock *clock)
 {
     return clock->read_wall(clock->context);
 }
+
+/* Gives the same for the same `time` until the wall clock steps. */
+int64_t clock_to_wall_time(struct clock *clock, int64_t time);
 
 struct timer {
     struct heap_node due;

@@ -40,14 +40,11 @@ static bool parse_ids(struct message_filter *filter, const json_t *ids, struct p
     return true;
 }
 
-static bool add_state(struct message_filter *filter, struct bytes name)
+bool message_state_parse(struct bytes name, enum message_state *state)
 {
-    for (unsigned state = 0; state < MESSAGE_STATE_COUNT; state++) {
-        if (bytes_are(name, message_state_names[state])) {
-            filter->states |= 1U << state;
+    for (*state = 0; *state < MESSAGE_STATE_COUNT; (*state)++)
+        if (bytes_are(name, message_state_names[*state]))
             return true;
-        }
-    }
     return false;
 }
 
@@ -56,9 +53,11 @@ static bool parse_states(struct message_filter *filter, struct bytes names, stru
     for (;;) {
         const uint8_t *comma = memchr(names.data, ',', names.size);
         size_t size = comma ? (size_t)(comma - names.data) : names.size;
-        if (!add_state(filter, bytes_at(names.data, size)))
+        enum message_state state;
+        if (!message_state_parse(bytes_at(names.data, size), &state))
             return problem_set(problem,
                                "state is ready, unacked, waiting or done, or several with commas");
+        filter->states |= 1U << state;
         if (!comma)
             return true;
         names = bytes_after(names, size + 1);

@@ -17,6 +17,8 @@ enum message_state {
 
 extern const char *const message_state_names[MESSAGE_STATE_COUNT];
 
+bool message_state_parse(struct bytes name, enum message_state *state);
+
 /* A message with what its queue knows of it. */
 struct listed_message {
     int64_t id;
@@ -24,6 +26,7 @@ struct listed_message {
     int64_t published_at; /* in microseconds since 1970 */
     uint32_t deliveries;
     const struct message *message;
+    size_t omitted_bytes; /* of the body, which `message` lacks at its end */
 };
 
 enum filter_text {

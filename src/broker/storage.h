@@ -4,9 +4,11 @@
 
 #include <jansson.h>
 
+#include "base/list.h"
 #include "base/range_set.h"
+#include "base/ring.h"
 #include "base/timer.h"
-#include "broker/message.h"
+#include "broker/message_filter.h"
 
 #define OUTAGE_REASON "PostgreSQL is unavailable"
 
@@ -120,6 +122,37 @@ struct receipt_key {
 struct receipt_check {
     const struct range_set *to_revoke; /* ids */
     bool was_purged;
+};
+
+/* A search goes on after the message with this id, or starts with 0. */
+struct search_place {
+    int64_t id;
+    char *detail; /* the store's own text, by which it needs no such message any more; or NULL */
+};
+
+struct search_room {
+    size_t count;
+    size_t bytes;      /* roughly; at least one message comes, however large */
+    size_t body_bytes; /* that are wanted of each message */
+};
+
+/* One step of a search. The caller's, who keeps it until `done`. */
+struct store_search {
+    json_t *filter; /* from message_filter_to_json */
+    struct search_room room;
+    struct search_place place; /* the store moves it past all that it has looked at */
+    bool is_abandoned;         /* the store need not begin it */
+
+    /* Runs on a later loop turn, or as the store closes. `failure` is NULL or says why. */
+    void (*done)(struct store_search *search, const char *failure);
+
+    struct ring found; /* struct listed_message; the caller releases their messages */
+    bool is_at_end;
+    bool has_bad_place; /* is the cause of the failure */
+
+    /* The store's own. */
+    struct list link;
+    struct stored_queue *stored;
 };
 
 enum change_kind {
@@ -290,6 +323,13 @@ struct store {
 
     /* Checks the queue's receipts soon, and from then on whenever others commit. */
     void (*check_receipts)(struct stored_queue *stored);
+
+    /* Looks through the queue as its saved cursor has it, for a short time and apart from all other
+     * work. */
+    void (*search)(struct stored_queue *stored, struct store_search *search);
+
+    /* Whether a transaction that may save the queue's cursor is under way. */
+    bool (*is_writing)(const struct stored_queue *stored);
 
     /* Detaches the queue and saves nothing more of it, as its vhost leaves this server. */
     void (*unload)(struct stored_queue *stored);

@@ -10,6 +10,7 @@
 #include "store/pgque/rotation.h"
 #include "store/pgque/sequence.h"
 #include "store/reader/receipts.h"
+#include "store/reader/searcher.h"
 #include "store/stream/indexer.h"
 #include "store/stream/offset_reader.h"
 #include "store/writer/delayed_retries.h"
@@ -33,6 +34,7 @@ struct postgres_store {
     struct reader *reader;
     struct offset_reader *offset_reader;
     struct indexer *indexer;
+    struct searcher *searcher;
     struct delayed *delayed;
     struct receipt_checks *receipt_checks;
     struct watcher *watcher;
@@ -158,6 +160,17 @@ static void read_stream(struct stored_queue *stored, struct stream_read *read)
     offset_reader_add(store->offset_reader, stored, read);
 }
 
+static void search(struct stored_queue *stored, struct store_search *step)
+{
+    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
+    searcher_add(store->searcher, stored, step);
+}
+
+static bool is_writing(const struct stored_queue *stored)
+{
+    return stored->batch != NULL;
+}
+
 static void on_connection_changed(void *argument)
 {
     struct postgres_store *store = argument;
@@ -213,6 +226,7 @@ static void create_parts(struct postgres_store *store)
     store->offset_reader = offset_reader_create(context, for_reads);
     store->indexer =
         indexer_create(context, &store->streams, store->io.indexer, to[ROLE_LONG_READER]);
+    store->searcher = searcher_create(context, store->io.search);
     store->delayed = delayed_create(context, to[ROLE_READER], to[ROLE_TICKER]);
     store->receipt_checks = receipt_checks_create(context, to[ROLE_READER]);
     store->clock_readings =
@@ -245,12 +259,14 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
                                       .read_stream = read_stream,
                                       .stream_is_current = stream_is_current,
                                       .check_receipts = check_receipts,
+                                      .search = search,
+                                      .is_writing = is_writing,
                                       .unload = close_queue};
     store->io = *io;
     for (size_t role = 0; role < ROLE_COUNT && io->connections[role]; role++)
         io->connections[role]->events =
             (struct pg_events){on_connection_changed, on_refused, store};
-    io->extra_maint->events = io->indexer->events =
+    io->extra_maint->events = io->indexer->events = io->search->events =
         (struct pg_events){on_connection_changed, on_refused, store};
     context_init(&store->context, journal, io->membership, io->txid, &lifecycle);
     create_parts(store);
@@ -271,6 +287,7 @@ struct postgres_store *postgres_store_open(struct bootstrap *bootstrap, int64_t 
                                            struct event_base *base, struct journal *journal)
 {
     static const struct pg_role indexer_role = {"indexer", "pgque-amqp indexer", "20ms"};
+    static const struct pg_role search_role = {"search", "pgque-amqp search", "2s"};
     struct store_io io = {.fine_clock = fine_clock_create(base),
                           .membership = bootstrap->membership,
                           .txid = bootstrap->txid,
@@ -283,6 +300,8 @@ struct postgres_store *postgres_store_open(struct bootstrap *bootstrap, int64_t 
     settings.sibling = io.extra_maint = create_for_extra_maint(settings);
     settings.role = &indexer_role;
     io.indexer = pipeline_create(&settings, NULL);
+    settings.role = &search_role;
+    io.search = pipeline_create(&settings, NULL);
     for (size_t role = 0; role < ROLE_COUNT && bootstrap->connections[role]; role++) {
         settings.role = &roles[role];
         settings.timeout_ms = role == ROLE_HEARTBEAT ? HEARTBEAT_TIMEOUT_MS : timeout_ms;
@@ -300,6 +319,7 @@ void postgres_store_flush(struct postgres_store *store)
     receipt_checks_flush(store->receipt_checks);
     indexer_flush(store->indexer);
     offset_reader_flush(store->offset_reader);
+    searcher_flush(store->searcher);
     vhost_loader_flush(store->loader);
     delayed_flush(store->delayed);
     ticker_flush(store->ticker);
@@ -403,6 +423,7 @@ static void destroy_parts(struct postgres_store *store)
     ticker_destroy(store->ticker);
     watcher_destroy(store->watcher);
     delayed_destroy(store->delayed);
+    searcher_destroy(store->searcher);
     indexer_destroy(store->indexer);
     offset_reader_destroy(store->offset_reader);
     reader_destroy(store->reader);
@@ -421,7 +442,9 @@ void postgres_store_close(struct postgres_store *store)
         to[role]->methods->close(to[role]);
     store->io.extra_maint->methods->close(store->io.extra_maint);
     store->io.indexer->methods->close(store->io.indexer);
+    store->io.search->methods->close(store->io.search);
     destroy_parts(store);
+    store->io.search->methods->destroy(store->io.search);
     store->io.indexer->methods->destroy(store->io.indexer);
     store->io.extra_maint->methods->destroy(store->io.extra_maint);
     for (size_t role = 0; role < ROLE_COUNT && to[role]; role++)

@@ -13,6 +13,7 @@ struct store_io {
     struct pg_connection *connections[ROLE_COUNT]; /* the heartbeat's may be NULL */
     struct pg_connection *extra_maint;             /* closed */
     struct pg_connection *indexer;                 /* closed */
+    struct pg_connection *search;                  /* closed */
     struct fine_clock *fine_clock;
     struct membership membership;
     int64_t txid;       /* of a transaction of this server that has committed */

@@ -27,6 +27,7 @@ static struct {
     struct fake_connection connections[ROLE_HEARTBEAT];
     struct fake_connection extra_maint;
     struct fake_connection indexer;
+    struct fake_connection search;
     const char *refused_body;
     const char *locked_queue;
     char history[256];
@@ -192,6 +193,8 @@ static void attach(struct journal *journal)
     io.extra_maint = &fake.extra_maint.interface;
     fake.indexer.interface.methods = &methods;
     io.indexer = &fake.indexer.interface;
+    fake.search.interface.methods = &methods;
+    io.search = &fake.search.interface;
     fake.store = postgres_store_create(&io, journal);
     for (size_t role = 0; role < COUNT_OF(fake.connections); role++)
         come_up(io.connections[role]);

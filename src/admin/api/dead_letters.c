@@ -1,10 +1,9 @@
 #include "admin/api/dead_letters.h"
 
+#include "admin/calls/queue_access.h"
 #include "admin/calls/store_query.h"
 #include "admin/http/columns.h"
 #include "admin/http/edit.h"
-#include "broker/session/access.h"
-#include "broker/vhost.h"
 
 #define LETTERS "/api/pgque/queues/{vhost}/*/dead-letters"
 
@@ -20,16 +19,7 @@ struct clearing {
 
 static bool check_access(struct call *call, enum access access)
 {
-    struct client client = {.vhost = call_vhost(call),
-                            .user =
-                                call->is_trusted ? NULL : user_find(call->broker, call->user_name)};
-    client.grant = client.user ? grant_find(client.user, client.vhost->name) : NULL;
-    struct outcome outcome = access_queue(&client, access, bytes_of_text(call->values[1]));
-    if (!outcome.code)
-        return true;
-    call_refuse(call, HTTP_UNAUTHORIZED, outcome.text);
-    free(outcome.text);
-    return false;
+    return call_check_access(call, access, bytes_of_text(call->values[1]));
 }
 
 static bool read_number(struct call *call, const char *key, int64_t *number)

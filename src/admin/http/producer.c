@@ -6,8 +6,9 @@ enum { PIECE_SIZE = 64 << 10 };
 
 struct text_producer {
     struct producer producer;
-    struct buffer text;
     struct bytes rest;
+    void (*release)(void *owner);
+    void *owner;
 };
 
 static bool produce_text(struct producer *producer, struct buffer *out)
@@ -22,17 +23,23 @@ static bool produce_text(struct producer *producer, struct buffer *out)
 static void destroy_text(struct producer *producer)
 {
     struct text_producer *own = CONTAINER_OF(producer, struct text_producer, producer);
-    buffer_free(&own->text);
+    own->release(own->owner);
     free(own);
+}
+
+struct producer *producer_of_bytes(struct bytes text, void (*release)(void *owner), void *owner)
+{
+    struct text_producer *own = allocate(sizeof *own);
+    *own = (struct text_producer){
+        {.produce = produce_text, .destroy = destroy_text}, text, release, owner};
+    return &own->producer;
 }
 
 struct producer *producer_of_text(struct buffer *text)
 {
-    struct text_producer *own = allocate(sizeof *own);
-    *own = (struct text_producer){
-        {.produce = produce_text, .destroy = destroy_text}, *text, buffer_bytes(text)};
+    struct producer *producer = producer_of_bytes(buffer_bytes(text), free, text->data);
     *text = (struct buffer){0};
-    return &own->producer;
+    return producer;
 }
 
 static int add_piece(const char *piece, size_t size, void *out)

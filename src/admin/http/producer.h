@@ -12,6 +12,9 @@ struct producer {
     bool is_metrics; /* and not JSON */
 };
 
+/* `text` must last until `release` is called with `owner`. */
+struct producer *producer_of_bytes(struct bytes text, void (*release)(void *owner), void *owner);
+
 /* Takes over the contents of `text`. */
 struct producer *producer_of_text(struct buffer *text);
 

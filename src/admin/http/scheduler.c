@@ -100,6 +100,16 @@ void scheduler_destroy(struct scheduler *scheduler)
     free(scheduler);
 }
 
+size_t scheduler_count(const struct scheduler *scheduler, void (*step)(struct task *task))
+{
+    size_t count = 0;
+    list_for_each (task, &scheduler->ready, struct task, link)
+        count += task->step == step;
+    list_for_each (task, &scheduler->paused, struct task, link)
+        count += task->step == step;
+    return count;
+}
+
 void task_start(struct scheduler *scheduler, struct task *task, void (*step)(struct task *task))
 {
     *task = (struct task){.scheduler = scheduler, .step = step};

@@ -20,6 +20,9 @@ void scheduler_stop(struct scheduler *scheduler);
 bool scheduler_is_stopping(const struct scheduler *scheduler);
 void scheduler_destroy(struct scheduler *scheduler);
 
+/* How many tasks, paused or not, have that step. */
+size_t scheduler_count(const struct scheduler *scheduler, void (*step)(struct task *task));
+
 /* The first step is never taken inside this call. */
 void task_start(struct scheduler *scheduler, struct task *task, void (*step)(struct task *task));
 

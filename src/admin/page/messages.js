@@ -6,7 +6,6 @@ import {bytes, count} from "./format.js";
 import {act, card, field, heading, note, pill} from "./widgets.js";
 
 const SHOWN = 10;
-const PEEKED_BYTES = 10_000;
 
 const message = (item, marks, ...buttons) => html("div", {class: "message"},
   html("div", {class: "bar"},
@@ -63,17 +62,17 @@ export function peekCard(vhost, name) {
   const list = html("div", {id: "peeked"});
   const output = html("output");
   async function peek() {
-    const found = await post(["queues", vhost, name, "get"],
-      {count: SHOWN, ackmode: "ack_requeue_true", encoding: "auto", truncate: PEEKED_BYTES});
-    show(list, found.map(item => message({...item, truncated: item.payload_bytes > PEEKED_BYTES},
-                                         item.redelivered && pill("redelivered"))));
+    const found = await get(["pgque", "queues", vhost, name, "messages"], {count: SHOWN, state: "ready"});
+    show(list, found.map(item => message(
+      {...item, payload: item.body_text ?? item.body, payload_encoding: item.body_text === null ? "base64" : "string",
+       payload_bytes: item.body_bytes, truncated: item.body_truncated},
+      item.deliveries > 0 && pill("redelivered"))));
     return found.length ? "" : "No message is ready.";
   }
   return card(null,
     html("div", {class: "bar"}, html("h2", {}, "First messages"), output,
          html("button", {click: event => act(event.target, output, peek)}, "Peek")),
-    note(`Takes up to ${SHOWN} messages and puts them back. That flags them as redelivered, ` +
-         "and counts towards a delivery limit."), list);
+    note(`Shows up to ${SHOWN} ready messages, and changes nothing.`), list);
 }
 
 // `follow(total)` reads the letters again if their number has changed.

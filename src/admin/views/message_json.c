@@ -71,6 +71,7 @@ json_t *json_from_listed(const struct listed_message *listed, size_t most_body_b
     struct envelope envelope = message_envelope(listed->message);
     struct bytes whole = message_body(listed->message);
     struct bytes body = bytes_cut_between_characters(whole, most_body_bytes);
+    size_t size = whole.size + listed->omitted_bytes;
     char time[ISO_TIME_SIZE];
     return json_pack("{s:I, s:s, s:s, s:I, s:o, s:o, s:o, s:o, s:o?, s:I, s:b}", "id",
                      (json_int_t)listed->id, "state", message_state_names[listed->state],
@@ -80,7 +81,7 @@ json_t *json_from_listed(const struct listed_message *listed, size_t most_body_b
                      properties_to_object(envelope.properties, json_from_bytes_exactly), "body",
                      json_base64(body), "body_text",
                      bytes_are_text(body) ? json_from_bytes(body) : NULL, "body_bytes",
-                     (json_int_t)whole.size, "body_truncated", body.size < whole.size);
+                     (json_int_t)size, "body_truncated", body.size < size);
 }
 
 void json_set_payload(json_t *item, struct bytes payload, bool wants_base64)

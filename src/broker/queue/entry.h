@@ -79,6 +79,18 @@ static inline int64_t entry_id(const struct entry *entry)
     return entry->event.id;
 }
 
+/* The ids of a queue in memory rise, and tell the level, so that a listing can go on after a
+ * message that has left. */
+static inline int64_t entry_new_id(struct queue *queue, uint8_t level)
+{
+    return ++queue->last_id * (queue->settings.max_priority + 1) + level;
+}
+
+static inline int entry_level_of_id(const struct queue *queue, int64_t id)
+{
+    return (int)(id % (queue->settings.max_priority + 1));
+}
+
 static inline int64_t entry_ttl_for(const struct message *message, int64_t queue_ttl)
 {
     return message->ttl != NO_TTL && message->ttl < queue_ttl ? message->ttl : queue_ttl;

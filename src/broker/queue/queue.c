@@ -90,3 +90,12 @@ void queue_schedule(struct queue *queue)
     if (!queue->deleted)
         list_enlist(&queue->broker->scheduled_queues, &queue->scheduled);
 }
+
+struct outcome resource_locked(const struct queue *queue)
+{
+    return refuse(REPLY_RESOURCE_LOCKED,
+                  "cannot obtain exclusive access to locked " RESOURCE
+                  ". It could be originally declared on another connection or the exclusive "
+                  "property value does not match that of the original declaration.",
+                  PRINT_QUEUE(queue));
+}

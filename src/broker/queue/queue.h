@@ -105,7 +105,7 @@ struct queue {
 
     struct subqueue **subqueues; /* by priority; NULL until used */
     int64_t next_position;
-    int64_t last_id;    /* of a message, in a queue that is not stored */
+    int64_t last_id;    /* for entry_new_id */
     struct tally ready; /* loaded or not */
     struct tally unacked;
     struct tally incoming; /* published, and not yet committed */
@@ -182,6 +182,9 @@ static inline uint8_t queue_level_of(const struct queue *queue, const struct mes
     uint8_t most = queue->settings.max_priority;
     return message->priority < least ? least : message->priority < most ? message->priority : most;
 }
+
+/* For whoever is not the owner of an exclusive queue. */
+struct outcome resource_locked(const struct queue *queue);
 
 /* For basic.get and queue.purge, which `method` names. */
 struct outcome queue_check_removable(const struct queue *queue, const char *method);

@@ -68,15 +68,6 @@ static struct outcome check_not_default(struct bytes exchange_name)
     return refuse(REPLY_ACCESS_REFUSED, "operation not permitted on the default exchange");
 }
 
-static struct outcome resource_locked(const struct queue *queue)
-{
-    return refuse(REPLY_RESOURCE_LOCKED,
-                  "cannot obtain exclusive access to locked " RESOURCE
-                  ". It could be originally declared on another connection or the exclusive "
-                  "property value does not match that of the original declaration.",
-                  PRINT_QUEUE(queue));
-}
-
 static struct outcome check_not_locked(const struct session *session, const struct queue *queue)
 {
     return queue->owner && queue->owner != session->client ? resource_locked(queue) : DONE;

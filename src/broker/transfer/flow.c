@@ -70,13 +70,14 @@ void queue_flow(struct queue *queue)
 
 void queue_enqueue(struct queue *queue, struct message *message)
 {
+    uint8_t level = queue_level_of(queue, message);
     entry_add(queue, &(struct entry){
                          .message = message_retain(message),
-                         .event.id = ++queue->last_id,
+                         .event.id = entry_new_id(queue, level),
                          .enqueued_at = queue->broker->clock.now,
                          .ttl = entry_ttl_for(message, queue->settings.message_ttl),
                          .size = message->body_size,
-                         .level = queue_level_of(queue, message),
+                         .level = level,
                          .dated = true,
                      });
     queue_flow(queue);

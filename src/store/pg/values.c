@@ -127,6 +127,17 @@ int64_t row_time(struct row *row)
     return row_integer(row) / 1000 + POSTGRES_EPOCH_MS;
 }
 
+/* A sender may choose any time, and those near infinity would overflow. */
+int64_t row_exact_time(struct row *row)
+{
+    const int64_t farthest = INT64_MAX / 2;
+    int64_t time = row_integer(row);
+    return (time > farthest    ? farthest
+            : time < -farthest ? -farthest
+                               : time) +
+           POSTGRES_EPOCH_MS * 1000;
+}
+
 void row_set(struct row *row, struct range_set *set)
 {
     set_from_text(set, row_text(row));

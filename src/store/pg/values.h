@@ -66,6 +66,7 @@ static inline struct row row_of(const PGresult *result, int index)
 struct bytes row_bytes(struct row *row);
 int64_t row_integer(struct row *row);
 int64_t row_time(struct row *row);
+int64_t row_exact_time(struct row *row); /* in microseconds */
 void row_set(struct row *row, struct range_set *set);
 
 static inline bool row_boolean(struct row *row)

@@ -223,6 +223,13 @@ static struct message *decode_foreign(struct meter *meter, struct bytes type, st
     return message;
 }
 
+struct message *event_decode(struct meter *meter, struct bytes type, struct bytes body,
+                             struct bytes envelope, struct bytes queue_name)
+{
+    struct message *message = decode_own(meter, body, envelope);
+    return message ? message : decode_foreign(meter, type, body, queue_name);
+}
+
 struct stored_message event_read(struct row row, struct meter *meter,
                                  const struct database_clock *clock, struct bytes queue_name)
 {
@@ -232,11 +239,9 @@ struct stored_message event_read(struct row row, struct meter *meter,
     stored.enqueued_at = event_time_from_stored(clock, row_time(&row), stored.event.txid);
     struct bytes type = row_bytes(&row);
     struct bytes body = row_bytes(&row);
-    stored.message = decode_own(meter, body, row_bytes(&row));
+    stored.message = event_decode(meter, type, body, row_bytes(&row), queue_name);
     int64_t retries = row_integer(&row);
     stored.deliveries = retries > 0 ? (uint32_t)retries : 0;
-    if (!stored.message)
-        stored.message = decode_foreign(meter, type, body, queue_name);
     return stored;
 }
 

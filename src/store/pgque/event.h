@@ -16,8 +16,12 @@ bool parameter_unencoded_event(struct parameters *parameters, const struct messa
 void parameter_events(struct parameters *parameters, struct message *const *messages, size_t count,
                       const char *mark);
 
-/* Reads txid, id, time, type, body, envelope and retries. An event without a valid envelope came
- * from SQL, and seems to have been published to `queue_name` through the default exchange. */
+/* From those columns. An event without a valid envelope came from SQL, and seems to have been
+ * published to `queue_name` through the default exchange. */
+struct message *event_decode(struct meter *meter, struct bytes type, struct bytes body,
+                             struct bytes envelope, struct bytes queue_name);
+
+/* Reads txid, id, time, type, body, envelope and retries. */
 struct stored_message event_read(struct row row, struct meter *meter,
                                  const struct database_clock *clock, struct bytes queue_name);
 
