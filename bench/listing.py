@@ -42,7 +42,7 @@ def main() -> int:
         server.stop()
         database.execute(FILL.format(database.value("select pgque.current_event_table('backlog')")), count)
         results = [measure(database, "no server", count)]
-        server.start()
+        server.launch()
         wait_until(lambda: database.value("select ready from pgque_amqp.cursor") == count, "the count", timeout=600)
         results.append(measure(database, "with a server", count))
     return not all(results)

@@ -3,12 +3,13 @@
 -- The runs of a cursor's `pending` with its changes applied. They are in order of `place`.
 create function pgque_amqp._runs(in_queue text) returns table (place bigint, run bigint[])
 language sql stable as $$
-    -- The concatenation unpacks each array once, and not for every subscript.
-    with whole as (
+    -- The concatenation unpacks each array once, and not for every subscript. Inlined, a sort would carry the
+    -- whole array in each row.
+    with whole as materialized (
         select numbers[index:index + 6] as run, index
         from (select pending || '{}' from pgque_amqp.cursor where pgque_name = in_queue offset 0) as saved (numbers),
              generate_series(1, cardinality(numbers), 7) as index),
-    written as (
+    written as materialized (
         select number, numbers[index:index + 7] as placed
         from (select number, written || '{}' from pgque_amqp.cursor_change where pgque_name = in_queue offset 0)
              as change (number, numbers),

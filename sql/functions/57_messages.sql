@@ -308,10 +308,9 @@ language sql stable as $$
         select page.*, next.most
         from (select place, least(most * 4, 32768) from message where place is not null) as next (place, most),
              pgque_amqp.message_page(queue, vhost, next.place, next.most) as page)
-    select id, state, ev_time, deliveries, (pgque_amqp.decode_event(ev_type, '', ev_extra1)).exchange,
-           coalesce((pgque_amqp.decode_event(ev_type, '', ev_extra1)).routing_key, queue),
-           (pgque_amqp.decode_event(ev_type, '', ev_extra1)).properties, pgque_amqp.event_body(ev_data, ev_extra1),
+    select id, state, ev_time, deliveries, (envelope).exchange, coalesce((envelope).routing_key, queue),
+           (envelope).properties, pgque_amqp.event_body(ev_data, ev_extra1),
            case when pg_catalog.starts_with(ev_extra1, 'pgque-amqp/1/base64:') or pg_catalog.getdatabaseencoding() <> 'UTF8'
                 then (pgque_amqp.decode_event(ev_type, ev_data, ev_extra1)).body_text else coalesce(ev_data, '') end
-    from message
+    from message, lateral (select pgque_amqp.decode_event(ev_type, '', ev_extra1) as envelope offset 0) as decoded
 $$;
