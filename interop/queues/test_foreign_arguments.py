@@ -5,7 +5,7 @@ import json
 from support.api import set_policy
 from support.program import run
 
-OF_BOTH = {"x-message-deduplication": True, "x-deduplication-header": "id", "x-cache-size": 9, "x-cache-ttl": 9}
+OF_BOTH = {"x-message-deduplication": "yes"}
 OF_QUEUE = OF_BOTH | {"x-consumer-disconnected-timeout": 1000}
 OF_EXCHANGE = OF_BOTH | {"x-alternate-exchange": "other", "x-algorithm": "jump", "x-match": "any"}
 OF_CONSUMER = {"x-stream-automatic-offset-tracking": "true", "x-filter-match-type": "all",
@@ -22,14 +22,14 @@ def test_the_log_names_them_at_first_use_and_at_each_start_without_a_flood(serve
         t.queue(OF_QUEUE, queue)
         t.ch.call("basic.consume", queue=queue, arguments=OF_CONSUMER)
     for _ in range(50):
-        t.queue({"x-cache-size": 1}, exclusive=True)
+        t.queue(OF_BOTH, exclusive=True)
     stored = [f"{name} of queue '{queue}' in vhost '/' has no effect" for name in OF_QUEUE]
     stored += [f"{name} of exchange '{exchange}'" for name in OF_EXCHANGE]
     stored += [f"{POLICY_KEY} of the policy of queue '{queue}'"]
     server.stop()
     for line in stored + [f"{name} of a consumer of queue '{queue}'" for name in OF_CONSUMER]:
         assert server.log.count(f"warning {line}") == 1, line
-    assert server.log.count("x-cache-size of") == 20 and "no more uses of x-cache-size" in server.log
+    assert server.log.count("warning x-message-deduplication of") == 20 and "no more uses of x-message-deduplication" in server.log
     assert f"'{quiet}'" not in server.log
     earlier = server.log
     amqp(server.start()).counts(queue)

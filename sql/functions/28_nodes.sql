@@ -6,7 +6,7 @@
 create function pgque_amqp._lock(purpose text) returns integer
 language sql immutable as $$
     select x'70676100'::integer + array_position(
-        '{alive,work,writer,tick,retry,writer-catalog,writer-large,writer-retry,extra_maint,lease}'::text[],
+        '{alive,work,writer,tick,retry,writer-catalog,writer-large,writer-retry,extra_maint,lease,keys}'::text[],
         purpose)
 $$;
 
@@ -139,6 +139,7 @@ declare
         '{x-random, x-local-random, x-modulus-hash, x-recent-history, x-federation-upstream}';
     later_types_version constant integer := 8;
     parameters_version constant integer := 14;
+    deduplication_version constant integer := 19;
     receipts_version constant integer := 18;
     -- Before that version, a server passes over their bindings, and leaves them out of its exports.
     later_exchanges constant bytea[] := '{amq.rabbitmq.event, amq.rabbitmq.log}';
@@ -146,6 +147,10 @@ begin
     return greatest(in_vhost.schema_version, (
         select receipts_version from pgque_amqp.receipt_key join pgque_amqp.queue q using (pgque_name)
         where q.vhost = in_vhost.name limit 1), (
+        select deduplication_version
+        where exists (select from pgque_amqp.deduplication where vhost = in_vhost.name)
+           or exists (select from pgque_amqp.exchange e where e.vhost = in_vhost.name
+                      and position('x-message-deduplication' in convert_to(e.type, 'UTF8') || e.arguments) > 0)), (
         select parameters_version where pgque_amqp._has_outside_ends(in_vhost)), (
         select later_types_version from pgque_amqp.exchange e
         where e.vhost = in_vhost.name

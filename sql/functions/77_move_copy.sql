@@ -8,7 +8,7 @@ language sql stable as $$
     with recursive placed (oid, depth) as (
         select oid, 0 from pg_class
         where relnamespace = 'pgque_amqp'::regnamespace and relkind = 'r'
-          and relname not in ('node', 'stamp', 'move', 'move_queue')
+          and relname not in ('node', 'stamp', 'move', 'move_queue', 'key_claim_0', 'key_claim_1')
         union all
         select conrelid, depth + 1 from placed
         join pg_constraint on contype = 'f' and confrelid = placed.oid and conrelid <> confrelid
@@ -31,6 +31,13 @@ begin
         when in_table in ('server', 'account', 'permission', 'topic_permission', 'policy', 'parameter',
                           'global_parameter') then
             return null;
+        when in_table = 'key_rotation' then
+            return format('exists (select from pgque_amqp.deduplication where vhost = %L)', in_vhost);
+        when in_table in ('key_record_0', 'key_record_1') then
+            return format('scope in (select unnest(array[id_scope, header_scope]) '
+                          'from pgque_amqp.deduplication where vhost = %L)', in_vhost);
+        when in_table = 'deduplication' then
+            return format('vhost = %L', in_vhost);
         when in_table = 'pending_import' then
             return null;
         when in_table = 'receipt_rotation' then

@@ -67,6 +67,9 @@ language sql stable as $$
         when 'permission' then 'true'
         when 'memory_route' then 'true'
         when 'clock_step' then 'true'
+        when 'key_rotation' then 'true'
+        when 'key_record_0' then 'true'
+        when 'key_record_1' then 'true'
         else 'false' end)) > 0
     order by name = 'queue' desc, depth, name limit 1
 $$;

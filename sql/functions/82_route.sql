@@ -91,7 +91,7 @@ end
 $$;
 
 -- Where one exchange sends a message. `kind` is 'queue', 'exchange', or 'server' if only the server
--- can tell: it alone knows what is in its memory, picks one binding of many, delays, keeps histories,
+-- can tell: it alone knows what is in its memory, picks one binding of many, delays, deduplicates, keeps histories,
 -- and matches policies' patterns.
 create function pgque_amqp._route_step(in_vhost bytea, in_name bytea, keys bytea[], headers bytea)
 returns table (kind text, target bytea)
@@ -114,6 +114,7 @@ begin
        or (position('x-delayed-exchange' in source.arguments) > 0 and exists (
                select from pgque_amqp._fields(source.arguments)
                where name = 'x-delayed-exchange' and tag = 't' and value <> decode('00', 'hex')))
+       or position('x-message-deduplication' in source.arguments) > 0
        or exists (select from pgque_amqp.memory_route where vhost = in_vhost and exchange = in_name) then
         return query values ('server', in_name);
         return;

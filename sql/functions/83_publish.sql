@@ -110,6 +110,11 @@ declare
     queues text[];
     stored_body text;
     stored_envelope text;
+    stored_type text;
+    stored_priority text;
+    stored_size text;
+    target text;
+    settings pgque_amqp.deduplication;
 begin
     if num_nulls(in_exchange, routing_key, in_body, in_vhost) > 0 then
         raise null_value_not_allowed
@@ -133,11 +138,20 @@ begin
         stored_envelope := case when body_text is null then 'pgque-amqp/1/base64:'
                                 else 'pgque-amqp/1/text:' end || pgque_amqp._base64(packed);
         perform pgque_amqp._prepare_to_send(queues);
-        perform pgque.insert_event(
-            queue, coalesce(properties ->> 'type', routing_key), stored_body, stored_envelope,
-            nullif((properties ->> 'priority')::numeric::integer, 0)::text,
-            case when body_text is null then length(in_body)::text end, null)
-        from unnest(queues) as queue;
+        stored_type := coalesce(properties ->> 'type', routing_key);
+        stored_priority := nullif((properties ->> 'priority')::numeric::integer, 0);
+        stored_size := case when body_text is null then length(in_body) end;
+        foreach target in array queues loop
+            select d.* into settings from pgque_amqp.queue q
+            join pgque_amqp.deduplication d on d.vhost = q.vhost and d.queue = q.name where pgque_name = target;
+            if found then
+                perform pgque_amqp._insert_once(target, settings, properties, stored_type, stored_body,
+                                                stored_envelope, stored_priority, stored_size);
+            else
+                perform pgque.insert_event(target, stored_type, stored_body, stored_envelope, stored_priority,
+                                           stored_size, null);
+            end if;
+        end loop;
     end if;
     return cardinality(queues);
 end

@@ -3,7 +3,9 @@ select task, subject from pgque_amqp._maintenance_tasks($1, $2, $3::bigint > 0, 
 union all
 select 'replace_stand_ins', '' where case when $4::bigint > 0 then pgque_amqp._has_stand_ins() end
 union all
-select 'rotate_receipts', '' where case when $4::bigint > 0 then pgque_amqp._receipts_are_due() end;
+select 'rotate_receipts', '' where case when $4::bigint > 0 then pgque_amqp._receipts_are_due() end
+union all
+select 'rotate_keys', '' where pgque_amqp._keys_are_due();
 
 -- name: begin
 begin;
@@ -34,6 +36,9 @@ select pgque_amqp._reattach($1);
 
 -- name: replace_stand_ins
 select pgque_amqp._replace_stand_ins();
+
+-- name: rotate_keys
+select pgque_amqp._rotate_keys();
 
 -- name: extra_maint
 select queue, function_name from pgque_amqp._extra_maint($1::bigint > 0);

@@ -19,6 +19,9 @@ rollback;
 -- name: begin_appends
 select pg_current_xact_id()::text::bigint, set_config('plan_cache_mode', 'force_generic_plan', true);
 
+-- name: check_keys
+select pgque_amqp._check_keys($1, $2, $3, $4, $5, $6, $7, $8);
+
 -- name: append_one
 select pgque_amqp._append_one($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
 
@@ -97,6 +100,9 @@ from pgque_amqp._create_queue($1, $2, $3, $4, $5);
 -- name: change_ttl
 select pgque_amqp._change_ttl($1, $2, $3::text::bigint, $4, $5, $6);
 
+-- name: set_deduplication
+select pgque_amqp._set_deduplication($1, $2, $3, $4, $5, $6);
+
 -- name: delete_queue
 select pgque_amqp._delete_queue($1, $2);
 
@@ -163,7 +169,8 @@ where vhost = any ($1);
 -- name: load_queues
 select q.vhost, q.name, q.auto_delete, q.arguments,
        c.pgque_name, c.uncounted::text, c.suspect::text, c.backlogs::text, c.pending,
-       c.mode, c.claimed::text, q.ttl_history, c.mode = 'own' and isempty(c.claimed), c.seen_id
+       c.mode, c.claimed::text, q.ttl_history, c.mode = 'own' and isempty(c.claimed), c.seen_id,
+       exists (select from pgque_amqp.deduplication d where d.vhost = q.vhost and d.queue = q.name) as deduplicates
 from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name) where q.vhost = any ($1);
 
 -- name: load_retries

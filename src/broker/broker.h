@@ -92,6 +92,10 @@ struct broker {
         struct heap by_weight;
         int64_t weight;
     } histories; /* exchange/history.h */
+    struct {
+        struct list by_age;
+        size_t count;
+    } cached_keys; /* key_cache.h */
     size_t waiting_dead_letters;
     size_t open_ttl_changes; /* until these complete, a policy is not wholly in force */
     size_t unread_queues[READ_STATE_COUNT]; /* how many are in each state but READS_WORK */

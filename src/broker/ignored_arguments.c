@@ -4,7 +4,6 @@
 
 enum { PERIOD_MINUTES = 10, PERIOD_MS = PERIOD_MINUTES * 60 * 1000, MOST_NAMED = 20 };
 
-#define NO_DEDUPLICATION "duplicates are delivered"
 #define NO_FILTER "only a stream filters its messages"
 #define NO_GRACE_PERIOD "a consumer's messages are requeued when its connection ends"
 
@@ -27,6 +26,11 @@ static bool is_not_false(struct field value)
     return value.tag != 't' || field_is_true(value);
 }
 
+static bool is_no_boolean(struct field value)
+{
+    return value.tag != 't';
+}
+
 static bool is_no_duration(struct field value)
 {
     int64_t milliseconds;
@@ -45,10 +49,7 @@ static const struct ignored_argument table[] = {
      is_no_duration},
 
     /* LavinMQ */
-    {"x-message-deduplication", ON_QUEUE | ON_EXCHANGE, NO_DEDUPLICATION, is_not_false},
-    {"x-deduplication-header", ON_QUEUE | ON_EXCHANGE, NO_DEDUPLICATION, NULL},
-    {"x-cache-size", ON_QUEUE | ON_EXCHANGE, NO_DEDUPLICATION, NULL},
-    {"x-cache-ttl", ON_QUEUE | ON_EXCHANGE, NO_DEDUPLICATION, NULL},
+    {"x-message-deduplication", ON_QUEUE | ON_EXCHANGE, "it must be a boolean", is_no_boolean},
     {"x-alternate-exchange", ON_EXCHANGE, "give alternate-exchange instead", NULL},
     {"x-algorithm", ON_EXCHANGE, "keys are shared out by rendezvous hashing", NULL},
     {"x-match", ON_EXCHANGE, "give it to each binding instead", NULL},

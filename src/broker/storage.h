@@ -13,8 +13,9 @@
 #define OUTAGE_REASON "PostgreSQL is unavailable"
 
 struct cursor_task;
-struct entry;   /* the broker's: a message's place in one queue */
-struct journal; /* the broker's: its end of one database */
+struct entry;      /* the broker's: a message's place in one queue */
+struct journal;    /* the broker's: its end of one database */
+struct key_checks; /* key_check.h */
 struct queue;
 struct session;
 struct stored_queue; /* the store's side of a queue */
@@ -168,10 +169,14 @@ enum change_kind {
     CHANGE_DELAY_RETRY,     /* as CHANGE_REMOVE, and keeps `entry`'s message until `due` */
     CHANGE_RELEASE_RETRIES, /* has the store give back those of queues[0] that are due */
 
+    CHANGE_LOOK_UP_KEYS, /* these two have only `checks` */
+    CHANGE_FORGET_KEYS,
+
     /* Changes to the catalog. catalog.c gives each one's `values`. */
     CHANGE_CREATE_QUEUE, /* the store calls storage_attach */
     CHANGE_DELETE_QUEUE, /* the store calls storage_detach */
     CHANGE_SET_TTL,      /* of the messages that queues[0] gets from now on */
+    CHANGE_SET_DEDUPLICATION,
     CHANGE_CREATE_EXCHANGE,
     CHANGE_DELETE_EXCHANGE,
     CHANGE_CREATE_BINDING,
@@ -199,7 +204,8 @@ struct change {
     bool purges; /* a CHANGE_SAVE that leaves out the ready messages, and delayed retries */
     struct message *message;
     struct entry *entry;
-    int64_t due; /* the store may turn it into a time of its own */
+    struct key_checks *checks; /* or NULL */
+    int64_t due;               /* the store may turn it into a time of its own */
     struct bytes *values;
     uint32_t value_count;
 
@@ -398,6 +404,9 @@ struct queue *storage_load_queue(struct journal *journal, struct bytes vhost,
 /* `recorded` is the last message TTL that the store has for a loaded queue, or NO_TTL. Returns the
  * queue's present one. If they differ, a CHANGE_SET_TTL follows once the vhost is open. */
 int64_t storage_load_ttl(struct queue *queue, int64_t recorded);
+
+/* The store has settings of deduplication for a loaded queue. */
+void storage_load_deduplication(struct queue *queue);
 void storage_load_binding(struct journal *journal, struct bytes vhost,
                           const struct binding_record *record);
 

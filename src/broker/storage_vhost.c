@@ -56,6 +56,11 @@ int64_t storage_load_ttl(struct queue *queue, int64_t recorded)
     return queue->settings.message_ttl;
 }
 
+void storage_load_deduplication(struct queue *queue)
+{
+    queue->keys.stored_settings = UNKNOWN_DEDUPLICATION;
+}
+
 void storage_load_binding(struct journal *journal, struct bytes vhost,
                           const struct binding_record *record)
 {
@@ -89,7 +94,7 @@ void storage_open_vhosts(struct journal *journal)
             continue;
         vhost->state = VHOST_READY;
         map_for_each (queue, &vhost->queues, struct queue)
-            catalog_update_ttl(queue);
+            catalog_update_settings(queue);
     }
     broker_wake_all(journal->broker);
 }

@@ -136,6 +136,7 @@ static void expose_totals(FILE *out, const struct call *call, const struct total
         {"pgque_amqp_vhosts_withheld",
          (int64_t)json_array_size(configuration_list(broker, "withheld"))},
         {"pgque_amqp_messages_lost_total", broker->ever.lost_messages},
+        {"pgque_amqp_duplicates_total", (int64_t)broker->ever.traffic[TRAFFIC_DUPLICATE]},
         {"pgque_amqp_events_dropped_total", (int64_t)broker->ever.dropped_events},
         {"pgque_amqp_traces_dropped_total", (int64_t)broker->ever.dropped_traces},
         {"pgque_amqp_database_up", node->is_healthy(node->context)},

@@ -42,6 +42,8 @@ static const struct statistic of_publishers[] = {
     {0},
 };
 
+static const struct statistic of_deduplication[] = {STATISTIC("dedup", KIND(DUPLICATE)), {0}};
+
 static const struct statistic of_connections[] = {
     STATISTIC("recv_oct", KIND(RECEIVED_BYTES)),
     STATISTIC("send_oct", KIND(SENT_BYTES)),
@@ -66,18 +68,26 @@ static json_t *add(json_t *stats, const struct statistic *statistic, const struc
     return stats;
 }
 
+/* Under LavinMQ's name. */
+static json_t *add_duplicates(json_t *stats, const struct deduplication *settings,
+                              const struct traffic_sum *sum)
+{
+    return deduplicates(settings) ? add(stats, of_deduplication, sum) : stats;
+}
+
 json_t *queue_message_stats(const struct queue *queue)
 {
     struct traffic_sum sum = {0};
     traffic_read(queue->traffic, &queue->broker->clock, &sum);
-    return add(json_object(), of_queues, &sum);
+    return add_duplicates(add(json_object(), of_queues, &sum), &queue->settings.deduplication,
+                          &sum);
 }
 
 json_t *exchange_message_stats(const struct exchange *exchange)
 {
     struct traffic_sum sum = {0};
     traffic_read(exchange->traffic, &exchange->vhost->broker->clock, &sum);
-    return add(json_object(), of_exchanges, &sum);
+    return add_duplicates(add(json_object(), of_exchanges, &sum), &exchange->deduplication, &sum);
 }
 
 json_t *channel_message_stats(const struct traffic_sum *sum)

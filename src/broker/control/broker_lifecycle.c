@@ -25,6 +25,7 @@ struct broker *broker_create(const struct broker_limits *limits, struct clock cl
     list_init(&broker->paced_queues);
     list_init(&broker->waiting_sessions);
     list_init(&broker->confirming_sessions);
+    list_init(&broker->cached_keys.by_age);
     list_init(&broker->streams.pages);
     list_init(&broker->streams.fetching);
     return broker;

@@ -9,18 +9,36 @@
 #include "broker/topology/history_save.h"
 #include "broker/topology/queue_removal.h"
 #include "broker/transfer/change.h"
+#include "broker/transfer/duplicates.h"
 #include "broker/transfer/flow.h"
 #include "broker/transfer/retry_release.h"
 
-static void complete_append(const struct change *change, bool committed)
+static void complete_checked_append(struct queue *queue, struct key_check *condition,
+                                    struct message *message, bool committed)
+{
+    queue->keys.open_changes -= condition || !queue->is_stored;
+    if (!committed || queue->deleted ||
+        !(queue->is_stored ? key_check_passes(condition) : key_check_admit(condition)))
+        return;
+    queue_count(queue, TRAFFIC_PUBLISH);
+    if (!queue->is_stored)
+        queue_enqueue(queue, message);
+}
+
+static void complete_append(struct broker *broker, const struct change *change, bool committed)
 {
     for (size_t i = 0; i < change->queue_count; i++) {
         struct queue *queue = change->queues[i];
         queue->incoming.count--;
         queue->incoming.bytes -= change->message->body_size;
-        if (committed && !queue->is_stored && !queue->deleted)
+        if (change->checks)
+            complete_checked_append(queue, change->checks->conditions[i], change->message,
+                                    committed);
+        else if (committed && !queue->is_stored && !queue->deleted)
             queue_enqueue(queue, change->message);
     }
+    if (change->checks)
+        key_checks_complete(broker, change->checks, committed);
 }
 
 static void complete_remove(const struct change *change, bool committed)
@@ -63,15 +81,21 @@ void journal_complete(struct journal *journal, struct change *change, const char
     journal_withdraw(journal, change);
     journal->broker->progressed = true;
     if (change->kind == CHANGE_APPEND)
-        complete_append(change, !failure);
+        complete_append(journal->broker, change, !failure);
+    else if (change->kind == CHANGE_LOOK_UP_KEYS)
+        duplicates_complete_question(change, !failure);
+    else if (change->kind == CHANGE_FORGET_KEYS)
+        duplicates_complete_forgetting(change, !failure);
+    else if (change->checks)
+        key_checks_free(change->checks);
     else if (change->entry)
         complete_remove(change, !failure);
     else if (change->kind == CHANGE_RELEASE_RETRIES)
         retries_complete_release(change->queues[0], !failure);
     else if (change->purges)
         queue_complete_purge(change->queues[0], !failure);
-    else if (change->kind == CHANGE_SET_TTL)
-        catalog_complete_ttl(change->queues[0], !failure);
+    else if (change->kind == CHANGE_SET_TTL || change->kind == CHANGE_SET_DEDUPLICATION)
+        catalog_complete_setting(change, !failure);
     else if (change->kind == CHANGE_SAVE_HISTORY)
         history_save_complete(journal, change, !failure);
     else if (change_is_to_catalog(change))

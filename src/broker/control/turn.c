@@ -6,6 +6,7 @@
 #include "broker/session/confirm.h"
 #include "broker/session/event.h"
 #include "broker/transfer/dead_letter_send.h"
+#include "broker/transfer/duplicates.h"
 #include "broker/transfer/flow.h"
 #include "broker/transfer/retry_release.h"
 
@@ -14,6 +15,7 @@ static void queue_advance(struct queue *queue)
     if (!queue->broker->stopping || queue_is_shared(queue))
         queue_flow(queue);
     dead_letters_send(queue);
+    duplicates_forget_settled(queue);
     if (queue->retries.next_due <= queue->broker->clock.now)
         retries_release(queue);
 }

@@ -2,6 +2,14 @@
 
 #include "broker/watcher.h"
 
+static bool is_deduplicating(const struct exchange *exchange)
+{
+    struct field flag;
+    return exchange->matcher == &deduplication_exchange ||
+           (table_find(exchange->arguments, "x-message-deduplication", &flag) &&
+            field_is_true(flag));
+}
+
 void exchange_apply_policy(struct exchange *exchange)
 {
     struct bytes name = exchange->target.name;
@@ -12,6 +20,9 @@ void exchange_apply_policy(struct exchange *exchange)
         table_find(exchange->arguments, "alternate-exchange", &alternate) ||
         table_find(policy_settings(exchange->policy), "alternate-exchange", &alternate);
     exchange->alternate = alternate.value;
+    if (is_deduplicating(exchange))
+        exchange->deduplication =
+            deduplication_by_header(exchange->arguments, policy_settings(exchange->policy), false);
     watcher_note_policy(exchange->vhost->broker, &exchange->target);
 }
 

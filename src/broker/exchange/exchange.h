@@ -1,6 +1,7 @@
 /* An exchange, and the interface of its type. */
 #pragma once
 
+#include "broker/key_cache.h"
 #include "broker/target.h"
 #include "broker/vhost.h"
 
@@ -43,6 +44,7 @@ extern const struct exchange_type random_exchange;
 extern const struct exchange_type local_random_exchange;
 extern const struct exchange_type modulus_hash_exchange;
 extern const struct exchange_type history_exchange;
+extern const struct exchange_type deduplication_exchange;
 extern const struct exchange_type federation_upstream_exchange;
 
 struct exchange_definition {
@@ -73,6 +75,8 @@ struct exchange {
     const struct policy *policy;
     bool has_alternate;
     struct bytes alternate;
+    struct deduplication deduplication;
+    struct key_cache keys; /* unless it is durable */
     bool has_memory_route; /* the store knows that it has had a binding that is not stored */
     struct map bindings;
     void *index;

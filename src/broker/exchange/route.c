@@ -33,6 +33,7 @@ void route_reach_every_binding(struct exchange *exchange, const struct routing *
 
 void route_free(struct route *route)
 {
+    free(route->gates);
     free(route->histories);
     free(route->delayers);
     free(route->queues);

@@ -4,6 +4,23 @@
 #include "broker/exchange/binding.h"
 #include "broker/routing.h"
 
+/* An exchange that deduplicates the message. Behind it are the route's queues and delayers from
+ * the first that it names up to those of the next gate. */
+struct gate {
+    struct message_key key;
+    size_t parent; /* the number of the gate that the message passes before, from 1; or 0 */
+    size_t first_queue;
+    size_t first_delayer;
+    bool is_stored;
+    uint8_t name_size;
+    uint8_t name[UINT8_MAX];
+};
+
+static inline struct bytes gate_name(const struct gate *gate)
+{
+    return bytes_at(gate->name, gate->name_size);
+}
+
 /* Reused from one message to the next. All zero to begin with. */
 struct route {
     struct queue **queues;
@@ -16,6 +33,9 @@ struct route {
     struct bytes *histories; /* the names of the exchanges that are to keep it */
     size_t history_count;
     size_t history_capacity;
+    struct gate *gates;
+    size_t gate_count;
+    size_t gate_capacity;
     bool is_late_reply; /* its requester has gone, which the responder is not told */
     uint64_t stamp;
     bool matched;          /* the exchange being asked has a matching binding */

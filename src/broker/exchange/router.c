@@ -46,11 +46,40 @@ static void ask(struct exchange *exchange, const struct routing *routing, struct
 
 static void begin(struct route *route)
 {
-    route->count = route->delayer_count = route->history_count = 0;
+    route->count = route->delayer_count = route->history_count = route->gate_count = 0;
     route->is_late_reply = false;
     route->stamp++;
 }
 
+/* One that delays the message checks it when it is due. */
+static bool add_gate(struct route *route, const struct exchange *exchange,
+                     const struct routing *routing, size_t parent)
+{
+    struct message_key key;
+    if (!deduplicates(&exchange->deduplication) ||
+        (exchange->delays && delay_of(routing->properties) > 0) ||
+        !message_key_find(&exchange->deduplication, routing->properties, &key))
+        return false;
+    route->gates = grow_array(route->gates, &route->gate_capacity, route->gate_count + 1,
+                              sizeof *route->gates);
+    struct gate *gate = &route->gates[route->gate_count++];
+    *gate = (struct gate){.key = key,
+                          .parent = parent,
+                          .is_stored = exchange->durable,
+                          .name_size = (uint8_t)exchange->target.name.size};
+    bytes_put(gate->name, bytes_at(exchange->target.name.data, gate->name_size));
+    return true;
+}
+
+static void ask_up_to_gates(struct route *route, const struct routing *routing, size_t parent)
+{
+    for (struct exchange *exchange;
+         (exchange = LIST_POP(&route->exchanges, struct exchange, pending));)
+        if (!add_gate(route, exchange, routing, parent))
+            ask(exchange, routing, route);
+}
+
+/* Gates come last, so that what the message also reaches without one is behind none. */
 void route_find(struct route *route, struct exchange *exchange, const struct routing *routing)
 {
     begin(route);
@@ -58,8 +87,14 @@ void route_find(struct route *route, struct exchange *exchange, const struct rou
         return;
     exchange->target.route_stamp = route->stamp;
     list_init(&route->exchanges);
-    for (; exchange; exchange = LIST_POP(&route->exchanges, struct exchange, pending))
-        ask(exchange, routing, route);
+    list_append(&route->exchanges, &exchange->pending);
+    ask_up_to_gates(route, routing, 0);
+    for (size_t i = 0; i < route->gate_count; i++) {
+        route->gates[i].first_queue = route->count;
+        route->gates[i].first_delayer = route->delayer_count;
+        ask(vhost_find_exchange(exchange->vhost, gate_name(&route->gates[i])), routing, route);
+        ask_up_to_gates(route, routing, i + 1);
+    }
 }
 
 void route_message(struct route *route, struct exchange *exchange, const struct message *message)

@@ -30,6 +30,7 @@ const struct exchange_type *const exchange_types[] = {
     &modulus_hash_exchange,
     &history_exchange,
     &federation_upstream_exchange,
+    &deduplication_exchange,
 };
 
 const size_t exchange_type_count = COUNT_OF(exchange_types);

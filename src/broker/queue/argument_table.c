@@ -12,10 +12,12 @@ static const char *const strategies[] = {"at-most-once", "at-least-once", NULL};
 static const char *const locators[] = {"client-local", "balanced", "random", "least-leaders", NULL};
 
 enum { CLASSIC = FOR_CLASSIC_QUEUES, QUORUM = FOR_QUORUM_QUEUES, STREAM = FOR_STREAMS };
+enum { FOREIGN = UNCHECKED_ARGUMENT | UNKNOWN_TO_RABBITMQ };
 
 /* A row begins with where the value may be given. An argument's name has "x-" before `name`. */
 #define ARGUMENT(name) .argument = "x-" name, .policy_key = NULL
 #define POLICY(name) .argument = NULL, .policy_key = name
+#define SAME(name) .argument = name, .policy_key = name
 #define BOTH(name) .argument = "x-" name, .policy_key = name
 
 /* Then come the types, the flags, one of these, and the fault if there is one. */
@@ -75,6 +77,17 @@ const struct argument_spec argument_specs[] = {
      BOOLEAN},
     {BOTH("pgque-receipts"), CLASSIC | QUORUM, MUST_MATCH | STORED_ONLY | UNKNOWN_TO_RABBITMQ,
      BOOLEAN},
+
+    {BOTH("pgque-deduplicate"), FOR_QUEUES, MUST_MATCH | UNKNOWN_TO_RABBITMQ, INTERVAL,
+     .fault = "expected a time such as 10m"},
+
+    /* Release 0.1.0 took any value for these. An exchange has the first as an argument only. */
+    {SAME("x-message-deduplication"), FOR_QUEUES, FOREIGN, BOOLEAN},
+    {SAME("x-deduplication-header"), FOR_EXCHANGES | FOR_QUEUES, FOREIGN, SHORT_STRING},
+    {SAME("x-cache-ttl"), FOR_EXCHANGES | FOR_QUEUES, FOREIGN, INTEGER(0, UNLIMITED)},
+    {SAME("x-cache-size"), FOR_EXCHANGES | FOR_QUEUES, FOREIGN, INTEGER(0, UNLIMITED)},
+    {POLICY("x-cache-persistence"), FOR_EXCHANGES | FOR_QUEUES, NO_EFFECT | UNKNOWN_TO_RABBITMQ,
+     ANY},
 
     {BOTH("max-age"), STREAM, MUST_MATCH, INTERVAL, .fault = "invalid_max_age"},
     {BOTH("stream-max-segment-size-bytes"), STREAM, MUST_MATCH | NO_EFFECT | WHOLE_FAULT,

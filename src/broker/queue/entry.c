@@ -2,6 +2,7 @@
 
 #include "broker/queue/budget.h"
 #include "broker/queue/receipts.h"
+#include "broker/queue/settled_keys.h"
 
 /* An entry, its allocation header, and its slot in a session's unacked list. */
 enum { ENTRY_FOOTPRINT = sizeof(struct entry) + 80 };
@@ -87,6 +88,7 @@ void entry_move(struct queue *queue, struct entry *entry, enum entry_state state
     } else if (state == ENTRY_SETTLED) {
         if (queue->receipts && !entry->death && entry_may_have_receipt(entry))
             receipts_revoke(queue, entry_id(entry)); /* booking.c sees to those with a death */
+        queue_forget_key(queue, entry->message);
         entry_forget(queue, entry);
     }
 }

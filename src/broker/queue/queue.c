@@ -38,6 +38,7 @@ void queue_release(struct queue *queue)
     ring_free(&queue->dead_letters.waiting);
     ring_free(&queue->dead_letters.delayed);
     free_receipts(queue->receipts);
+    ring_free(&queue->keys.settled);
     free(queue->traffic);
     bytes_free(queue->target.name);
     bytes_free(queue->arguments);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/ring.h"
+#include "broker/key_cache.h"
 #include "broker/queue/settings.h"
 #include "broker/target.h"
 #include "broker/vhost.h"
@@ -67,6 +68,17 @@ struct receipts {
     enum check_state after_purge;
 };
 
+enum { NO_DEDUPLICATION, UNKNOWN_DEDUPLICATION };
+
+/* Of a queue that deduplicates, or is behind an exchange that does. */
+struct queue_keys {
+    struct key_cache cache; /* for a queue in memory */
+    struct ring settled;    /* struct message_key: settled_keys.h */
+    bool are_all_settled;
+    uint32_t open_changes;    /* that wait for a verdict; in memory, also those behind them */
+    uint64_t stored_settings; /* a hash of those that the store has, or one of the above */
+};
+
 /* Each kind has a budget of its own, so that none starves another: budget.h. */
 enum queue_work {
     WORK_HEAD,         /* delivering, expiring and trimming */
@@ -126,6 +138,7 @@ struct queue {
     uint64_t departures;     /* fresh messages that have left its head since the last purge */
     struct dead_letters dead_letters;
     struct delayed_retries retries;
+    struct queue_keys keys;
     struct timer expiry_timer;
     struct timer lease_timer;
     int64_t stored_ttl;     /* the message TTL that the store has; NO_TTL if it missed a change */

@@ -139,6 +139,18 @@ static void choose_receipts(struct queue_settings *settings, struct sources sour
         settings->mode = MODE_OWN;
 }
 
+static struct deduplication deduplication_from(struct sources sources, bool sees_settling)
+{
+    struct deduplication settings = {0};
+    if (is_set(sources, "x-message-deduplication"))
+        settings = deduplication_by_header(sources.arguments, sources.policy, sees_settling);
+    int64_t window;
+    struct bytes text;
+    if (find_string(sources, "x-pgque-deduplicate", &text) && interval_parse(text, &window))
+        settings.window = lesser(window, MAX_TTL);
+    return settings;
+}
+
 struct queue_settings queue_settings_from(const struct queue_type *type, struct bytes arguments,
                                           struct bytes policy)
 {
@@ -168,6 +180,8 @@ struct queue_settings queue_settings_from(const struct queue_type *type, struct 
     settings.has_dead_letter_key =
         find_string(sources, "x-dead-letter-routing-key", &settings.dead_letter_key);
     choose_receipts(&settings, sources);
+    settings.deduplication =
+        deduplication_from(sources, !type->is_stream && settings.mode == MODE_OWN);
     if (type->adjust_settings)
         type->adjust_settings(&settings, policy);
     struct bytes strategy;

@@ -1,6 +1,7 @@
 /* What a queue's arguments and policy mean. */
 #pragma once
 
+#include "broker/deduplication.h"
 #include "broker/queue/argument_table.h"
 #include "broker/queue/back_off.h"
 #include "broker/queue/type.h"
@@ -20,6 +21,7 @@ struct queue_settings {
     int64_t max_age; /* of a stream's messages */
     int64_t delivery_limit;
     struct back_off back_off;
+    struct deduplication deduplication;
     int64_t consumer_timeout;
     enum queue_mode mode;
     int64_t dead_interval;      /* after which a silent SQL worker's batch is taken over */

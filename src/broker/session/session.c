@@ -26,6 +26,7 @@ void session_release(struct session *session)
         return;
     range_set_free(&session->confirms.tags_in_store);
     range_set_free(&session->awaited_tickets);
+    known_keys_clear(&session->known_keys);
     free(session);
 }
 

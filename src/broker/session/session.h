@@ -3,6 +3,7 @@
 
 #include "base/ring.h"
 #include "broker/session/client.h"
+#include "broker/session/known_keys.h"
 
 /* Confirms are gathered over a loop turn, to be sent as one. */
 struct confirms {
@@ -53,6 +54,7 @@ struct session {
 
     struct confirms confirms;
     struct tx tx;
+    struct known_keys known_keys;
     struct traffic *traffic;
     size_t journal_weight; /* its part of the client's */
 

@@ -50,6 +50,33 @@ static struct bytes ttl_to_store(struct queue *queue, char digits[MOST_DIGITS])
     return bytes_of_text(digits);
 }
 
+static uint64_t hash_of(const struct deduplication *settings)
+{
+    const uint64_t ttls[2] = {(uint64_t)settings->window, (uint64_t)settings->header_ttl};
+    const uint64_t rest[2] = {hash_bytes(ttls, settings->header), (uint64_t)settings->header_count};
+    return deduplicates(settings) ? hash_bytes(rest, NO_BYTES) | 2 : NO_DEDUPLICATION;
+}
+
+static void update_deduplication(struct queue *queue, struct session *session)
+{
+    const struct deduplication *settings = &queue->settings.deduplication;
+    if (queue->keys.stored_settings == hash_of(settings))
+        return;
+    queue->keys.stored_settings = hash_of(settings);
+    uint8_t window[8];
+    uint8_t ttl[8];
+    uint8_t count[8];
+    write_u64(window, (uint64_t)settings->window);
+    write_u64(ttl, (uint64_t)settings->header_ttl);
+    write_u64(count, (uint64_t)settings->header_count);
+    struct bytes values[] = {
+        queue->vhost->name, queue->target.name,        bytes_at(window, sizeof window),
+        settings->header,   bytes_at(ttl, sizeof ttl), bytes_at(count, sizeof count)};
+    queue->broker->open_ttl_changes++;
+    submit(queue->vhost, change_create(CHANGE_SET_DEDUPLICATION, &queue, 1), values,
+           COUNT_OF(values), session);
+}
+
 void catalog_create_queue(struct queue *queue, struct session *session)
 {
     if (!queue->is_stored) {
@@ -62,12 +89,12 @@ void catalog_create_queue(struct queue *queue, struct session *session)
                              queue->arguments,   bytes_of_text(mode), ttl_to_store(queue, digits)};
     queue->target.ticket = submit(queue->vhost, change_create(CHANGE_CREATE_QUEUE, &queue, 1),
                                   values, COUNT_OF(values), session);
+    update_deduplication(queue, session);
 }
 
-void catalog_update_ttl(struct queue *queue)
+static void update_ttl(struct queue *queue)
 {
-    if (!queue->is_stored || queue->stored_ttl == queue->settings.message_ttl ||
-        queue->vhost->state != VHOST_READY)
+    if (queue->stored_ttl == queue->settings.message_ttl)
         return;
     char digits[MOST_DIGITS];
     bool is_late = queue->stored_ttl == NO_TTL;
@@ -77,18 +104,30 @@ void catalog_update_ttl(struct queue *queue)
     submit(queue->vhost, change_create(CHANGE_SET_TTL, &queue, 1), values, COUNT_OF(values), NULL);
 }
 
-static void on_ttl_due(struct timer *timer)
+void catalog_update_settings(struct queue *queue)
 {
-    catalog_update_ttl(CONTAINER_OF(timer, struct queue, ttl_timer));
+    if (!queue->is_stored || queue->vhost->state != VHOST_READY)
+        return;
+    update_ttl(queue);
+    update_deduplication(queue, NULL);
 }
 
-void catalog_complete_ttl(struct queue *queue, bool committed)
+static void on_ttl_due(struct timer *timer)
 {
+    catalog_update_settings(CONTAINER_OF(timer, struct queue, ttl_timer));
+}
+
+void catalog_complete_setting(const struct change *change, bool committed)
+{
+    struct queue *queue = change->queues[0];
     struct broker *broker = queue->broker;
     broker->open_ttl_changes--;
     if (committed || queue->deleted)
         return;
-    queue->stored_ttl = NO_TTL;
+    if (change->kind == CHANGE_SET_TTL)
+        queue->stored_ttl = NO_TTL;
+    else
+        queue->keys.stored_settings = UNKNOWN_DEDUPLICATION;
     queue->ttl_timer.fire = on_ttl_due;
     timer_set_by(&broker->clock, &queue->ttl_timer, broker->clock.now + TTL_RETRY_MS);
 }

@@ -23,5 +23,5 @@ void catalog_delete_binding(struct binding *binding, struct session *session);
 
 /* Tells the store of a message TTL that it does not have yet. For a vhost that is not ready, that
  * is left to whoever opens it. A change that fails is made again. */
-void catalog_update_ttl(struct queue *queue);
-void catalog_complete_ttl(struct queue *queue, bool committed);
+void catalog_update_settings(struct queue *queue);
+void catalog_complete_setting(const struct change *change, bool committed);

@@ -37,6 +37,7 @@ void exchange_destroy(struct exchange *exchange)
         binding_destroy(binding);
     list_for_each (binding, &exchange->target.bindings, struct binding, at_target)
         binding_destroy(binding);
+    key_cache_clear(exchange->vhost->broker, &exchange->keys);
     history_destroy(exchange->history);
     timer_cancel(&exchange->vhost->broker->clock, &exchange->target.retry_timer);
     exchange->vhost->broker->counts.exchanges--;

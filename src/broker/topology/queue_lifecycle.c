@@ -51,17 +51,31 @@ static void choose_settings(struct queue *queue)
     watcher_note_policy(queue->broker, &queue->target);
 }
 
+/* As pgque_amqp._set_deduplication does for a stored queue. */
+static void forget_outdated_keys(struct queue *queue, const struct deduplication *former)
+{
+    const struct deduplication *settings = &queue->settings.deduplication;
+    if (!deduplicates(settings))
+        key_cache_clear(queue->broker, &queue->keys.cache);
+    else if (!bytes_equal(settings->header, former->header) ||
+             settings->header_ttl != former->header_ttl ||
+             settings->header_count != former->header_count)
+        key_cache_clear_headers(queue->broker, &queue->keys.cache);
+}
+
 void queue_apply_policy(struct queue *queue)
 {
     int64_t expires = queue->settings.expires;
+    struct deduplication deduplication = queue->settings.deduplication;
     const struct policy *former = queue->policy;
     const struct policy *former_of_operator = queue->operator_policy;
     choose_settings(queue);
+    forget_outdated_keys(queue, &deduplication);
     event_queue_policy(queue, former, former_of_operator);
     if (queue->settings.expires != expires)
         queue_renew_lease(queue);
     queue_tell_store(queue);
-    catalog_update_ttl(queue);
+    catalog_update_settings(queue);
     queue->trims_first = true;
     queue->broker->progressed = true;
     queue_schedule(queue);

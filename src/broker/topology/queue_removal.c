@@ -4,6 +4,7 @@
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/discard.h"
 #include "broker/queue/receipts.h"
+#include "broker/queue/settled_keys.h"
 #include "broker/reply_address.h"
 #include "broker/session/consumer.h"
 #include "broker/transfer/change.h"
@@ -25,6 +26,7 @@ void queue_destroy(struct queue *queue)
     list_for_each (binding, &queue->target.bindings, struct binding, at_target)
         binding_destroy(binding);
     dead_letters_stop(queue);
+    key_cache_clear(queue->broker, &queue->keys.cache);
     queue_discard_ready(queue);
     timer_cancel(&queue->broker->clock, &queue->expiry_timer);
     timer_cancel(&queue->broker->clock, &queue->lease_timer);
@@ -63,6 +65,7 @@ void queue_complete_purge(struct queue *queue, bool committed)
     queue_schedule(queue);
     if (!committed || queue->deleted)
         return;
+    queue_forget_key(queue, NULL);
     queue_discard_ready(queue);
     if (queue->stored)
         queue->journal->store->purge(queue->stored);

@@ -14,8 +14,11 @@ bool delay_release(struct journal *journal, const struct delayed_message *delaye
     struct exchange *exchange =
         delayed->message ? vhost_find_exchange(vhost, delayed->exchange) : NULL;
     /* SQL's publisher has committed, so no length limit can refuse it any more. */
-    struct dispatch dispatch = {
-        .journal = journal, .vhost = vhost, .is_atomic = true, .is_admitted = delayed->is_from_sql};
+    struct dispatch dispatch = {.journal = journal,
+                                .vhost = vhost,
+                                .is_atomic = true,
+                                .deduplicates = true,
+                                .is_admitted = delayed->is_from_sql};
     bool has_room = true;
     if (exchange) {
         struct message *message =

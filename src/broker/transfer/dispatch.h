@@ -13,6 +13,7 @@ struct dispatch {
     struct session *session; /* NULL for the broker's own messages */
     bool is_atomic;          /* queues in memory get messages only once the store has committed */
     bool is_admitted;        /* the length limits have been checked already */
+    bool deduplicates;       /* as for a publish, and not for what the broker moves itself */
     bool was_refused;        /* by some queue's length limit */
     struct change *last;     /* NULL while nothing has gone to the store */
 };

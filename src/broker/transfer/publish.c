@@ -4,11 +4,13 @@
 #include <inttypes.h>
 
 #include "broker/exchange/router.h"
+#include "broker/queue/limits.h"
 #include "broker/reply_address.h"
 #include "broker/session/access.h"
 #include "broker/session/confirm.h"
 #include "broker/session/firehose.h"
 #include "broker/transfer/dispatch.h"
+#include "broker/transfer/duplicates.h"
 #include "broker/transfer/origin.h"
 #include "broker/transfer/tx.h"
 #include "codec/origin.h"
@@ -152,13 +154,26 @@ static struct outcome await_delayers(const struct vhost *vhost, const struct rou
     return DONE;
 }
 
+static struct outcome await_duplicates(struct session *session, const struct route *route,
+                                       const struct message *message)
+{
+    bool may_ask = route_deduplicates(route);
+    for (size_t i = 0; may_ask && i < route->count && !session->known_keys.is_asked; i++)
+        if (queue_admits(route->queues[i], message) == REFUSED)
+            duplicates_ask(session, route, message);
+    return session->known_keys.open_questions ? NOT_YET : DONE;
+}
+
 static struct outcome send_now(struct session *session, struct route *route,
                                struct message *message, bool mandatory)
 {
-    struct dispatch dispatch = {
-        .journal = session->journal, .vhost = session->client->vhost, .session = session};
+    struct dispatch dispatch = {.journal = session->journal,
+                                .vhost = session->client->vhost,
+                                .session = session,
+                                .deduplicates = true};
     TRY(await_delayers(dispatch.vhost, route));
     TRY(publisher_check_room(&dispatch, route, message));
+    TRY(await_duplicates(session, route, message));
     TRY(pace_enqueues(session, route));
     if (mandatory && route_is_empty(route)) {
         confirms_flush(session);
@@ -167,6 +182,8 @@ static struct outcome send_now(struct session *session, struct route *route,
     if (dispatch.vhost->is_traced) /* first, as a queue in memory delivers at once */
         firehose_publish(session, message, route);
     dispatch_message(&dispatch, route, message);
+    if (session->known_keys.is_asked)
+        known_keys_clear(&session->known_keys);
     if (!session->confirms.enabled)
         return DONE;
     uint64_t tag = ++session->confirms.last_tag;
@@ -284,7 +301,10 @@ struct outcome publish(struct session *session, struct message *message, struct 
         return refuse(REPLY_NOT_IMPLEMENTED, "immediate=true");
     if (session->open_deletions)
         return NOT_YET;
+    if (session->known_keys.open_questions)
+        return NOT_YET;
     if (follows_refusal(&session->confirms, flags)) {
+        known_keys_clear(&session->known_keys);
         session->confirms.last_was_nacked = true;
         confirm_now(session, ++session->confirms.last_tag, false);
         return DONE;

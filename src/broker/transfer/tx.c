@@ -2,6 +2,7 @@
 
 #include "broker/queue/limits.h"
 #include "broker/transfer/ack.h"
+#include "broker/transfer/duplicates.h"
 
 struct staged_publish {
     struct message *message;
@@ -37,8 +38,12 @@ static struct route copy_route(const struct route *route)
                          .delayer_count = route->delayer_count,
                          .histories = copy_names(route->histories, route->history_count),
                          .history_count = route->history_count,
+                         .gate_count = route->gate_count,
                          .delay = route->delay,
                          .is_late_reply = route->is_late_reply};
+    if (copy.gate_count)
+        copy.gates = memcpy(allocate(copy.gate_count * sizeof *copy.gates), route->gates,
+                            copy.gate_count * sizeof *copy.gates);
     if (copy.count)
         copy.queues = allocate(copy.count * sizeof(struct queue *));
     for (size_t i = 0; i < copy.count; i++)
@@ -91,6 +96,7 @@ void tx_discard(struct session *session)
     if (session->tx.move.source)
         session_release(session->tx.move.source);
     session->tx.move.source = NULL;
+    known_keys_clear(&session->known_keys);
     ring_free(&session->tx.publishes);
     session->broker->staged_weight -= session->tx.weight;
     session->tx.weight = 0;
@@ -102,22 +108,61 @@ static struct outcome check_transactional(const struct session *session)
                                : refuse(REPLY_PRECONDITION_FAILED, "channel is not transactional");
 }
 
+/* NULL unless the session has asked which of its publishes are duplicates. Each counts as taken
+ * from now on, until the trial ends. */
+static struct key_checks *try_keys(struct session *session, const struct staged_publish *staged)
+{
+    struct known_keys *known = duplicates_known_to(session);
+    if (!known)
+        return NULL;
+    struct key_checks *checks =
+        key_checks_create(session->client->vhost, &staged->route, staged->message, known);
+    for (size_t i = 0; i < checks->count; i++)
+        if (key_check_passes(&checks->items[i]))
+            known_keys_add(known, &checks->items[i], false);
+    return checks;
+}
+
 /* Counts each publish as incoming while it asks about the next. Returns the first queue that
  * refuses, if any. */
-static const struct queue *count_as_incoming(const struct session *session, int64_t sign)
+static const struct queue *count_as_incoming(struct session *session, int64_t sign)
 {
     const struct queue *full = NULL;
     for (size_t i = 0; i < session->tx.publishes.count; i++) {
         const struct staged_publish *staged = staged_at(session, i);
+        struct key_checks *checks = try_keys(session, staged);
         for (size_t k = 0; k < staged->route.count; k++) {
             struct queue *queue = staged->route.queues[k];
+            if (checks && !key_check_passes(checks->conditions[k]))
+                continue;
             if (!full && !queue->deleted && queue_admits(queue, staged->message) == REFUSED)
                 full = queue;
             queue->incoming.count += sign;
             queue->incoming.bytes += sign * staged->message->body_size;
         }
+        if (checks)
+            key_checks_free(checks);
     }
+    session->known_keys.trial++;
     return full;
+}
+
+static const struct queue *find_full_queue(struct session *session)
+{
+    const struct queue *full = count_as_incoming(session, 1);
+    count_as_incoming(session, -1);
+    return full;
+}
+
+static struct outcome await_duplicates(struct session *session)
+{
+    bool may_ask = false;
+    for (size_t i = 0; !session->known_keys.is_asked && i < session->tx.publishes.count; i++)
+        may_ask |= route_deduplicates(&staged_at(session, i)->route);
+    if (may_ask && find_full_queue(session))
+        for (size_t i = 0; i < session->tx.publishes.count; i++)
+            duplicates_ask(session, &staged_at(session, i)->route, staged_at(session, i)->message);
+    return session->known_keys.open_questions ? NOT_YET : DONE;
 }
 
 static bool only_publishes_to_one_queue(const struct session *session)
@@ -132,10 +177,9 @@ static bool only_publishes_to_one_queue(const struct session *session)
 }
 
 /* A commit is atomic across queues, so one that is full refuses the whole of it. */
-static struct outcome check_length_limits(const struct session *session)
+static struct outcome check_length_limits(struct session *session)
 {
-    const struct queue *full = count_as_incoming(session, 1);
-    count_as_incoming(session, -1);
+    const struct queue *full = find_full_queue(session);
     if (!full)
         return DONE;
     return refuse(REPLY_PRECONDITION_FAILED, "nothing was committed: " RESOURCE " is full",
@@ -206,6 +250,7 @@ static struct outcome commit_move(struct session *session, struct session *sourc
                                 .vhost = session->client->vhost,
                                 .session = session,
                                 .is_admitted = true,
+                                .deduplicates = true,
                                 .is_atomic = deliveries_need_store(source)};
     size_t count = count_movable(session);
     for (size_t i = 0; i < count; i++) {
@@ -230,6 +275,7 @@ struct outcome tx_commit(struct session *session)
     struct dispatch dispatch = {.journal = session->journal,
                                 .vhost = session->client->vhost,
                                 .session = session,
+                                .deduplicates = true,
                                 .is_admitted = !only_publishes_to_one_queue(session),
                                 .is_atomic = deliveries_need_store(session)};
     for (size_t i = 0; i < session->tx.publishes.count; i++) {
@@ -237,6 +283,7 @@ struct outcome tx_commit(struct session *session)
         TRY(publisher_check_room(&dispatch, &staged->route, staged->message));
         dispatch.is_atomic |= route_needs_store(&staged->route);
     }
+    TRY(await_duplicates(session));
     if (dispatch.is_admitted) /* a queue on its own keeps what fits, as in RabbitMQ */
         TRY(check_length_limits(session));
     for (size_t i = 0; i < session->tx.publishes.count; i++) {

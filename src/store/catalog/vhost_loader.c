@@ -43,6 +43,9 @@ static bool load_queue(struct store_context *context, struct bytes vhost, struct
         sequence_note_seen(stored, 0, row_integer(row) + 1);
     else
         reader_count(stored);
+    struct row flag = {row->result, row->index, PQfnumber(row->result, "deduplicates")};
+    if (flag.column >= 0 && row_boolean(&flag))
+        storage_load_deduplication(queue);
     return true;
 }
 

@@ -13,6 +13,7 @@ static const char *const statements[CHANGE_KIND_COUNT] = {
     [CHANGE_ADD_MEMORY_ROUTE] = "add_memory_route",
     [CHANGE_CONFIGURE] = "configure_broker",
     [CHANGE_SET_TTL] = "change_ttl",
+    [CHANGE_SET_DEDUPLICATION] = "set_deduplication",
     [CHANGE_SAVE_HISTORY] = "save_history",
 };
 

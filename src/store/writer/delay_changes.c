@@ -1,6 +1,7 @@
 #include "store/writer/delay_changes.h"
 
 #include "base/memory.h"
+#include "broker/key_check.h"
 #include "store/reader/due_rows.h"
 
 static size_t send_delays(const struct change *change, int64_t node,
@@ -10,7 +11,8 @@ static size_t send_delays(const struct change *change, int64_t node,
     struct array ids = {0};
     struct array columns[4] = {0};
     for (; change; change = change->next) {
-        if (change->kind != CHANGE_DELAY)
+        if (change->kind != CHANGE_DELAY ||
+            (change->checks && !key_check_passes(change->checks->conditions[0])))
             continue;
         array_add_integer(&dues, change->due);
         array_add_integer(&ids, (int64_t)delayed_row_id(node, change->ticket));

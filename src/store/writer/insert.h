@@ -28,6 +28,7 @@ struct write_target {
     int64_t time;
     int64_t budget; /* about how many more bytes to send in this request */
     struct sent_messages *sent;
+    bool has_begun; /* explicitly, so that the transaction can span requests */
 };
 
 void insert_add(struct insert *insert, struct message *message);

@@ -215,9 +215,10 @@ static void send_part(struct lane *lane)
     struct write_target target = {.connection = lane->connection,
                                   .prepared = lane->prepared,
                                   .time = context_now(context),
-                                  .budget = lane->main ? PART_BYTES : INT64_MAX};
+                                  .budget = lane->main ? PART_BYTES : INT64_MAX,
+                                  .has_begun = lane->main != NULL};
     lane->is_sent = transaction_send(&lane->transaction, &target, context->membership.node);
-    if (lane->is_sent && lane->main)
+    if (lane->is_sent && lane->transaction.has_begun)
         pg_send(lane->connection, "commit", NULL);
     pg_commit(lane->connection, on_part_done, lane);
 }
@@ -228,19 +229,21 @@ static void on_part_done(void *argument, PGresult *const *results, const struct 
     assert(lane->state == LANE_COMMITTING);
     if (failure && failure->kind == FAILURE_LOST)
         return; /* on_resumed settles it */
-    if (!failure && lane->main)
+    bool has_begun = lane->transaction.has_begun;
+    if (!failure && has_begun)
         result_list_add(&lane->results, results, transaction_sent_statements(&lane->transaction));
     if (!failure && !lane->is_sent) {
+        transaction_note_results(&lane->transaction, lane->results.items);
         send_part(lane);
         return;
     }
     size_t messages = 0;
-    if (failure && lane->main)
+    if (failure && has_begun)
         send_rollback(lane);
     if (failure)
         handle_rollback(lane, failure);
     else
-        messages = handle_commit(lane, lane->main ? lane->results.items : results);
+        messages = handle_commit(lane, has_begun ? lane->results.items : results);
     double seconds = seconds_now(lane) - lane->sent_at;
     if (!failure)
         storage_note_commit(lane->with->context->journal, seconds, messages);

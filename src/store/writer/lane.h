@@ -1,8 +1,8 @@
 /* One connection of the writer, with one transaction at a time, as a state machine.
  *
- * The main lane sends each transaction in one request, and only its loss stalls the store. A side
- * lane first learns its transaction's id, so that the watcher need not wait for it, and then sends
- * the statements in parts, so that no loop turn is long. */
+ * The main lane sends each transaction in one request, after any checks of keys, and only its loss
+ * stalls the store. A side lane first learns its transaction's id, so that the watcher need not
+ * wait for it, and then sends the statements in parts, so that no loop turn is long. */
 #pragma once
 
 #include "store/reader/watcher.h"

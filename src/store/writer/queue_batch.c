@@ -45,6 +45,8 @@ void queue_batch_add(struct queue_batch *batch, const struct change *change)
         insert_add(&batch->insert, change->message);
         return;
     }
+    if (change->checks) /* which the transaction sends */
+        return;
     batch->saves = true;
     batch->purges |= change->purges;
     batch->claims |= change->kind == CHANGE_CLAIM;

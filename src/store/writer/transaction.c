@@ -80,6 +80,8 @@ static void add_change(struct transaction *transaction, struct change *change)
         transaction->cost += change->kind == CHANGE_CREATE_QUEUE ? QUEUE_CREATION_COST : 1;
         return;
     }
+    if (change->checks)
+        key_batch_add(&transaction->keys, change);
     if (change->kind == CHANGE_DELAY)
         add_row(transaction, change);
     for (size_t i = 0; i < change->queue_count; i++) {
@@ -175,14 +177,51 @@ void transaction_set_mark(struct transaction *transaction, int64_t node, uint64_
     snprintf(transaction->mark, sizeof transaction->mark, "%" PRId64 ".%" PRIu64, node, serial);
 }
 
+static void leave_out_duplicates(struct transaction *transaction)
+{
+    for (size_t i = 0; i < transaction->batch_count; i++)
+        transaction->batches[i]->insert.count = 0;
+    for_each_change (change, &transaction->changes) {
+        for (size_t i = 0; change->kind == CHANGE_APPEND && i < change->queue_count; i++) {
+            const struct stored_queue *stored = storage_attached(change->queues[i]);
+            if (stored && (!change->checks || key_check_passes(change->checks->conditions[i])))
+                insert_add(&stored->batch->insert, change->message);
+        }
+    }
+}
+
+/* Returns false, having sent nothing, once all checks are decided. */
+static bool send_checks(struct transaction *transaction, const struct write_target *target)
+{
+    if (!key_batch_gather(&transaction->keys, transaction->changes.first)) {
+        transaction->keys.has_checks = false;
+        leave_out_duplicates(transaction);
+        return false;
+    }
+    if (!transaction->has_begun)
+        send_plain(transaction, target, "begin");
+    transaction->has_begun = true;
+    transaction->statements += key_batch_send(&transaction->keys, target->connection);
+    transaction->key_statements = transaction->statements;
+    return true;
+}
+
+void transaction_note_results(struct transaction *transaction, PGresult *const *results)
+{
+    key_batch_apply(&transaction->keys, results + transaction->key_statements);
+}
+
 bool transaction_send(struct transaction *transaction, struct write_target *target, int64_t node)
 {
     assert(!transaction_is_empty(transaction) && *transaction->mark);
     target->sent = &transaction->sent;
+    transaction->has_begun |= target->has_begun;
+    if (transaction->keys.has_checks && send_checks(transaction, target))
+        return false;
     if (is_to_catalog(transaction))
         transaction->statements =
             catalog_changes_send(transaction->changes.first, target->connection);
-    if (transaction->inserts && transaction->statements == 0)
+    if (transaction->inserts && transaction->statements == transaction->key_statements)
         send_plain(transaction, target, "begin_appends");
     const struct stored_queue *marked = transaction_marked_queue(transaction);
     while (transaction->batches_sent < transaction->batch_count) {
@@ -209,7 +248,8 @@ size_t transaction_sent_statements(const struct transaction *transaction)
 
 int64_t transaction_id(const struct transaction *transaction, PGresult *const *results)
 {
-    struct row row = row_of(results[transaction->inserts ? 0 : transaction->statements - 1], 0);
+    size_t index = transaction->inserts ? transaction->key_statements : transaction->statements - 1;
+    struct row row = row_of(results[index], 0);
     return row_integer(&row);
 }
 
@@ -219,7 +259,7 @@ bool transaction_apply(const struct transaction *transaction, struct store_conte
     if (is_to_catalog(transaction))
         catalog_changes_apply(transaction->changes.first, context, results);
     int64_t txid = transaction_id(transaction, results);
-    results += transaction->inserts;
+    results += transaction->key_statements + transaction->inserts;
     bool must_count = false;
     for (size_t i = 0; i < transaction->batch_count; i++) {
         must_count |= queue_batch_apply(transaction->batches[i], txid, results);
@@ -230,8 +270,9 @@ bool transaction_apply(const struct transaction *transaction, struct store_conte
 
 static const struct queue_batch *batch_at(const struct transaction *transaction, size_t statement)
 {
-    size_t end = transaction->inserts;
-    for (size_t i = 0; statement >= transaction->inserts && i < transaction->batch_count; i++) {
+    size_t start = transaction->key_statements + transaction->inserts;
+    size_t end = start;
+    for (size_t i = 0; statement >= start && i < transaction->batch_count; i++) {
         end += queue_batch_statements(transaction->batches[i]);
         if (statement < end || i == transaction->batches_sent)
             return transaction->batches[i];
@@ -268,9 +309,12 @@ void transaction_blame(struct transaction *transaction, size_t statement, int64_
     const struct queue_batch *batch = batch_at(transaction, statement);
     size_t index = 0;
     bool has_blamed = false;
+    size_t round = transaction->key_statements - map_count(&transaction->keys.scopes);
     for_each_change (change, &transaction->changes) {
         if (is_to_catalog(transaction) ? index++ == statement
-                                       : is_to_blame(change, batch, !has_blamed)) {
+            : statement < transaction->key_statements
+                ? key_batch_has(&transaction->keys, statement - round, change)
+                : is_to_blame(change, batch, !has_blamed)) {
             note_failure(change, now);
             has_blamed = true;
         }
@@ -288,6 +332,7 @@ static struct change_list clear(struct transaction *transaction, bool has_commit
     }
     free(transaction->batches);
     sent_messages_free(&transaction->sent);
+    key_batch_free(&transaction->keys);
     struct change_list changes = transaction->changes;
     *transaction = (struct transaction){0};
     for (const struct change *change = changes.first; change && !has_committed;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/writer/change_list.h"
+#include "store/writer/key_batch.h"
 #include "store/writer/queue_batch.h"
 
 /* All zero is an empty one. It holds changes to the catalog, or cursor tasks, or other changes. */
@@ -14,6 +15,7 @@ struct transaction {
     struct queue_batch **batches;
     size_t batch_count;
     size_t batch_capacity;
+    struct key_batch keys;
     bool hands_back;
     bool inserts;
     bool has_unstored_queue; /* which has no batch to tell which queue it is */
@@ -21,6 +23,8 @@ struct transaction {
     /* From when it is sent. */
     char mark[48]; /* put on its first event, to tell later whether it committed */
     size_t statements;
+    size_t key_statements; /* the first among those */
+    bool has_begun;        /* explicitly, so that it needs a commit */
     size_t batches_sent;
     struct sent_messages sent;
 };
@@ -51,6 +55,9 @@ void transaction_set_mark(struct transaction *transaction, int64_t node, uint64_
 /* Sends statements until `target` has no budget left, and at least one. Returns whether all but the
  * commit are sent; if not, call it again. */
 bool transaction_send(struct transaction *transaction, struct write_target *target, int64_t node);
+
+/* Before each further call of transaction_send, with the results so far. */
+void transaction_note_results(struct transaction *transaction, PGresult *const *results);
 
 size_t transaction_sent_statements(const struct transaction *transaction);
 
