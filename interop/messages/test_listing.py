@@ -12,6 +12,7 @@ from support.cluster import Cluster
 from support.messages import barrier
 from support.modes import switch
 from support.program import run
+from support.scattered import change_rows, hold_scattered, saved
 from support.subscriber import Worker, rotate_every
 from support.waiting import wait_until
 
@@ -172,6 +173,20 @@ def test_ids_outlast_the_server_repair_and_move(template, database, server, amqp
         assert listed(copy, "jobs") == expected
         move(*between(copy, target))
         assert listed(target, "jobs") == expected
+
+
+def test_changes_to_a_long_cursor_count(database, server, amqp):
+    t = amqp(server)
+    channel, held = hold_scattered(t, database, t.queue(name="jobs"), 200)
+    ids = page(database, "jobs", 1000)
+    channel.ack(held[5])
+    channel.ack(held[150])
+    saved(database, 198)
+    assert change_rows(database)
+    left = [id for id in ids if id not in (ids[5], ids[150])]
+    assert listed(database, "jobs", "id, state") == [(id, "unacked") for id in left]
+    assert database.column("select id from generate_series(%s::bigint, %s) id where pgque_amqp._is_pending('jobs', id)",
+                           ids[0], ids[-1] + 1) == left
 
 
 def test_large_transactions_are_paged_in_order_of_id(database, server, amqp):

@@ -27,6 +27,34 @@ language sql stable as $$
     select * from latest where run is not null
 $$;
 
+-- Whether one of _runs has the id. It sorts nothing, and so is several times quicker.
+create function pgque_amqp._is_pending(in_queue text, in_id bigint) returns boolean
+language plpgsql stable as $$
+declare
+    whole constant bigint[] := (select pending || '{}' from pgque_amqp.cursor where pgque_name = in_queue);
+begin
+    return exists (
+        select from (
+            select (whole[index + 4] << 48) + (select coalesce(sum(whole[earlier + 2]), 0)::bigint
+                                               from generate_series(1, index - 7, 7) as earlier
+                                               where whole[earlier + 4] = whole[index + 4]), 0::bigint
+            from generate_series(1, cardinality(whole), 7) as index
+            where in_id between whole[index + 1] and whole[index + 1] + (whole[index + 2] - 1)
+            union all
+            select numbers[index], number
+            from (select number, written || '{}' from pgque_amqp.cursor_change where pgque_name = in_queue offset 0)
+                 as change (number, numbers),
+                 generate_series(1, cardinality(numbers), 8) as index
+            where in_id between numbers[index + 2] and numbers[index + 2] + (numbers[index + 3] - 1)
+            offset 0) as version (place, number)
+        where not exists (
+            select from pgque_amqp.cursor_change later
+            where pgque_name = in_queue and later.number > version.number
+              and (place = any (removed)
+                   or exists (select from unnest(array_positions(written, place)) as at where at % 8 = 1))));
+end
+$$;
+
 -- Makes the queue's `pending` whole, as it must be for whoever loads it. What only held while its last
 -- server ran is dropped from each run's flags.
 create function pgque_amqp._fold_changes(in_queue text) returns void

@@ -56,7 +56,7 @@ $$;
 create function pgque_amqp._is_unsettled(in_queue text, in_id bigint) returns boolean
 language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off as $$
 begin
-    if exists (select from pgque_amqp._runs(in_queue) where in_id between run[2] and run[2] + run[3] - 1) then
+    if pgque_amqp._is_pending(in_queue, in_id) then
         return true;
     elsif not exists (select from pgque_amqp.cursor where pgque_name = in_queue) then
         return false;

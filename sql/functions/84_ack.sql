@@ -48,7 +48,7 @@ declare
     listing jsonb;
     sources jsonb;
 begin
-    if exists (select from pgque_amqp._runs(in_queue) where in_id between run[2] and run[2] + run[3] - 1) then
+    if pgque_amqp._is_pending(in_queue, in_id) then
         return true;
     end if;
     listing := pgque_amqp._listing(in_queue);
