@@ -1,13 +1,19 @@
 #!/usr/bin/env python3
-"""Measures pages of a backlog that one transaction sent, from SQL: before any server has seen it, and with one."""
+"""Measures pages of a backlog that one transaction sent, from SQL: before any server has seen it, and with one.
+Then over HTTP, with searches through all of it, and how long messages of another queue take meanwhile."""
 
 import argparse
 import statistics
 import sys
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import rig
+from harness import Fixture
+from support import api
 from support.database import Queries
+from support.server import Server
 from support.waiting import wait_until
 
 FIRST_PAGE_MS = 100
@@ -32,6 +38,44 @@ def measure(database: Queries, case: str, count: int) -> bool:
     return rig.meets(f"{case}: first page", first, FIRST_PAGE_MS, "ms")
 
 
+def follow(server: Server, query: str, most_pages: int = sys.maxsize) -> tuple[float, int]:
+    """The seconds that the pages take, and the number of their messages."""
+    began, found, after = time.monotonic(), 0, "0"
+    for _ in range(most_pages):
+        reply, messages = api.exchange(server, "GET", f"/api/pgque/queues/%2f/backlog/messages?{query}&after={after}")
+        if reply.status != 200:
+            raise SystemExit(f"status {reply.status}: {messages}")
+        found += len(messages)
+        if not (after := reply.getheader("X-Pgque-After")):
+            break
+    return time.monotonic() - began, found
+
+
+def round_trips(t: Fixture, during: Future[Any]) -> str:
+    """From a confirmed publish to its delivery, in another durable queue."""
+    queue, times = t.queue(), list[float]()
+    while not times or not during.done():
+        began = time.monotonic()
+        t.put(queue, "ping")
+        t.take(queue)
+        times.append((time.monotonic() - began) * 1000)
+    return f"median {sorted(times)[len(times) // 2]:.1f} ms, longest {max(times):.1f} ms"
+
+
+def measure_http(server: Server, count: int) -> list[bool]:
+    t = Fixture(url=server.url)
+    results = [rig.meets(f"HTTP, {connection} connection: first page", follow(server, "count=100", 1)[0] * 1000,
+                         FIRST_PAGE_MS, "ms") for connection in ("new", "open")]
+    with ThreadPoolExecutor() as pool:
+        print("round trip with no search:", round_trips(t, pool.submit(time.sleep, 2)))
+        for query in (f"contains=order+{count}", "message_id=none"):
+            search = pool.submit(follow, server, query)
+            trips = round_trips(t, search)
+            seconds, found = search.result()
+            print(f"{query}: {found} found, {count / seconds:.0f} messages/s; round trip: {trips}")
+    return results
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=10_000_000)
@@ -45,6 +89,7 @@ def main() -> int:
         server.launch()
         wait_until(lambda: database.value("select ready from pgque_amqp.cursor") == count, "the count", timeout=600)
         results.append(measure(database, "with a server", count))
+        results += measure_http(server, count)
     return not all(results)
 
 
