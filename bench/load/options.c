@@ -49,6 +49,7 @@ static const struct flag {
     {"messages", "from each publisher", NULL, &options.messages, 1, 1000000000},
     {"size", "of a body, in bytes", NULL, &options.size, STAMP_SIZE, 1 << 27},
     {"binary", "1 for random bytes, 0 for random letters", NULL, &options.binary, 0, 1},
+    {"ids", "1 to give each message a random message_id", NULL, &options.ids, 0, 1},
     {"window", "unconfirmed messages for each publisher", NULL, &options.window, 1, 1000000},
     {"prefetch", "for each queue", NULL, &options.prefetch, 0, 65535},
     {"rate", "messages a second from each publisher", NULL, &options.rate, 0, 1000000},

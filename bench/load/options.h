@@ -8,7 +8,7 @@ struct options {
     long ports[MAX_PORTS], port_count;
     long publishers, consumers, messages, size, window, prefetch, rate;
     long queues, bindings, connections, patience;
-    long binary, fanout;
+    long binary, fanout, ids;
 };
 
 extern struct options options;

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -106,6 +107,12 @@ static void send_header(struct wire *wire, amqp_bytes_t reply_to)
         .delivery_mode = AMQP_DELIVERY_PERSISTENT,
         .reply_to = reply_to,
     };
+    char id[32];
+    if (options.ids) {
+        properties._flags |= AMQP_BASIC_MESSAGE_ID_FLAG;
+        properties.message_id =
+            (amqp_bytes_t){snprintf(id, sizeof id, "%08lx-%08lx", random(), random()), id};
+    }
     uint8_t *payload = begin_frame(wire);
     write_big_endian(payload, 4, AMQP_BASIC_CLASS << 16);
     write_big_endian(payload + 4, 8, options.size);

@@ -5,8 +5,10 @@ import json
 import psycopg2
 import pytest
 
+from backup.moving import between, move
 from support.api import call, delete_policy, set_policy
 from support.metrics import metric
+from support.relay import Relay
 
 ONCE = {"x-pgque-deduplicate": "1h"}
 FULL_AT_2 = ONCE | {"x-max-length": 2, "x-overflow": "reject-publish"}
@@ -208,3 +210,27 @@ def test_keys_outlast_a_kill_and_rotation_frees_the_dead_ones(server, amqp, data
     send(t, "", kept, "a3", "b3", "c1")
     t.settles(kept, "a1*", "b1*", "c1")
     assert database.value("select count(*) from pgque_amqp.key_claim") == 0
+
+
+def test_keys_outlast_lost_replies_and_a_move(template, database, make_server, amqp):
+    with Relay(database.conninfo) as relay:
+        server = make_server(conninfo=relay.conninfo).start()
+        t = amqp(server)
+        queue, exchange = t.queue(ONCE), t.exchange("x-message-deduplication")
+        in_memory = t.bind(t.queue(durable=False), exchange)
+        relay.cut_before = "commit"
+        send(t, "", queue, "a1", "a2")
+        relay.cut_after = "commit"
+        send(t, "", queue, "b1", "b2")
+        relay.cut_after = "commit"
+        send_by_header(t, exchange, "", "x1", "x2")
+        assert relay.cut_before is relay.cut_after is None
+        t.holds(in_memory, "x1")
+        server.stop()
+    with template.clone() as target:
+        move(*between(database, target))
+        with make_server(conninfo=target.conninfo) as moved:
+            t = amqp(moved.start())
+            send(t, "", t.bind(queue, exchange), "a3", "b3", "c1")
+            send_by_header(t, exchange, "", "x3")
+            assert [message.body for message in t.drain(queue)] == [b"a1", b"b1", b"c1"]

@@ -3,6 +3,7 @@
 #include "broker/queue/death.h"
 #include "broker/queue/delayed_retry.h"
 #include "broker/queue/paging.h"
+#include "broker/queue/settled_keys.h"
 #include "broker/transfer/claim.h"
 #include "broker/transfer/flow.h"
 
@@ -88,14 +89,16 @@ uint8_t storage_level_of(const struct queue *queue, const struct message *messag
 
 void storage_add_to_backlog(struct queue *queue, uint8_t level, struct tally more)
 {
+    if (more.count < 0) /* which messages have left is not known here */
+        queue_forget_key(queue, NULL);
     paging_count(queue, level, more);
 }
 
 void storage_set_backlog(struct queue *queue, uint8_t level, struct tally backlog)
 {
     struct tally counted = queue_subqueue(queue, level)->backlog;
-    paging_count(queue, level,
-                 (struct tally){backlog.count - counted.count, backlog.bytes - counted.bytes});
+    storage_add_to_backlog(
+        queue, level, (struct tally){backlog.count - counted.count, backlog.bytes - counted.bytes});
     queue->broker->progressed = true;
 }
 

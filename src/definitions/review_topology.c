@@ -135,6 +135,19 @@ static const struct exchange_type *matcher_of(const json_t *exchange)
                : type;
 }
 
+/* A queue's arguments that never have an effect are noted apart. */
+static void note_ignored_arguments(struct finding *finding, enum argument_place place)
+{
+    struct buffer arguments = {0};
+    table_add_json(&arguments, json_object_get(finding->item, "arguments"));
+    for (const struct ignored_argument *ignored = NULL;
+         (ignored = ignored_argument_after(ignored, place, buffer_bytes(&arguments)));)
+        if (place != ON_QUEUE || argument_has_effect(argument_named(ignored->name)))
+            finding_note(finding, VERDICT_DIFFERS, "%s has no effect: %s", ignored->name,
+                         ignored->consequence);
+    buffer_free(&arguments);
+}
+
 static void note_exchange_differences(struct finding *finding)
 {
     const struct exchange_type *matcher = matcher_of(finding->item);
@@ -143,13 +156,7 @@ static void note_exchange_differences(struct finding *finding)
                      "a key stays with one queue, but not with the one it had on RabbitMQ");
     if (matcher == &history_exchange)
         finding_note(finding, VERDICT_DIFFERS, "a crash loses the last second of its history");
-    struct buffer arguments = {0};
-    table_add_json(&arguments, json_object_get(finding->item, "arguments"));
-    for (const struct ignored_argument *ignored = NULL;
-         (ignored = ignored_argument_after(ignored, ON_EXCHANGE, buffer_bytes(&arguments)));)
-        finding_note(finding, VERDICT_DIFFERS, "%s has no effect: %s", ignored->name,
-                     ignored->consequence);
-    buffer_free(&arguments);
+    note_ignored_arguments(finding, ON_EXCHANGE);
 }
 
 void review_exchange(struct finding *finding)
@@ -237,6 +244,7 @@ void review_queue(struct finding *finding)
         if (bytes_start_with(bytes_of_text(json_object_iter_key(at)), BYTES("x-")) &&
             !argument_has_effect(argument_named(json_object_iter_key(at))))
             finding_note(finding, VERDICT_DIFFERS, "%s has no effect", json_object_iter_key(at));
+    note_ignored_arguments(finding, ON_QUEUE);
     if (bytes_are(json_bytes(arguments, PURPOSE_ARGUMENT), "federation"))
         finding_note(finding, VERDICT_WORKS,
                      "it belongs to a downstream broker's federation link, and fills until that "
