@@ -1,9 +1,11 @@
 """Judges the history of a run whose queues have been drained."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from faults.history import Copy, History, Outcome, Publish
+from faults.topology import ORDERS
 
 
 class Violation(NamedTuple):
@@ -60,5 +62,13 @@ def disorders(history: History) -> Iterator[Violation]:
             highest[delivery[:2]] = delivery.number
 
 
+def wrong_bookings(history: History) -> Iterator[Violation]:
+    booked = Counter(history.bookings)
+    for number in sorted({*range(history.orders), *booked}):
+        if booked[number] != 1:
+            yield Violation(f"booked {booked[number]} times", (ORDERS, ORDERS, number))
+
+
 def check(history: History) -> list[Violation]:
-    return [*losses(history), *phantoms(history), *unflagged_repeats(history), *disorders(history)]
+    return [*losses(history), *phantoms(history), *unflagged_repeats(history), *disorders(history),
+            *wrong_bookings(history)]

@@ -36,11 +36,15 @@ class Client(threading.Thread):
     def session(self) -> None:
         raise NotImplementedError
 
+    def is_done(self) -> bool:
+        return self.stopping.is_set()
+
     def run(self) -> None:
         try:
-            while not self.stopping.wait(RECONNECT):
+            while not self.is_done():
                 with suppress(ConnectionError, psycopg2.OperationalError):
                     self.session()
+                time.sleep(RECONNECT)
         except Exception:
             self.complaint = f"{self.name}: {traceback.format_exc()}"
 

@@ -38,3 +38,5 @@ class History:
     deliveries: list[Delivery] = field(default_factory=list)  # each queue's in order of arrival
     settled: set[Copy] = field(default_factory=set)  # an ack or a final reject was sent
     unordered: set[str] = field(default_factory=set)  # queues that promise no order
+    orders: int = 0  # those with a lower number were sent until they were confirmed
+    bookings: list[int] = field(default_factory=list)  # the orders that consumers committed

@@ -39,6 +39,12 @@ def server_sigterm(stage: Stage, chance: random.Random) -> None:
 
 
 @fault
+def consumer_sigkill(stage: Stage, chance: random.Random) -> None:
+    """Its client starts another."""
+    wait_until(lambda: stage.consumer, "the consumer of orders").kill()
+
+
+@fault
 def postgres_restart(stage: Stage, chance: random.Random) -> None:
     stage.database.close()
     stage.cluster.stop()

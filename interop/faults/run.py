@@ -65,6 +65,7 @@ def report(run: Run, seconds: float) -> None:
     deliveries = run.history.deliveries
     print(f"seed={run.seed} faults={len(run.struck)} seconds={seconds:.0f}",
           *(f"{outcome.name.lower()}={sent[outcome]}" for outcome in Outcome),
+          f"orders={run.history.orders}",
           f"deliveries={len(deliveries)} repeats={len(deliveries) - len({each[:3] for each in deliveries})}")
 
 

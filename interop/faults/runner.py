@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from faults import checker
+from faults import checker, orders
 from faults.clients import RECEIVERS, SENDERS
 from faults.history import History
 from faults.kinds import Fault
@@ -30,7 +30,8 @@ class Run:
             (contested,) = (queue for queue in QUEUES if queue.name == CONTESTED)
             self.receivers.append(RECEIVERS["acks"](contested, stage, self.history, seed + 1))
             self.history.unordered.add(CONTESTED)
-        self.clients = self.senders + self.receivers
+        self.senders.append(orders.Resender(stage, self.history, seed))
+        self.clients = self.senders + self.receivers + orders.consumers(stage, self.history, seed)
         self.struck: list[str] = []
         self.recoveries: dict[str, list[float]] = defaultdict(list)  # seconds, for each fault
 
@@ -89,5 +90,6 @@ class Run:
                 self.wait_until(self.is_empty, "the queues to be empty")
                 empty_since = time.monotonic()
             if time.monotonic() - empty_since > (QUIET if any(checker.losses(self.history)) else 0.5):
+                self.history.bookings = self.stage.database.column("select body::integer from public.booking")
                 return
             time.sleep(0.1)

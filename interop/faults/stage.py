@@ -1,5 +1,6 @@
 """What faults act on: one server behind a relay, or three with a primary and its standby."""
 
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,6 +18,7 @@ from support.relay import Relay
 from support.replication import Pair
 from support.server import Server
 from support.subscriber import rotate_every
+from support.waiting import wait_until
 
 SERVER_FLAGS = ("--memory-limit", "2M", "--database-timeout", "700ms")
 ROTATION = "2 s"
@@ -54,6 +56,7 @@ class Stage:
     disk: Disk | None = None
     pair: Pair | None = None
     network: Network | None = None
+    consumer: "subprocess.Popen[bytes] | None" = None  # of orders
     takeovers: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))  # seconds
 
 
@@ -63,8 +66,10 @@ def template_in(cluster: Cluster, name: str | None) -> Template:
 
 def furnish(server: Server, database: Database) -> None:
     topology.declare(server.url)
-    for queue in topology.QUEUES:
-        rotate_every(database, queue.name, ROTATION)
+    for name in (*(queue.name for queue in topology.QUEUES), topology.ORDERS):
+        rotate_every(database, name, ROTATION)
+    database.execute("create table public.booking (body text)")
+    wait_until(lambda: database.rows("update pgque_amqp.receipt_rotation set period = %s returning 1", ROTATION))
 
 
 @contextmanager

@@ -24,6 +24,11 @@ def test_one_fault_of_each_kind_breaks_no_guarantee():
     run_cleanly(f"--faults={len(FAULTS)}")
 
 
+def test_each_order_is_booked_once_through_kills():
+    kinds = ["server_sigkill", "consumer_sigkill", "postgres_crash"]
+    run_cleanly("--seed=17", f"--faults={len(kinds)}", *(f"--only={kind}" for kind in kinds))
+
+
 def test_takeovers_among_three_servers_break_no_guarantee():
     kinds = ["owner_killed", "cut_from_both"]
     run_cleanly("--servers=3", f"--faults={len(kinds)}", *(f"--only={kind}" for kind in kinds))
@@ -96,6 +101,11 @@ def test_overtaking_is_disorder_unless_the_queue_promises_no_order(history, rede
     assert found(history) == [("order", "a", 3)]
     history.unordered.add("a")
     assert found(history) == []
+
+
+def test_an_order_is_booked_neither_twice_nor_never(history):
+    history.orders, history.bookings = 3, [0, 2, 0]
+    assert found(history) == [("booked 2 times", "orders", 0), ("booked 0 times", "orders", 1)]
 
 
 def test_a_repeat_needs_its_flag(history):

@@ -25,6 +25,7 @@ class Queue:
     consumers: tuple[str, ...] = ("acks",)  # or "lags", "rejects", "sql"
 
 
+ORDERS = "orders"  # orders.py has its clients
 PROBE = "probe"  # for timing takeovers; its messages are no part of the history
 CONTESTED = "fan-1"  # with several servers it has a second consumer, who may be on another
 FANNED = ("fan-1", "fan-2", "fan-3")
@@ -66,6 +67,7 @@ def declare(url: str) -> None:
     for queue in QUEUES:
         t.queue(queue.arguments, queue.name)
     t.queue({"x-message-ttl": 1000}, PROBE)
+    t.queue({"x-pgque-receipts": True, "x-pgque-deduplicate": "1h"}, ORDERS)
     t.exchange("fanout", "fan")
     for name in FANNED:
         t.bind(name, "fan")
