@@ -11,8 +11,8 @@ import pytest
 from psycopg2 import errors
 from psycopg2.extensions import parse_dsn
 
+from backup.moving import between, move
 from support import api, dumps, program
-from support.cluster import Cluster
 from support.database import LIBPQ_VARIABLES, Queries
 from support.server import ROOT
 from support.subscriber import rotate_every
@@ -252,7 +252,22 @@ def test_queues_that_cannot_give_receipts_refuse_the_argument(t, arguments, flag
     t.refuses(406, "queue.declare", **t.declaration(t.name(), ON | arguments, **flags))
 
 
-def test_bookings_outlast_a_kill_a_removed_policy_and_a_restored_dump(server, database, make_server, amqp):
+def restored(source, stack, template):
+    copy = stack.enter_context(template.empty())
+    dumps.restore(dumps.dump(source), copy)
+    program.run("repair", "--database", copy.conninfo).check_returncode()
+    return copy
+
+
+def moved(source, stack, template):
+    copy = stack.enter_context(template.clone())
+    move(*between(source, copy))
+    return copy
+
+
+@pytest.mark.parametrize("carry", [restored, moved])
+def test_bookings_outlast_a_kill_a_removed_policy_and_a_new_database(
+        server, database, template, make_server, amqp, carry):
     t = amqp(server)
     t.put(t.queue(name="orders"), *"abcde")
     api.set_policy(server, "receipts", "^orders$", {"pgque-receipts": True})
@@ -260,14 +275,13 @@ def test_bookings_outlast_a_kill_a_removed_policy_and_a_restored_dump(server, da
     api.delete_policy(server, "receipts")
     assert ack(database, a)
     server.kill()
+    wait_until(lambda: not database.rows("select from pg_stat_activity where datname = current_database() "
+                                         "and application_name like 'pgque-amqp%%'"), "its backends to end")
     assert ack(database, b)
     rotate_records(database, 4)
     assert not ack(database, a) and not ack(database, b)
-    with Cluster() as cluster, ExitStack() as stack:
-        copy = database
-        if database.engine == "pgq":  # a new cluster lacks PgQue's roles
-            copy = stack.enter_context(dumps.restored(database, cluster))
-            program.run("repair", "--database", copy.conninfo).check_returncode()
+    with ExitStack() as stack:
+        copy = carry(database, stack, template)
         assert ack(copy, c)
         rotate_records(copy, 4)
         assert not ack(copy, b) and not ack(copy, c)

@@ -13,7 +13,8 @@ $$;
 
 -- At `repeatable read` and above, raises serialization_failure if the snapshot is too old to tell whether
 -- a receipt is valid. Only a row lock sees past a snapshot; it is given up at once, to block nobody.
--- `in_key_number` is null if the snapshot has no such key.
+-- `in_key_number` is null if the snapshot has no such key. `in_event_txid` is given if it lacks the
+-- message, which may be newer than it, or have been copied out of a table that is truncated since.
 create function pgque_amqp._check_snapshot(in_key_number bigint, in_event_txid bigint default null) returns void
 language plpgsql as $$
 declare
@@ -30,6 +31,8 @@ begin
             raise serialization_failure;
         end if;
         perform from pgque_amqp.receipt_key where number = in_key_number for share;
+        perform from pgque_amqp.cursor c join pgque_amqp.receipt_key k using (pgque_name)
+        where k.number = in_key_number and in_event_txid is not null for share of c;
         raise sqlstate 'PQ001';
     exception
         when sqlstate 'PQ001' then
@@ -75,6 +78,7 @@ begin
     if not found then
         return false;
     end if;
+    perform pgque_amqp._check_snapshot(in_key_number); -- or the event tables may be gone
     if not pgque_amqp._still_has(seen.pgque_name, in_id, in_event_txid) then
         perform pgque_amqp._check_snapshot(in_key_number, in_event_txid);
         return false;
