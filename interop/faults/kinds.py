@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from psycopg2.errors import UndefinedTable
+
 from faults.stage import Stage
 from support.hangs import backend_of, hang, is_alive, is_hanging, locked, tables
 from support.waiting import wait_until
@@ -122,17 +124,23 @@ def frozen_backend(stage: Stage, chance: random.Random) -> None:
             os.kill(pid, signal.SIGCONT)
 
 
+def hold_locks(stage: Stage, chance: random.Random, choose: Callable[[list[str]], list[str]], mode: str) -> None:
+    """Lists the tables again if those of an earlier fault's queue are dropped meanwhile."""
+    while True:
+        with suppress(UndefinedTable), locked(stage.database, choose(tables(stage.database)), mode):
+            linger(chance)
+            return
+
+
 @fault
 def dump_lock(stage: Stage, chance: random.Random) -> None:
-    with locked(stage.database, tables(stage.database), "access share"):
-        linger(chance)
+    hold_locks(stage, chance, lambda names: names, "access share")
 
 
 @fault
 def exclusive_lock(stage: Stage, chance: random.Random) -> None:
     """As VACUUM FULL holds."""
-    with locked(stage.database, [chance.choice(tables(stage.database))], "access exclusive"):
-        linger(chance)
+    hold_locks(stage, chance, lambda names: [chance.choice(names)], "access exclusive")
 
 
 @fault
