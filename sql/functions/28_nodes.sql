@@ -141,6 +141,7 @@ declare
     parameters_version constant integer := 14;
     deduplication_version constant integer := 19;
     receipts_version constant integer := 18;
+    actions_version constant integer := 20;
     -- Before that version, a server passes over their bindings, and leaves them out of its exports.
     later_exchanges constant bytea[] := '{amq.rabbitmq.event, amq.rabbitmq.log}';
 begin
@@ -152,6 +153,11 @@ begin
            or exists (select from pgque_amqp.exchange e where e.vhost = in_vhost.name
                       and position('x-message-deduplication' in convert_to(e.type, 'UTF8') || e.arguments) > 0)), (
         select parameters_version where pgque_amqp._has_outside_ends(in_vhost)), (
+        select actions_version from pgque_amqp.queue q
+        where q.vhost = in_vhost.name
+          and (exists (select from pgque_amqp.removed r where r.pgque_name = q.pgque_name)
+               or q.pgque_name in (select pgque_name from pgque_amqp.request where outcome is null))
+        limit 1), (
         select later_types_version from pgque_amqp.exchange e
         where e.vhost = in_vhost.name
           and (e.type = any (later_types) or e.type = 'x-delayed-message' and exists (

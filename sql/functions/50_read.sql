@@ -1,8 +1,8 @@
 -- Reading events. Every read names a set of finished transactions, so its result is the same
 -- whenever and on whichever connection it runs.
 
--- SQL for the events that the transactions in $1 wrote, through the only index that there is.
-create function pgque_amqp._events_sql(in_queue text) returns text
+-- SQL for the events that the transactions in `in_txids_sql` wrote, through the only index that there is.
+create function pgque_amqp._events_sql(in_queue text, in_txids_sql text default '$1') returns text
 language plpgsql stable as $$
 declare
     parent regclass;
@@ -12,17 +12,17 @@ begin
         raise exception 'PgQue queue "%" no longer exists', in_queue;
     end if;
     return format($sql$
-        (select event.* from unnest($1) as span, lateral (
+        (select event.* from unnest(%3$s) as span, lateral (
             select tableoid as table_oid, ctid as row_id, * from %1$s
             where ev_txid >= lower(span)::text::%2$s and ev_txid < upper(span)::text::%2$s
             offset 0) as event) as event
     $sql$, parent, (select atttypid::regtype from pg_attribute  -- xid8 in PgQue, bigint in PgQ
-                    where attrelid = parent and attname = 'ev_txid'));
+                    where attrelid = parent and attname = 'ev_txid'), in_txids_sql);
 end
 $$;
 
 -- A retry is for the subscriber that asked for it alone.
-create function pgque_amqp._is_ours_sql(in_queue text) returns text
+create function pgque_amqp._is_for_amqp_sql(in_queue text) returns text
 language plpgsql stable as $$
 begin
     return format('(ev_owner is null or ev_owner = any (%L::integer[]))',
@@ -30,11 +30,26 @@ begin
 end
 $$;
 
+-- What a backlog can hold: those of them that no action has removed.
+create function pgque_amqp._is_ours_sql(in_queue text) returns text
+language plpgsql stable as $$
+begin
+    if not exists (select from pgque_amqp.removed where pgque_name = in_queue) then
+        return pgque_amqp._is_for_amqp_sql(in_queue);
+    end if;
+    return format($sql$
+        (%s and (ev_id >= (select gone.first_id from pgque_amqp.removed gone
+                           where gone.pgque_name = %L and gone.last_id >= ev_id
+                           order by gone.last_id limit 1)) is not true)
+    $sql$, pgque_amqp._is_for_amqp_sql(in_queue), in_queue);
+end
+$$;
+
 -- What the cursor's `pending` can name. Retries of one event for several subscribers share a key.
 create function pgque_amqp._is_pending_sql(in_queue text) returns text
 language plpgsql stable as $$
 begin
-    return format('(%s or ev_owner = 0)', pgque_amqp._is_ours_sql(in_queue));
+    return format('(%s or ev_owner = 0)', pgque_amqp._is_for_amqp_sql(in_queue));
 end
 $$;
 

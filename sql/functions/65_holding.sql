@@ -213,6 +213,7 @@ begin
         if was_dropped then
             raise warning 'PgQue queue "%" was removed; adding it again', in_queue;
             perform pgque_amqp._ensure_queue(in_queue);
+            delete from pgque_amqp.removed where pgque_name = in_queue; -- its ids start again
         else
             raise warning 'a subscription that AMQP needs on PgQue queue "%" was removed or moved; '
                           'putting it back', in_queue;

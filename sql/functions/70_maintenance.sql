@@ -26,6 +26,8 @@ language sql as $$
        and not (select pgque_amqp._is_being_dumped())
      limit 32)
     union all
+    select 'forget_removed', pgque_amqp._queues_with_spent_removals()
+    union all
     select 'attach_again', pgque_amqp._detached()
     union all
     select 'attach_again', pgque_amqp._unheld_streams()

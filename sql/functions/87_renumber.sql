@@ -169,6 +169,9 @@ language sql as $$
                 'slice', pgque_amqp._new_txids((backlog ->> 'slice')::int8multirange)) order by at), '[]')
             from jsonb_array_elements(backlogs) with ordinality as item (backlog, at))
     where pgque_name = in_queue;
+    update pgque_amqp.removed
+    set txid = coalesce(pgque_amqp._new_txid(txid), (select max(new_txid) from pgque_amqp.txid_map), 0)
+    where pgque_name = in_queue;
     -- An event's time alone must now tell which steps of the clock came before it.
     update pgque_amqp.clock_step set first_txid = 0 where first_txid <> 0;
 $$;

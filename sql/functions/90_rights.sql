@@ -40,3 +40,16 @@ begin
     $sql$, pgque_amqp._engine_schema() || '_writer', pgque_amqp._engine_schema() || '_reader');
 end
 $$;
+
+-- Taking messages needs a reader's rights, and putting them elsewhere a writer's as well.
+do $$
+declare
+    engine constant text := pgque_amqp._engine_schema();
+begin
+    execute format($sql$
+        grant execute on function pgque_amqp.remove_messages, pgque_amqp.move_messages,
+                                  pgque_amqp.return_messages, pgque_amqp.outcome
+        to %I
+    $sql$, engine || '_reader');
+end
+$$;

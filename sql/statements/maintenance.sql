@@ -31,6 +31,9 @@ select pgque_amqp._retry();
 -- name: drop_abandoned
 select pgque_amqp._drop_abandoned($1);
 
+-- name: forget_removed
+select pgque_amqp._forget_removed($1);
+
 -- name: attach_again
 select pgque_amqp._reattach($1);
 

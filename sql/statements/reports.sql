@@ -13,6 +13,10 @@ select pgque_amqp._clear_dead_letters(vhost, name, replays, ids, after, last)
 from jsonb_to_record($1::text::jsonb)
      as given (vhost text, name text, replays boolean, ids jsonb, after bigint, last bigint);
 
+-- name: fail_request
+select 'null', pgque_amqp._finish_request(id, jsonb_build_object('error', 'failed', 'reason', reason))
+from jsonb_to_record($1::text::jsonb) as given (id uuid, reason text);
+
 -- name: note_copy
 select 'null', pgque_amqp._note_copy(convert_to(vhost, 'UTF8'), term)
 from jsonb_to_record($1::text::jsonb) as given (vhost text, term bigint);

@@ -22,7 +22,11 @@ select finished::text, tick from pgque_amqp._start_tick($1);
 select pgque_amqp._add_clock_step($1, $2, $3, $4, $5);
 
 -- name: hand_overs
-select * from pgque_amqp._hand_overs($1::bigint > 0, $2);
+select *, exists (select from pgque_amqp.request where outcome is null) as has_requests
+from pgque_amqp._hand_overs($1::bigint > 0, $2);
+
+-- name: open_requests
+select * from pgque_amqp._open_requests($1);
 
 -- name: watch_scheduler
 select is_stalled, takes_over, scheduler, job_id from pgque_amqp._watch_scheduler($1::bigint > 0);

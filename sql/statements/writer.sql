@@ -188,3 +188,19 @@ from pgque_amqp.binding where vhost = any ($1) order by id;
 -- name: load_histories
 select vhost, exchange, number, envelope, body from pgque_amqp.recent_history
 where vhost = any ($1) order by vhost, exchange, number;
+
+-- name: load_requests
+select * from pgque_amqp._open_requests($1);
+
+-- name: open_chosen
+select pgque_amqp._open_chosen($1, $2, $3, $4, $5::text::jsonb, $6::text::int8multirange, $7, $8::text::jsonb,
+                               $9::bigint > 0, $10, nullif($11, '')::uuid);
+
+-- name: next_chosen
+select * from pgque_amqp._next_chosen($1, $2);
+
+-- name: record_removed
+select pgque_amqp._record_removed($1, $2, $3, $4);
+
+-- name: finish_action
+select pgque_amqp._finish_action($1, $2, $3, nullif($4, '')::uuid, $5::text::jsonb);

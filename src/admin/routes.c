@@ -10,6 +10,7 @@
 #include "admin/api/federation.h"
 #include "admin/api/health.h"
 #include "admin/api/limits.h"
+#include "admin/api/message_actions.h"
 #include "admin/api/message_list.h"
 #include "admin/api/messages.h"
 #include "admin/api/nodes.h"
@@ -47,6 +48,7 @@ static const struct api_route *const tables[] = {absent_routes,
                                                  federation_routes,
                                                  delayed_message_routes,
                                                  message_list_routes,
+                                                 message_action_routes,
                                                  NULL};
 
 static const struct public_route public_table[] = {

@@ -8,6 +8,7 @@
  *   auth/      users, passwords and permissions
  *   session/   clients, channels, consumers, confirms and events
  *   transfer/  moves messages between publishers, queues, consumers and the store
+ *   action/    removes and moves chosen messages
  *   topology/  declares and deletes queues, exchanges, bindings and vhosts
  *   control/   the loop turn, completed changes, closing and reconfiguring */
 #pragma once
@@ -58,6 +59,7 @@ struct broker {
     struct target_watcher *watcher; /* NULL while nothing is federated */
     struct free_log freed; /* clients, sessions, consumers, queues, exchanges and bindings */
 
+    struct list actions; /* in the order in which they were asked for */
     struct list scheduled_queues;
     struct list deferred_queues; /* see queue/budget.h. Holds a reference to each */
     struct list paced_queues;    /* whose dead letters wait for room in a journal */

@@ -135,9 +135,15 @@ bool message_filter_takes_state(const struct message_filter *filter, enum messag
     return filter->states ? filter->states & 1U << state : state != MESSAGE_DONE;
 }
 
+const int64_t *message_filter_find_id(const struct message_filter *filter, int64_t id)
+{
+    return filter->has_ids ? bsearch(&id, filter->ids, filter->id_count, sizeof id, compare_ids)
+                           : NULL;
+}
+
 bool message_filter_takes_id(const struct message_filter *filter, int64_t id)
 {
-    return !filter->has_ids || bsearch(&id, filter->ids, filter->id_count, sizeof id, compare_ids);
+    return !filter->has_ids || message_filter_find_id(filter, id);
 }
 
 /* Whether the value, as a listing shows it, is written so. */
@@ -179,8 +185,10 @@ static bool has_property(const struct properties *properties, enum property prop
                             bytes_equal(properties->values[property], wanted));
 }
 
-static bool matches_texts(const struct bytes *texts, const struct message *message)
+bool message_filter_takes_content(const struct message_filter *filter,
+                                  const struct message *message)
 {
+    const struct bytes *texts = filter->texts;
     struct envelope envelope = message_envelope(message);
     struct bytes body = message_body(message);
     struct bytes key = texts[FILTER_ROUTING_KEY];
@@ -200,7 +208,8 @@ bool message_filter_matches(const struct message_filter *filter,
 {
     return message_filter_takes_state(filter, listed->state) &&
            message_filter_takes_id(filter, listed->id) && listed->published_at >= filter->since &&
-           listed->published_at <= filter->until && matches_texts(filter->texts, listed->message);
+           listed->published_at <= filter->until &&
+           message_filter_takes_content(filter, listed->message);
 }
 
 static json_t *ids_to_json(const struct message_filter *filter)

@@ -60,9 +60,14 @@ void message_filter_free(struct message_filter *filter);
 /* Whether it has no condition at all. */
 bool message_filter_is_empty(const struct message_filter *filter);
 
+/* Its place in `ids`, or NULL. */
+const int64_t *message_filter_find_id(const struct message_filter *filter, int64_t id);
+
 /* With no state named, all but MESSAGE_DONE. */
 bool message_filter_takes_state(const struct message_filter *filter, enum message_state state);
 bool message_filter_takes_id(const struct message_filter *filter, int64_t id);
+bool message_filter_takes_content(const struct message_filter *filter,
+                                  const struct message *message);
 bool message_filter_matches(const struct message_filter *filter,
                             const struct listed_message *listed);
 

@@ -12,10 +12,12 @@
 
 #define OUTAGE_REASON "PostgreSQL is unavailable"
 
+struct action; /* the broker's: broker/action/action.h */
 struct cursor_task;
 struct entry;      /* the broker's: a message's place in one queue */
 struct journal;    /* the broker's: its end of one database */
 struct key_checks; /* key_check.h */
+struct message_filter;
 struct queue;
 struct session;
 struct stored_queue; /* the store's side of a queue */
@@ -26,6 +28,12 @@ struct tally {
     int64_t count;
     int64_t bytes;
 };
+
+static inline void tally_add_to(struct tally *sum, struct tally more)
+{
+    sum->count += more.count;
+    sum->bytes += more.bytes;
+}
 
 /* About how much memory that many messages take when loaded. */
 static inline size_t tally_weight(struct tally tally)
@@ -156,6 +164,41 @@ struct store_search {
     struct stored_queue *stored;
 };
 
+/* How far the store has got with store->is_counted. All zero is the start. */
+struct count_mark {
+    uint64_t read;
+    uint64_t epoch;
+};
+
+/* What a store needs to know of an action. All of it lasts as long as the action. */
+struct action_options {
+    const struct message_filter *filter; /* the store checks its ids and times */
+    bool needs_messages;
+    const char *request; /* the id of the request from SQL that gets the report, or NULL */
+};
+
+/* A message that an action may take. */
+struct offer {
+    int64_t id;
+    uint32_t size;           /* of the body */
+    struct entry *entry;     /* NULL unless it is loaded */
+    bool is_retry;           /* a delayed one, which only the store has */
+    struct message *message; /* borrowed; NULL if the action does not need it */
+};
+
+/* A message that an action adds to a queue. */
+struct addition {
+    struct queue *queue;
+    struct message *message;
+};
+
+/* An action that SQL has asked for. */
+struct request_record {
+    const char *id;
+    const char *verb;
+    const char *body; /* JSON */
+};
+
 enum change_kind {
     CHANGE_APPEND, /* adds `message` to those of `queues` that are durable */
     CHANGE_REMOVE, /* saves queues[0] without `entry` */
@@ -171,6 +214,9 @@ enum change_kind {
 
     CHANGE_LOOK_UP_KEYS, /* these two have only `checks` */
     CHANGE_FORGET_KEYS,
+
+    /* Carries out `action`. It has the source as its only queue, or none if that is in memory. */
+    CHANGE_ACT,
 
     /* Changes to the catalog. catalog.c gives each one's `values`. */
     CHANGE_CREATE_QUEUE, /* the store calls storage_attach */
@@ -204,6 +250,7 @@ struct change {
     bool purges; /* a CHANGE_SAVE that leaves out the ready messages, and delayed retries */
     struct message *message;
     struct entry *entry;
+    struct action *action;
     struct key_checks *checks; /* or NULL */
     int64_t due;               /* the store may turn it into a time of its own */
     struct bytes *values;
@@ -308,6 +355,10 @@ struct store {
 
     /* The messages counted so far, and not loaded, are never to be loaded. */
     void (*purge)(struct stored_queue *stored);
+
+    /* Whether all that had committed at the first call is in the queue's depth. The caller keeps
+     * `mark`, and asks again. */
+    bool (*is_counted)(struct stored_queue *stored, struct count_mark *mark);
 
     /* Its entries differ from those last saved. Not called again before storage_note_saved. */
     void (*save_soon)(struct stored_queue *stored);
@@ -489,6 +540,9 @@ int64_t storage_return_number(const struct queue *queue, const struct entry *ent
 /* What tells whose turn it is, in a queue that mixes its priorities. Otherwise 0. */
 int64_t storage_departures(const struct queue *queue);
 
+/* As for qsort: by falling level, and then in order of delivery. */
+int storage_compare_places(const struct entry *one, const struct entry *other);
+
 /* A pinned entry is not freed when it is settled. */
 void storage_pin(struct entry *entry);
 void storage_unpin(struct queue *queue, struct entry *entry);
@@ -551,3 +605,21 @@ bool storage_is_handing_back(const struct queue *queue);
 
 /* How many events the group has not handed out. */
 void storage_set_unclaimed(struct queue *queue, int64_t count);
+
+/* Actions: storage_action.c and storage_request.c. */
+
+/* For each try at a CHANGE_ACT. The action forgets what an earlier try offered. */
+struct action_options storage_begin_action(struct action *action);
+
+/* For the source's messages, in order of delivery. Returns whether this one leaves. */
+bool storage_offer(struct action *action, const struct offer *offer);
+
+/* Gives the next message to insert, with a reference to it. False if there is none for now. */
+bool storage_next_addition(struct action *action, struct addition *addition);
+
+/* At the end: why it must not commit, or NULL; and a new object that says what it did. */
+const char *storage_action_obstacle(const struct action *action);
+json_t *storage_action_report(const struct action *action);
+
+/* Does nothing if that request is under way. Borrows `record`. */
+void storage_start_request(struct queue *queue, const struct request_record *record);

@@ -192,6 +192,15 @@ int64_t storage_departures(const struct queue *queue)
     return queue->type->mix_priorities ? (int64_t)queue->departures : 0;
 }
 
+int storage_compare_places(const struct entry *one, const struct entry *other)
+{
+    if (one->level != other->level)
+        return other->level - one->level;
+    if ((one->state == ENTRY_FRESH) != (other->state == ENTRY_FRESH))
+        return one->state == ENTRY_FRESH ? 1 : -1;
+    return (one->place.key > other->place.key) - (one->place.key < other->place.key);
+}
+
 void storage_pin(struct entry *entry)
 {
     entry_pin(entry);

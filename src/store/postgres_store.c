@@ -171,6 +171,17 @@ static bool is_writing(const struct stored_queue *stored)
     return stored->batch != NULL;
 }
 
+static bool is_counted(struct stored_queue *stored, struct count_mark *mark)
+{
+    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
+    if (!mark->read)
+        mark->read = watcher_read_all(store->watcher);
+    if (!mark->epoch && watcher_has_read_all(store->watcher, mark->read))
+        mark->epoch = store->context.snapshot.epoch;
+    return mark->epoch &&
+           (reader_is_counted(stored) || reader_counted_epoch(stored) >= mark->epoch);
+}
+
 static void on_connection_changed(void *argument)
 {
     struct postgres_store *store = argument;
@@ -253,6 +264,7 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
                                       .set_options = set_options,
                                       .load = reader_load,
                                       .purge = backlogs_forget,
+                                      .is_counted = is_counted,
                                       .save_soon = save_soon,
                                       .ran_empty = mode_review,
                                       .sharing = mode_sharing,

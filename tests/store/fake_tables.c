@@ -290,6 +290,7 @@ static void hand_overs(const struct bytes *values, struct fake_result *result)
     result_add_integer(result, 1);
     result_add_integer(result, true);
     result_add_bytes(result, NO_BYTES);
+    result_add_integer(result, false);
 }
 
 struct found {
@@ -398,7 +399,7 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"fetch", 7, fetch},
         {"next_due", 1, next_due},
         {"due_messages", 6, nothing},
-        {"hand_overs", 3, hand_overs},
+        {"hand_overs", 4, hand_overs},
         {"tick", 1, null_row},
         {"tick_others", 1, null_row},
         {"tick_idle", 1, nothing},

@@ -46,6 +46,10 @@ static void advance(struct session *session)
             fail(api_session, outcome);
             return;
         }
+        if (api_session->is_handed_on) {
+            end(api_session);
+            return;
+        }
         api_session->is_done = !outcome.code;
         session_set_retrying(session, !api_session->is_done);
     }

@@ -16,6 +16,7 @@ struct api_session {
     struct call *call;
     api_step_fn *step;
     bool is_done;
+    bool is_handed_on; /* set by a step that has left the answer to someone else */
     struct timer timeout;
 
     int status;   /* of the answer */

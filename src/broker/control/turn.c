@@ -16,7 +16,7 @@ static void queue_advance(struct queue *queue)
         queue_flow(queue);
     dead_letters_send(queue);
     duplicates_forget_settled(queue);
-    if (queue->retries.next_due <= queue->broker->clock.now)
+    if (queue->retries.next_due <= queue->broker->clock.now && !queue->actions.waiting)
         retries_release(queue);
 }
 

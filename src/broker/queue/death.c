@@ -148,6 +148,36 @@ struct message *death_record(const struct message *message, const struct queue *
     return dead_letter;
 }
 
+static bool first_item(struct bytes table, const char *name, struct field *item)
+{
+    struct field array;
+    return table_find(table, name, &array) && array.tag == 'A' && array_next(&array.value, item);
+}
+
+/* The header may be a publisher's, as from another broker, so nothing in it is counted on. */
+struct message *death_undo(const struct message *dead_letter, struct bytes *queue_name)
+{
+    struct envelope envelope = message_envelope(dead_letter);
+    struct properties properties;
+    properties_parse(envelope.properties, &properties);
+    struct field record, field;
+    if (!first_item(properties_get(&properties, PROPERTY_HEADERS), "x-death", &record) ||
+        record.tag != 'F' || !(*queue_name = table_string(record.value, "queue")).size)
+        return NULL;
+    if (table_find(record.value, "exchange", &field) && field_is_string(field))
+        envelope.exchange = field.value;
+    if (first_item(record.value, "routing-keys", &field) && field_is_string(field))
+        envelope.routing_key = field.value;
+    if (envelope.exchange.size > UINT8_MAX || envelope.routing_key.size > UINT8_MAX)
+        return NULL;
+    struct buffer notes = {0};
+    table_add_except(&notes, envelope.notes, (const char *const[]){NOTE_COPIES, NULL});
+    envelope.notes = buffer_bytes(&notes);
+    struct message *message = message_rewrap(dead_letter, envelope, &properties);
+    buffer_free(&notes);
+    return message;
+}
+
 static bool closes_cycle(struct bytes history, struct bytes queue_name)
 {
     for (struct field record; array_next(&history, &record) && record.tag == 'F';) {

@@ -26,6 +26,22 @@ enum admission queue_admits(const struct queue *queue, const struct message *mes
     return is_loading || (queue->incoming.count && queue->consumer_count) ? UNDECIDED : REFUSED;
 }
 
+bool queue_is_limited(const struct queue *queue)
+{
+    return !queue->type->is_stream && (queue->settings.max_length != UNLIMITED ||
+                                       queue->settings.max_length_bytes != UNLIMITED);
+}
+
+/* A delayed retry would push a message out when it comes back. */
+bool queue_has_room_for(const struct queue *queue, const struct message *message)
+{
+    struct tally extra = {1, message->body_size};
+    tally_add_to(&extra, queue->incoming);
+    tally_add_to(&extra, queue->actions.arriving);
+    tally_add_to(&extra, queue_delayed(queue));
+    return !queue_is_limited(queue) || !queue_exceeds_length(queue, extra);
+}
+
 static bool drop_head(struct queue *queue, struct entry *entry, enum death_reason reason)
 {
     if (!budget_take(queue, WORK_HEAD, 0))

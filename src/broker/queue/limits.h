@@ -12,6 +12,13 @@ enum admission {
 /* Whether a length limit with reject-publish leaves room for `message`. */
 enum admission queue_admits(const struct queue *queue, const struct message *message);
 
+/* Whether it has a limit on its length or its bytes. A stream's is retention, and is none. */
+bool queue_is_limited(const struct queue *queue);
+
+/* Whether `message` stays within those limits, whatever the overflow mode, behind all that is on
+ * its way there. */
+bool queue_has_room_for(const struct queue *queue, const struct message *message);
+
 /* Drops messages from the head while their deadlines are not after `time`, or they have had all
  * their deliveries, as happens over a restart. Returns the new head, or NULL if the budget ran
  * out before it. */

@@ -79,6 +79,13 @@ struct queue_keys {
     uint64_t stored_settings; /* a hash of those that the store has, or one of the above */
 };
 
+/* What actions are doing to a queue: broker/action/. */
+struct queue_actions {
+    uint32_t waiting; /* or under way, with it as their source. It delivers nothing meanwhile */
+    uint32_t filling; /* that count on its length limit, so that publishers must wait */
+    struct tally arriving; /* what they are about to add */
+};
+
 /* Each kind has a budget of its own, so that none starves another: budget.h. */
 enum queue_work {
     WORK_HEAD,         /* delivering, expiring and trimming */
@@ -139,6 +146,7 @@ struct queue {
     struct dead_letters dead_letters;
     struct delayed_retries retries;
     struct queue_keys keys;
+    struct queue_actions actions;
     struct timer expiry_timer;
     struct timer lease_timer;
     int64_t stored_ttl;     /* the message TTL that the store has; NO_TTL if it missed a change */

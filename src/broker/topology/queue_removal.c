@@ -1,5 +1,6 @@
 #include "broker/topology/queue_removal.h"
 
+#include "broker/action/action.h"
 #include "broker/exchange/binding.h"
 #include "broker/queue/dead_letter.h"
 #include "broker/queue/discard.h"
@@ -25,6 +26,7 @@ void queue_destroy(struct queue *queue)
         consumer_cancel_with_notice(consumer);
     list_for_each (binding, &queue->target.bindings, struct binding, at_target)
         binding_destroy(binding);
+    actions_note_gone(queue);
     dead_letters_stop(queue);
     key_cache_clear(queue->broker, &queue->keys.cache);
     queue_discard_ready(queue);

@@ -124,7 +124,7 @@ bool vhost_is_idle(const struct vhost *vhost)
             (exchange->history && list_is_linked(&exchange->history->in_journal)))
             return false;
     map_for_each (queue, &vhost->queues, struct queue)
-        if (!queue->stored || queue->unsaved ||
+        if (!queue->stored || queue->unsaved || queue->actions.waiting ||
             (queue_is_shared(queue) && (queue->ready.count || queue_awaits_count(queue))))
             return false;
     return true;

@@ -48,7 +48,7 @@ enum obstacle dispatch_obstacle(const struct dispatch *dispatch, const struct ro
     if (route->gate_count && route_awaits_key(dispatch->vhost, route))
         return OBSTACLE_PACE;
     for (size_t i = 0; i < route->count; i++)
-        if (queue_is_being_emptied(route->queues[i]) ||
+        if (queue_is_being_emptied(route->queues[i]) || route->queues[i]->actions.filling ||
             queue_admits(route->queues[i], message) == UNDECIDED)
             return OBSTACLE_PACE;
     /* Memory comes after those, since a move within memory may disregard it. A message that is

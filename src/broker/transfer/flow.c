@@ -42,7 +42,7 @@ void queue_flow(struct queue *queue)
         return;
     }
     struct clock *clock = &queue->broker->clock;
-    if (!queue_finish_settling(queue))
+    if (!queue_finish_settling(queue) || queue->actions.waiting)
         return;
     if (queue_is_shared(queue))
         sharing_hand_back(queue);
@@ -86,8 +86,9 @@ void queue_enqueue(struct queue *queue, struct message *message)
 struct outcome queue_catch_up(struct queue *queue)
 {
     queue_flow(queue);
-    return queue->settlements.count || queue_must_drop_head(queue) ? NOT_YET
-                                                                   : receipts_catch_up(queue);
+    return queue->settlements.count || queue->actions.waiting || queue_must_drop_head(queue)
+               ? NOT_YET
+               : receipts_catch_up(queue);
 }
 
 struct outcome queue_next(struct queue *queue, struct entry **entry)

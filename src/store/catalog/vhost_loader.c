@@ -4,6 +4,7 @@
 #include "store/pgque/cursor.h"
 #include "store/pgque/event.h"
 #include "store/pgque/sequence.h"
+#include "store/reader/requests.h"
 
 enum { RETRY_MS = 100 };
 
@@ -96,6 +97,13 @@ static bool load_history(struct store_context *context, struct bytes vhost, stru
     return true;
 }
 
+static bool load_request(struct store_context *context, struct bytes vhost, struct row *row)
+{
+    (void)vhost;
+    request_start(context, row);
+    return true;
+}
+
 static const struct {
     const char *statement;
     bool (*load_row)(struct store_context *context, struct bytes vhost, struct row *row);
@@ -103,6 +111,7 @@ static const struct {
     {"load_exchanges", load_exchange}, {"load_queues", load_queue},
     {"load_retries", load_retries},    {"load_bindings", load_binding},
     {"load_histories", load_history},  {"load_receipts", load_receipts},
+    {"load_requests", load_request},
 };
 
 static bool load(struct store_context *context, PGresult *const *results)

@@ -10,6 +10,8 @@ struct backlogs {
     bool has_found; /* events, in transactions that are about to be noted as counted */
     int64_t keys_before_txid;
     int64_t keys_wanted;
+    bool is_in_removal;
+    int64_t leaving;
     struct backlog *levels[];
 };
 
@@ -494,6 +496,68 @@ int backlogs_level_for_keys(struct stored_queue *stored)
             return (int)level;
     stored->backlogs->keys_wanted = 0;
     return -1;
+}
+
+void backlogs_begin_removal(struct stored_queue *stored)
+{
+    backlogs_evict_cached(stored);
+    stored->backlogs->generation++;
+    stored->backlogs->is_in_removal = true;
+}
+
+bool backlogs_are_in_removal(const struct stored_queue *stored)
+{
+    return stored->backlogs->is_in_removal;
+}
+
+void backlogs_safely_counted(const struct stored_queue *stored, struct range_set *txids)
+{
+    range_set_assign(txids, RANGE_SET_OF(0, stored->context->snapshot.last_commit + 1));
+    range_set_remove_all(txids, &stored->backlogs->uncounted);
+    const struct backlog *backlog;
+    for_each_backlog (backlog, level, stored) {
+        range_set_remove_all(txids, &backlog->unsent.txids);
+        range_set_remove_all(txids, &backlog->uncommitted.txids);
+        range_set_remove_all(txids, &backlog->doubtful.txids);
+    }
+}
+
+void backlog_note_leaving(struct stored_queue *stored, uint8_t level, int64_t size)
+{
+    tally_add(&find_or_add(stored, level)->leaving, 1, size);
+    stored->backlogs->leaving++;
+}
+
+void backlogs_note_loaded_leaving(struct stored_queue *stored)
+{
+    stored->backlogs->leaving++;
+}
+
+int64_t backlogs_leaving(const struct stored_queue *stored)
+{
+    return stored->backlogs->leaving;
+}
+
+static void take_off(struct stored_queue *stored, struct backlog *backlog, uint8_t level)
+{
+    struct tally change = {-backlog->leaving.count, -backlog->leaving.bytes};
+    tally_add_to(&backlog->on_disk, change);
+    storage_add_to_backlog(stored->queue, level, change);
+    ring_free(&backlog->pages);
+    if (backlog->on_disk.count <= 0)
+        backlog_exhaust(stored, level);
+}
+
+void backlogs_end_removal(struct stored_queue *stored, bool has_committed)
+{
+    struct backlog *backlog;
+    for_each_backlog (backlog, level, stored) {
+        if (has_committed && backlog->leaving.count && stored_queue_is_live(stored))
+            take_off(stored, backlog, (uint8_t)level);
+        backlog->leaving = (struct tally){0};
+    }
+    stored->backlogs->is_in_removal = false;
+    stored->backlogs->leaving = 0;
 }
 
 void backlogs_note_save_sent(struct stored_queue *stored)

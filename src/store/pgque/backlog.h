@@ -44,6 +44,8 @@ struct backlog {
     struct backlog_part doubtful;
     int64_t excess; /* on_disk.count is too high by this at most. It outlasts a restart */
 
+    struct tally leaving; /* the part of on_disk that a transaction under way removes */
+
     /* Our latest commits, still in memory: struct stored_message, in whole transactions. Reading
      * can so catch up with a publisher that never pauses. */
     struct ring cached;
@@ -149,6 +151,22 @@ void backlogs_ask_for_keys(struct stored_queue *stored, int64_t before_txid, int
 
 /* A level that the request still concerns, or -1. It ends once there is none. */
 int backlogs_level_for_keys(struct stored_queue *stored);
+
+/* Removing messages from anywhere. Between the first and the last of these, nothing may be read,
+ * and a save leaves out those that are leaving. */
+
+void backlogs_begin_removal(struct stored_queue *stored);
+bool backlogs_are_in_removal(const struct stored_queue *stored);
+
+/* The transactions that are counted, and that no lost connection can have counted again. */
+void backlogs_safely_counted(const struct stored_queue *stored, struct range_set *txids);
+
+void backlog_note_leaving(struct stored_queue *stored, uint8_t level, int64_t size);
+void backlogs_note_loaded_leaving(struct stored_queue *stored);
+
+/* How many ready messages are leaving, loaded or not. */
+int64_t backlogs_leaving(const struct stored_queue *stored);
+void backlogs_end_removal(struct stored_queue *stored, bool has_committed);
 
 /* Saving. */
 

@@ -9,6 +9,13 @@
 
 #define BACKLOG_FORMAT "{s:i, s:I, s:I, s:s, s:s, s:I}"
 
+static struct tally tally_of(const struct backlog *backlog)
+{
+    return (struct tally){
+        backlog->on_disk.count + backlog->cached_tally.count - backlog->leaving.count,
+        backlog->on_disk.bytes + backlog->cached_tally.bytes - backlog->leaving.bytes};
+}
+
 static json_t *encode_backlog(const struct stored_queue *stored, unsigned level)
 {
     const struct backlog *backlog = backlog_at(stored, level);
@@ -17,10 +24,9 @@ static json_t *encode_backlog(const struct stored_queue *stored, unsigned level)
     char *unread_text = set_to_text(&unread);
     char *slice_text = set_to_text(&backlog->slice);
     json_t *encoded =
-        json_pack(BACKLOG_FORMAT, "level", (int)level, "count",
-                  (json_int_t)backlog->on_disk.count + backlog->cached_tally.count, "bytes",
-                  (json_int_t)backlog->on_disk.bytes + backlog->cached_tally.bytes, "unread",
-                  unread_text, "slice", slice_text, "after", (json_int_t)backlog->after_id);
+        json_pack(BACKLOG_FORMAT, "level", (int)level, "count", (json_int_t)tally_of(backlog).count,
+                  "bytes", (json_int_t)tally_of(backlog).bytes, "unread", unread_text, "slice",
+                  slice_text, "after", (json_int_t)backlog->after_id);
     if (backlog->excess)
         json_object_set_new(encoded, "excess", json_integer(backlog->excess));
     free(unread_text);
@@ -29,12 +35,12 @@ static json_t *encode_backlog(const struct stored_queue *stored, unsigned level)
     return encoded;
 }
 
-static char *encode_backlogs(const struct stored_queue *stored)
+char *cursor_encode_backlogs(const struct stored_queue *stored)
 {
     json_t *list = json_array();
     for (unsigned level = 0; level <= stored->options.max_priority; level++) {
         const struct backlog *backlog = backlog_at(stored, level);
-        if (backlog && (backlog->on_disk.count || backlog->cached.count))
+        if (backlog && tally_of(backlog).count > 0)
             json_array_append_new(list, encode_backlog(stored, level));
     }
     char *text = json_dumps(list, JSON_COMPACT);
@@ -54,7 +60,7 @@ const char *cursor_encode(struct stored_queue *stored, bool is_counted, bool pur
     if (!purges) /* what it leaves out stays if it fails */
         backlogs_trim_suspect(stored, lesser(oldest, range_set_least(uncounted)));
 
-    char *backlogs = purges ? format_text("[]") : encode_backlogs(stored);
+    char *backlogs = purges ? format_text("[]") : cursor_encode_backlogs(stored);
     backlogs_note_save_sent(stored);
     parameter_bytes(parameters, stored->name);
     parameter_set(parameters, uncounted);
@@ -63,7 +69,8 @@ const char *cursor_encode(struct stored_queue *stored, bool is_counted, bool pur
     parameter_integers(parameters,
                        pending.form == PENDING_CHANGES ? &pending.written : &pending.whole);
     parameter_integer(parameters, oldest);
-    parameter_integer(parameters, purges ? 0 : storage_ready_count(stored->queue));
+    parameter_integer(parameters,
+                      purges ? 0 : storage_ready_count(stored->queue) - backlogs_leaving(stored));
     parameter_integer(parameters, storage_unacked_count(stored->queue));
     parameter_set(parameters, mode_claimed_since_save(stored));
     parameter_integer(

@@ -14,3 +14,6 @@ const char *cursor_encode(struct stored_queue *stored, bool is_counted, bool pur
  * they describe. */
 struct stored_queue *cursor_restore(struct store_context *context, struct queue *queue,
                                     struct row *row);
+
+/* The column `backlogs`, as JSON that the caller frees. */
+char *cursor_encode_backlogs(const struct stored_queue *stored);

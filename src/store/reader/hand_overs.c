@@ -1,6 +1,7 @@
 #include "store/reader/hand_overs.h"
 
 #include "base/memory.h"
+#include "store/reader/requests.h"
 
 /* Finding the open senders reads all of PostgreSQL's locks, so not every poll does. */
 enum { LOOK_MS = 200, RETRY_MS = 200 };
@@ -29,8 +30,11 @@ static void on_polled(void *argument, PGresult *const *results, const struct fai
     }
     struct row row = row_of(results[0], 0);
     hand_overs->next_id = row_integer(&row);
-    if (row_boolean(&row)) { /* the awaited senders have ended */
-        struct bytes senders = row_bytes(&row);
+    bool have_ended = row_boolean(&row); /* the awaited senders */
+    struct bytes senders = row_bytes(&row);
+    if (row_boolean(&row))
+        requests_fetch(hand_overs->context, hand_overs->connection);
+    if (have_ended) {
         hand_overs->first_open = senders.size ? hand_overs->awaited_id : hand_overs->next_id;
         await(hand_overs, hand_overs->next_id, senders);
     }

@@ -361,6 +361,8 @@ struct pg_connection *page_request_start(struct stored_queue *stored,
                                          page_request_done_fn *done)
 {
     struct page_request request = {.stored = stored, .connections = connections, .done = done};
+    if (backlogs_are_in_removal(stored))
+        return NULL;
     int level = doubtful_level(stored);
     if (level >= 0) {
         request.level = (uint8_t)level;

@@ -76,6 +76,14 @@ static void send_deletion(const struct stored_queue *stored, struct pg_connectio
     pg_send(connection, "forget_retries", &parameters);
 }
 
+bool delayed_retries_send_deletion(const struct stored_queue *stored,
+                                   struct pg_connection *connection)
+{
+    if (stored->retries->released.count)
+        send_deletion(stored, connection);
+    return stored->retries->released.count > 0;
+}
+
 static void send_release(const struct stored_queue *stored, struct pg_connection *connection)
 {
     struct retry_rows *rows = stored->retries;

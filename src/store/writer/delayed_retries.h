@@ -39,3 +39,8 @@ static inline size_t retry_batch_statements(const struct retry_batch *batch)
 /* After the commit, with the results from its first on. */
 void retry_batch_apply(const struct retry_batch *batch, struct stored_queue *stored,
                        PGresult *const *results);
+
+/* Deletes the rows that have been released, ahead of the save that will. Returns whether there are
+ * any, and so whether it has sent a statement. */
+bool delayed_retries_send_deletion(const struct stored_queue *stored,
+                                   struct pg_connection *connection);

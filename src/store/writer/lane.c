@@ -148,7 +148,8 @@ static size_t handle_commit(struct lane *lane, PGresult *const *results)
     int64_t txid = transaction_id(transaction, results);
     assert(!txid || txid > lane->after_txid);
     snapshot_note_commit(&context->snapshot, txid);
-    if (!transaction->hands_back) /* those events are found as if SQL had sent them */
+    if (!transaction->hands_back &&
+        !transaction->action) /* those events are found as if SQL had sent them */
         snapshot_note_own(&context->snapshot, txid);
     lane->most_units = lane->most_units > SIZE_MAX / 2 ? SIZE_MAX : 2 * lane->most_units;
     note_progress(lane);
@@ -233,7 +234,10 @@ static void on_part_done(void *argument, PGresult *const *results, const struct 
     if (!failure && has_begun)
         result_list_add(&lane->results, results, transaction_sent_statements(&lane->transaction));
     if (!failure && !lane->is_sent) {
-        transaction_note_results(&lane->transaction, lane->results.items);
+        if (lane->transaction.action)
+            action_batch_take(lane->transaction.action, results);
+        else
+            transaction_note_results(&lane->transaction, lane->results.items);
         send_part(lane);
         return;
     }

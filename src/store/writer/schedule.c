@@ -58,7 +58,7 @@ static enum unit_class class_of(const struct change *first)
             return UNIT_RETRY;
         size_t size = change->message ? message_footprint(change->message) : 0;
         size_t queues = change->queue_count ? change->queue_count : 1;
-        is_large |= append_is_large(size, queues);
+        is_large |= append_is_large(size, queues) || change->action;
         is_large |= change->purges && storage_stored_retries(change->queues[0]) > LARGE_PURGE_ROWS;
         bytes += size * queues;
     }

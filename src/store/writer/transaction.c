@@ -19,12 +19,19 @@ enum {
 };
 
 /* Purges are apart from messages, since a cursor covers no event of its own transaction. */
-enum content { CONTENT_CATALOG, CONTENT_CURSOR_TASKS, CONTENT_PURGES, CONTENT_MESSAGES };
+enum content {
+    CONTENT_CATALOG,
+    CONTENT_CURSOR_TASKS,
+    CONTENT_PURGES,
+    CONTENT_ACTION,
+    CONTENT_MESSAGES
+};
 
 static enum content content_of(const struct change *change)
 {
     return change_is_to_catalog(change) ? CONTENT_CATALOG
            : change->task               ? CONTENT_CURSOR_TASKS
+           : change->action             ? CONTENT_ACTION
            : change->purges             ? CONTENT_PURGES
                                         : CONTENT_MESSAGES;
 }
@@ -82,6 +89,8 @@ static void add_change(struct transaction *transaction, struct change *change)
     }
     if (change->checks)
         key_batch_add(&transaction->keys, change);
+    if (change->action)
+        transaction->action = action_batch_create(change);
     if (change->kind == CHANGE_DELAY)
         add_row(transaction, change);
     for (size_t i = 0; i < change->queue_count; i++) {
@@ -120,7 +129,7 @@ static bool is_to_catalog(const struct transaction *transaction)
 bool transaction_has_room_for(const struct transaction *transaction, const struct change *next)
 {
     return transaction_is_empty(transaction) ||
-           (content_of(next) == content_of(transaction->changes.first) &&
+           (content_of(next) == content_of(transaction->changes.first) && !transaction->action &&
             transaction->rows < MOST_ROWS && transaction->bytes < MOST_BYTES &&
             transaction->cost < MOST_COST && transaction->batch_count < MOST_QUEUES);
 }
@@ -159,6 +168,8 @@ bool transaction_lacks_queue(const struct transaction *transaction)
 
 const struct stored_queue *transaction_marked_queue(const struct transaction *transaction)
 {
+    if (transaction->action)
+        return action_batch_marked_queue(transaction->action);
     for (size_t i = 0; i < transaction->batch_count; i++)
         if (queue_batch_adds_events(transaction->batches[i]))
             return transaction->batches[i]->stored;
@@ -217,6 +228,8 @@ bool transaction_send(struct transaction *transaction, struct write_target *targ
     target->sent = &transaction->sent;
     transaction->has_begun |= target->has_begun;
     if (transaction->keys.has_checks && send_checks(transaction, target))
+        return false;
+    if (transaction->action && action_batch_send(transaction->action, target, transaction->mark))
         return false;
     if (is_to_catalog(transaction))
         transaction->statements =
@@ -326,6 +339,8 @@ void transaction_blame(struct transaction *transaction, size_t statement, int64_
 /* Returns the changes. */
 static struct change_list clear(struct transaction *transaction, bool has_committed)
 {
+    if (transaction->action)
+        action_batch_destroy(transaction->action, has_committed);
     for (size_t i = 0; i < transaction->batch_count; i++) {
         transaction->batches[i]->stored->batch = NULL;
         queue_batch_destroy(transaction->batches[i], has_committed);

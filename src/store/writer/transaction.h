@@ -1,11 +1,13 @@
 /* One transaction of the writer: what goes into it, and what its commit means for the queues. */
 #pragma once
 
+#include "store/writer/action_batch.h"
 #include "store/writer/change_list.h"
 #include "store/writer/key_batch.h"
 #include "store/writer/queue_batch.h"
 
-/* All zero is an empty one. It holds changes to the catalog, or cursor tasks, or other changes. */
+/* All zero is an empty one. It holds changes to the catalog, or cursor tasks, or one action, or
+ * other changes. */
 struct transaction {
     struct change_list changes;
     size_t units;
@@ -16,6 +18,7 @@ struct transaction {
     size_t batch_count;
     size_t batch_capacity;
     struct key_batch keys;
+    struct action_batch *action;
     bool hands_back;
     bool inserts;
     bool has_unstored_queue; /* which has no batch to tell which queue it is */

@@ -1,0 +1,227 @@
+"""Removing, moving and returning chosen messages, over HTTP, from SQL and from the command line."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg2
+import pytest
+
+from support import accounts, api, program
+from support.dumps import dump, restore
+from support.messages import consume_all, fill, number_of
+from support.metrics import metric
+from support.relay import Relay
+from support.subscriber import Subscriber, rotate_every
+from support.waiting import wait_until
+
+KINDS = {"durable": {}, "memory": {"durable": False}}
+either_kind = pytest.mark.parametrize("kind", KINDS)
+WAITS = {"x-delayed-retry-type": "all", "x-delayed-retry-min": 3_600_000}
+
+
+def path_of(queue):
+    return f"/api/pgque/queues/%2f/{queue}/messages"
+
+
+def act(server, queue, verb, login="guest:guest", **body):
+    return api.call(server, "POST", f"{path_of(queue)}/{verb}", body, login)
+
+
+def ids_of(server, queue):
+    """By body."""
+    return {each["body_text"]: each["id"] for each in api.call(server, "GET", f"{path_of(queue)}?count=1000")[1]}
+
+
+def left(**reasons):
+    return {reason: {"count": len(ids), "ids": ids} for reason, ids in reasons.items()}
+
+
+def outcome(database, request):
+    return wait_until(lambda: database.value("select pgque_amqp.outcome(%s)", request), "an outcome")
+
+
+@either_kind
+def test_removal_leaves_the_unacked_and_keeps_order_and_flags(shared_server, t, kind):
+    queue = t.queue(**KINDS[kind])
+    t.put(queue, *"abcdef")
+    ids = ids_of(shared_server, queue)
+    held, *returned = t.hold(queue, 3)
+    for message in returned:
+        t.ch.reject(message, requeue=True)
+    t.reaches(queue, 5)
+    assert act(shared_server, queue, "remove", ids=[ids["a"], ids["b"], str(ids["e"]), 10**9]) == (
+        200, {"removed": 2, "left": left(unacked=[ids["a"]], not_found=[10**9])})
+    t.ch.reject(held, requeue=True)
+    t.settles(queue, "a*", "c*", "d", "f")
+
+
+@either_kind
+@pytest.mark.parametrize("target_kind", KINDS)
+def test_a_move_keeps_bytes_route_and_order(shared_server, t, kind, target_kind):
+    source = t.queue({"x-max-priority": 2}, **KINDS[kind])
+    target, exchange = t.queue(**KINDS[target_kind]), t.exchange("fanout")
+    t.bind(source, exchange)
+    t.put(target, "first")
+    bodies = [b"\xff\0%d" % number + bytes(3000) for number in range(30)]
+    for number, body in enumerate(bodies):
+        t.send(exchange, "odd" if number % 2 else "even", body, priority=number % 3, headers={"n": number})
+    assert act(shared_server, source, "move", to=target, filter={"routing_key": "odd"}) == (
+        200, {"moved": 15, "left": {}})
+    assert (t.counts(source)[0], t.counts(target)[0]) == (15, 16)
+    in_order = sorted(range(30), key=lambda number: -(number % 3))
+    assert [(each.exchange, each.routing_key, each.body, each.headers, each.redelivered)
+            for each in t.drain(target)[1:]] == [
+        (exchange, "odd", bodies[number], {"n": number}, False) for number in in_order if number % 2]
+    assert [each.body for each in t.drain(source)] == [bodies[number] for number in in_order if not number % 2]
+
+
+@either_kind
+def test_messages_that_wait_for_a_retry_are_moved(shared_server, t, kind):
+    source, target = t.queue(WAITS, **KINDS[kind]), t.queue()
+    t.put(source, "a", "b", "c")
+    t.ch.nack(t.hold(source, 2)[-1], requeue=True, multiple=True)
+    t.counts(source)
+    assert act(shared_server, source, "move", to=target, state="waiting", contains="b")[1]["moved"] == 1
+    t.holds(target, "b")
+    assert t.ch.call("queue.purge", queue=source).message_count == 2
+
+
+@pytest.mark.parametrize("kind, limit", [
+    ("durable", {"x-max-length": 3}), ("memory", {"x-max-length-bytes": 6}),
+    ("durable", {"x-max-length": 3, "x-overflow": "reject-publish"})])
+def test_what_does_not_fit_stays(shared_server, t, kind, limit):
+    source, target = t.queue(), t.queue(limit, **KINDS[kind])
+    t.put(source, "aa", "bb", "cc", "d")
+    t.put(target, "zzz" if kind == "memory" else "z", *([] if kind == "memory" else ["y"]))
+    ids = ids_of(shared_server, source)
+    status, report = act(shared_server, source, "move", to=target, all=True)
+    assert (status, report["moved"], report["left"]) == (409, 1, left(no_room=[ids["bb"], ids["cc"], ids["d"]]))
+    t.holds(source, "bb", "cc", "d")
+    t.holds(target, *(["zzz"] if kind == "memory" else ["z", "y"]), "aa")
+
+
+@either_kind
+def test_dead_letters_return_to_their_own_queues_alone(shared_server, t, kind):
+    letters, exchange = t.queue(**KINDS[kind]), t.exchange("fanout")
+    dying = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": letters}
+    queues = [t.bind(t.queue(dying, **flags), exchange) for flags in ({}, {"durable": False}, {})]
+    bystander = t.bound(exchange)
+    t.send(exchange, "key", "dead")
+    for count, queue in enumerate(queues, 1):
+        t.ch.reject(t.take(queue, no_ack=False), requeue=False)
+        t.reaches(letters, count)
+    t.ch.call("queue.delete", queue=queues.pop())
+    t.put(letters, "alive")
+    ids = ids_of(shared_server, letters)
+    assert act(shared_server, letters, "return") == (
+        200, {"returned": 2, "left": left(queue_gone=[ids["dead"]], no_x_death=[ids["alive"]])})
+    for queue in queues:
+        assert [(each.exchange, each.routing_key, each.text) for each in t.drain(queue)] == [(exchange, "key", "dead")]
+    t.holds(bystander, "dead")
+    t.holds(letters, "dead", "alive")
+
+
+def test_what_is_unclear_is_refused(shared_server, t):
+    queue, other = t.queue(), t.queue()
+    t.put(queue, "kept")
+    for verb, body in [("remove", {}), ("remove", {"filter": {}}), ("remove", {"all": False}), ("remove", {"id": 1}),
+                       ("remove", {"ids": [1], "all": True}), ("remove", {"ids": [1.5]}), ("remove", {"filter": 1}),
+                       ("remove", {"state": "done"}), ("remove", {"all": True, "to": other}), ("move", {"to": other}),
+                       ("remove", {"contains": "k", "filter": {"contains": "e"}}), ("move", {"all": True}),
+                       ("move", {"all": True, "to": queue}), ("return", {"filter": {"all": True}})]:
+        assert act(shared_server, queue, verb, **body)[0] == 400, (verb, body)
+    assert act(shared_server, queue, "move", all=True, to="absent")[0] == 404
+    assert act(shared_server, "absent", "remove", all=True)[0] == 404
+    assert act(shared_server, t.queue({"x-queue-type": "stream"}), "remove", all=True)[0] == 400
+    assert act(shared_server, queue, "remove", ids=[]) == (200, {"removed": 0, "left": {}})
+    t.holds(queue, "kept")
+
+
+def test_permissions_are_those_of_reading_and_publishing(shared_server, t):
+    queue, other = t.queue(), t.queue()
+    user = accounts.add_user(shared_server, tags="management")
+    for read, write, statuses in [("", ".*", (401, 401, 401)), (".*", "", (200, 401, 401)),
+                                  (".*", "^amq.default$", (200, 200, 200))]:
+        accounts.permit(shared_server, user, read=read, write=write)
+        assert tuple(act(shared_server, queue, verb, f"{user}:{accounts.PASSWORD}", all=True, **more)[0]
+                     for verb, more in [("remove", {}), ("move", {"to": other}), ("return", {})]) == statuses
+
+
+def test_a_consumer_never_gets_a_message_that_is_moved(shared_server, t, amqp):
+    source, target = t.queue(), t.queue()
+    fill(t, source, range(2000))
+    channel, consumed = amqp(shared_server).ch, []
+    channel.consume(source, prefetch=5)
+    with ThreadPoolExecutor() as pool:
+        move = pool.submit(act, shared_server, source, "move", to=target, contains="7:")
+        while 1999 not in consumed[-1:]:
+            channel.ack(message := channel.delivery())
+            consumed.append(number_of(message))
+    moved = [number for number, _ in consume_all(t, target, move.result()[1]["moved"])]
+    assert sorted(consumed + moved) == list(range(2000)) and consumed == sorted(consumed)
+
+
+def test_the_commands(shared_server, t):
+    source, target, url = t.queue(), t.queue(), ("--url", shared_server.http_url)
+    t.put(source, *"abc")
+    first = ids_of(shared_server, source)["a"]
+    assert program.run("messages", "remove", source, str(first), "0", *url).stdout == "removed 1\nleft 1, not_found: 0\n"
+    moved = program.run("messages", "move", source, "--to", target, "--contains", "c", "--json", *url)
+    assert json.loads(moved.stdout) == {"moved": 1, "left": {}}
+    assert program.run("messages", "return", source, *url).stdout.startswith("returned 0\nleft 1, no_x_death: ")
+    assert "--all" in program.refusal(2, "messages", "remove", source, *url)
+    t.holds(source, "b")
+
+
+def test_a_request_from_sql_counts_only_if_it_commits(shared_database, shared_server, t):
+    source, target = t.queue(), t.queue()
+    t.put(source, *"abc")
+    shared_database.execute("""begin; select pgque_amqp.remove_messages(%s, '{"all": true}'); rollback""", source)
+    request = shared_database.value("""select pgque_amqp.move_messages(%s, %s, '{"contains": "b"}')""", source, target)
+    assert outcome(shared_database, request) == {"moved": 1, "left": {}}
+    t.holds(source, "a", "c")
+    t.holds(target, "b")
+    refused = shared_database.value("""select pgque_amqp.remove_messages(%s, '{"typo": 1}')""", source)
+    assert "typo" in outcome(shared_database, refused)["reason"]
+    with pytest.raises(psycopg2.errors.UndefinedObject):
+        shared_database.execute("select pgque_amqp.return_messages('absent')")
+    with pytest.raises(psycopg2.errors.InsufficientPrivilege, match="may not send"):
+        shared_database.execute(f"set local role {shared_database.engine}_reader; "
+                                "select pgque_amqp.return_messages(%s)", source)
+
+
+def test_a_backlog_stays_right_through_a_lost_reply_a_kill_and_rotation(database, make_server, amqp):
+    with Relay(database.conninfo) as relay:
+        server = make_server(conninfo=relay.conninfo).start()
+        t = amqp(server)
+        source, target = t.queue(), t.queue()
+        subscriber = Subscriber(database, source)
+        fill(t, source, range(3000))
+        database.execute("select pgque.send(%s, n || ':') from generate_series(3000, 5999) n", source)
+        relay.cut_after = "commit"
+        assert act(server, source, "move", to=target, contains="1:") == (200, {"moved": 600, "left": {}})
+        assert relay.cut_after is None
+        server.kill()
+        depths = dict(database.rows("select name, ready from pgque_amqp.depths"))
+        assert depths == {source: 5400, target: 600}
+        request = database.value("""select pgque_amqp.remove_messages(%s, '{"contains": "0:"}')""", source)
+        t = amqp(server.start())
+        for queue, numbers in [(source, [n for n in range(6000) if n % 10 > 1]), (target, range(1, 6000, 10))]:
+            assert [number for number, _ in consume_all(t, queue, len(numbers))] == list(numbers)
+        assert outcome(database, request)["removed"] == 600
+        assert len(subscriber.finishes(6000)) == 6000
+        assert metric(server, "pgque_amqp_messages_lost_total") == 0
+        database.execute("select pgque.unsubscribe(%s, 'app')", source)
+        rotate_every(database, source, "10 ms")
+        wait_until(lambda: not database.value("select count(*) from pgque_amqp.removed"), "the record to be freed")
+        server.stop()
+
+
+def test_removed_messages_stay_out_after_a_repair(shared_database, shared_server, template, t, amqp):
+    queue = t.queue()
+    fill(t, queue, range(500))
+    assert act(shared_server, queue, "remove", contains="3:")[1]["removed"] == 50
+    with template.empty() as copy:
+        restore(dump(shared_database), copy)
+        assert program.run("repair", "--database", copy.conninfo).returncode == 0
+        assert copy.value("select count(*) from pgque_amqp.messages(%s)", queue) == 450

@@ -1,0 +1,76 @@
+#include "broker/action/order.h"
+
+#include "codec/json.h"
+
+#define INVALID(...) refuse(REPLY_PRECONDITION_FAILED, __VA_ARGS__)
+
+static struct outcome check_source(const struct action *action)
+{
+    const struct queue *source = action->source;
+    TRY(queue_check_removable(source, action_names[action->verb]));
+    if (source->settings.mode == MODE_SHARED || queue_is_shared(source))
+        return INVALID(RESOURCE " is shared, and SQL workers cannot skip a message; set its "
+                                "pgque-mode to own first",
+                       PRINT_QUEUE(source));
+    return DONE;
+}
+
+static struct outcome read_target(struct action *action, const json_t *name)
+{
+    const struct vhost *vhost = action->source->vhost;
+    if (action->verb != ACTION_MOVE)
+        return name ? INVALID("unknown parameter 'to'") : DONE;
+    if (!json_string_length(name))
+        return INVALID("to is the name of a queue");
+    struct queue *target = vhost_find_visible_queue(vhost, json_text(name));
+    if (!target)
+        return refuse(REPLY_NOT_FOUND, "no " RESOURCE,
+                      PRINT_RESOURCE("queue", json_text(name), vhost));
+    if (target == action->source)
+        return INVALID("to names the queue that the messages are in");
+    action->target = queue_retain(target);
+    return DONE;
+}
+
+/* `keys` is a copy of the body, from which the action's own are taken. */
+static struct outcome read_filter(struct action *action, json_t *keys, json_t *nested)
+{
+    json_object_del(keys, "to");
+    json_object_del(keys, "all");
+    json_object_del(keys, "filter");
+    size_t count = json_object_size(keys) + json_object_size(nested);
+    if (nested && json_object_update(keys, nested) != 0)
+        return INVALID("filter is an object");
+    if (json_object_size(keys) < count)
+        return INVALID("a key is given both in filter and beside it");
+    struct problem problem;
+    return message_filter_parse(&action->filter, keys, (const char *const[]){NULL}, &problem)
+               ? DONE
+               : INVALID("%s", problem.text);
+}
+
+/* All must be asked for in so many words, or a script's empty variable would empty a queue. */
+static struct outcome check_choice(const struct action *action, const json_t *all)
+{
+    bool is_empty = message_filter_is_empty(&action->filter);
+    if (all && !json_is_true(all))
+        return INVALID("all can only be true");
+    if (all && !is_empty)
+        return INVALID("all goes with neither ids nor a filter");
+    if (!all && is_empty && action->verb != ACTION_RETURN)
+        return INVALID("name the messages by ids or a filter, or say \"all\": true");
+    if (message_filter_takes_state(&action->filter, MESSAGE_DONE))
+        return INVALID("messages that are done have left the queue, and can only be replayed");
+    return DONE;
+}
+
+struct outcome order_read(struct action *action, json_t *body)
+{
+    TRY(check_source(action));
+    json_t *keys = body ? json_copy(body) : json_object();
+    struct outcome outcome = read_filter(action, keys, json_object_get(body, "filter"));
+    json_decref(keys);
+    TRY(outcome);
+    TRY(check_choice(action, json_object_get(body, "all")));
+    return read_target(action, json_object_get(body, "to"));
+}

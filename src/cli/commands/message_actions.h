@@ -1,0 +1,10 @@
+/* The commands that take chosen messages out of a queue. */
+#pragma once
+
+#include "cli/commands/message_flags.h"
+
+extern const struct command_flag all_messages_flag, to_queue_flag;
+
+bool remove_messages(struct invocation *invocation);
+bool move_messages(struct invocation *invocation);
+bool return_messages(struct invocation *invocation);
