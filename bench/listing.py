@@ -1,19 +1,24 @@
 #!/usr/bin/env python3
 """Measures pages of a backlog that one transaction sent, from SQL: before any server has seen it, and with one.
-Then over HTTP, with searches through all of it, and how long messages of another queue take meanwhile."""
+Then over HTTP, with searches through all of it, and how long messages of another queue take meanwhile.
+Last, it removes one message and moves a tenth."""
 
 import argparse
+import json
 import statistics
 import sys
 import time
+from base64 import b64encode
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
+from urllib.request import Request, urlopen
 
 import rig
 from harness import Fixture
 from support import api
 from support.database import Queries
 from support.server import Server
+from support.usage import peak_resident
 from support.waiting import wait_until
 
 FIRST_PAGE_MS = 100
@@ -76,6 +81,40 @@ def measure_http(server: Server, count: int) -> list[bool]:
     return results
 
 
+def measure_actions(server: Server, count: int) -> None:
+    """Off is a drain of the backlog's head with nothing removed, and on the same with a record to skip."""
+    t = Fixture(url=server.url)
+    t.queue(name="parked")
+    drained = min(count // 10, 100_000) // 1000 * 1000
+    actions: list[tuple[str, dict[str, Any]]] = [
+        ("remove", {"ids": [count // 2]}), ("move", {"to": "parked", "contains": "0."})]
+    print(f"draining, nothing removed: {drain_rate(t, drained):.0f} messages/s")
+    with ThreadPoolExecutor() as pool:
+        for verb, body in actions:
+            began = time.monotonic()
+            action = pool.submit(act, server, verb, body)
+            trips = round_trips(t, action)
+            print(f"{verb} {body}: {action.result()} in {time.monotonic() - began:.1f} s; round trip: {trips}")
+    print(f"draining past removed messages: {drain_rate(t, drained):.0f} messages/s; "
+          f"peak resident {peak_resident(server) >> 20} MiB")
+
+
+def act(server: Server, verb: str, body: dict[str, Any]) -> str:
+    request = Request(f"http://{server.host}:{server.http_port}/api/pgque/queues/%2f/backlog/messages/{verb}",
+                      json.dumps(body).encode(), {"Authorization": "Basic " + b64encode(b"guest:guest").decode()})
+    with urlopen(request) as reply:  # which, unlike the tests' client, waits for as long as it takes
+        return str(reply.read().decode())
+
+
+def drain_rate(t: Fixture, count: int) -> float:
+    began, channel = time.monotonic(), t.channel()
+    channel.consume("backlog", prefetch=2000)
+    for _ in range(count // 1000):
+        channel.ack(channel.deliveries(1000)[-1], multiple=True)
+    channel.close()
+    return count / (time.monotonic() - began)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=10_000_000)
@@ -90,6 +129,7 @@ def main() -> int:
         wait_until(lambda: database.value("select ready from pgque_amqp.cursor") == count, "the count", timeout=600)
         results.append(measure(database, "with a server", count))
         results += measure_http(server, count)
+        measure_actions(server, count)
     return not all(results)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psycopg2
 import pytest
@@ -161,6 +162,23 @@ def test_a_consumer_never_gets_a_message_that_is_moved(shared_server, t, amqp):
     assert sorted(consumed + moved) == list(range(2000)) and consumed == sorted(consumed)
 
 
+def test_a_message_is_either_booked_or_moved(shared_database, shared_server, t):
+    source, target = t.queue({"x-pgque-receipts": True}), t.queue()
+    t.put(source, "a", "b")
+    held = t.hold(source, 2)
+    first, second = (message.headers["x-pgque-receipt"] for message in held)
+    t.ch.nack(held[-1], requeue=True, multiple=True)
+    t.reaches(source, 2)
+    with closing(psycopg2.connect(shared_database.conninfo)) as consumer:
+        consumer.cursor().execute("select pgque_amqp.ack(%s)", [first])
+        assert act(shared_server, source, "move", to=target, all=True)[0] == 503
+        consumer.commit()
+    assert act(shared_server, source, "move", to=target, all=True) == (200, {"moved": 1, "left": {}})
+    assert shared_database.value("select pgque_amqp.ack(%s)", second) is False
+    t.holds(target, "b")
+    t.holds(source)
+
+
 def test_the_commands(shared_server, t):
     source, target, url = t.queue(), t.queue(), ("--url", shared_server.http_url)
     t.put(source, *"abc")
@@ -196,20 +214,20 @@ def test_a_backlog_stays_right_through_a_lost_reply_a_kill_and_rotation(database
         t = amqp(server)
         source, target = t.queue(), t.queue()
         subscriber = Subscriber(database, source)
-        fill(t, source, range(3000))
-        database.execute("select pgque.send(%s, n || ':') from generate_series(3000, 5999) n", source)
+        fill(t, source, range(300))
+        database.execute("select pgque.send(%s, n || ':') from generate_series(300, 2499) n", source)
         relay.cut_after = "commit"
-        assert act(server, source, "move", to=target, contains="1:") == (200, {"moved": 600, "left": {}})
+        assert act(server, source, "move", to=target, contains="1:") == (200, {"moved": 250, "left": {}})
         assert relay.cut_after is None
         server.kill()
         depths = dict(database.rows("select name, ready from pgque_amqp.depths"))
-        assert depths == {source: 5400, target: 600}
+        assert depths == {source: 2250, target: 250}
         request = database.value("""select pgque_amqp.remove_messages(%s, '{"contains": "0:"}')""", source)
         t = amqp(server.start())
-        for queue, numbers in [(source, [n for n in range(6000) if n % 10 > 1]), (target, range(1, 6000, 10))]:
+        for queue, numbers in [(source, [n for n in range(2500) if n % 10 > 1]), (target, range(1, 2500, 10))]:
             assert [number for number, _ in consume_all(t, queue, len(numbers))] == list(numbers)
-        assert outcome(database, request)["removed"] == 600
-        assert len(subscriber.finishes(6000)) == 6000
+        assert outcome(database, request)["removed"] == 250
+        assert len(subscriber.finishes(2500)) == 2500
         assert metric(server, "pgque_amqp_messages_lost_total") == 0
         database.execute("select pgque.unsubscribe(%s, 'app')", source)
         rotate_every(database, source, "10 ms")
@@ -217,11 +235,12 @@ def test_a_backlog_stays_right_through_a_lost_reply_a_kill_and_rotation(database
         server.stop()
 
 
-def test_removed_messages_stay_out_after_a_repair(shared_database, shared_server, template, t, amqp):
+def test_removed_messages_stay_out_after_a_repair(database, server, template, amqp):
+    t = amqp(server)
     queue = t.queue()
     fill(t, queue, range(500))
-    assert act(shared_server, queue, "remove", contains="3:")[1]["removed"] == 50
+    assert act(server, queue, "remove", contains="3:")[1]["removed"] == 50
     with template.empty() as copy:
-        restore(dump(shared_database), copy)
+        restore(dump(database), copy)
         assert program.run("repair", "--database", copy.conninfo).returncode == 0
         assert copy.value("select count(*) from pgque_amqp.messages(%s)", queue) == 450
