@@ -24,6 +24,7 @@ from support.waiting import wait_until
 FIRST_PAGE_MS = 100
 FILL = """insert into {} (ev_time, ev_type, ev_data)
           select now(), 'order', 'order ' || n || repeat('.', n %% 100) from generate_series(1, %s) as n"""
+AGE = "select pgque_amqp.oldest_ready_age('backlog')"
 PAGE = "select id from pgque_amqp._messages('backlog', '{}', 100, to_jsonb(%s::bigint))"
 
 
@@ -39,6 +40,7 @@ def milliseconds(database: Queries, statement: str, *parameters: object) -> floa
 
 def measure(database: Queries, case: str, count: int) -> bool:
     print(f"{case}: a page from the middle takes {milliseconds(database, PAGE, count // 2):.0f} ms")
+    print(f"{case}: the oldest message's age takes {milliseconds(database, AGE):.0f} ms")
     first = milliseconds(database, "select * from pgque_amqp.messages('backlog') limit 100")
     return rig.meets(f"{case}: first page", first, FIRST_PAGE_MS, "ms")
 

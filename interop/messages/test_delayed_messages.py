@@ -89,7 +89,7 @@ def test_many_are_paged_and_removed_and_the_count_follows(t, shared_server, shar
     flags = exchange, "--exchange", "--url", shared_server.http_url
     kept, = json.loads(run("messages", "list", *flags, "--json").stdout)
     assert run("messages", "body", *flags, str(kept["id"])).stdout == "kept"
-    assert shared_database.column("select pgque_amqp.cancel_delayed(%s, %s)", exchange, [kept["id"]]) == [kept["id"]]
+    assert run("messages", "remove", *flags, str(kept["id"])).stdout == "removed 1\n"
     assert remove(shared_server, exchange, {"ids": [kept["id"]]}) == (
         200, {"removed": 0, "left": {"not_found": {"count": 1, "ids": [kept["id"]]}}})
 

@@ -68,3 +68,9 @@ language sql as $$
         select id from pgque_amqp.request where finished_at < now() - interval '1 day'
         limit 100 for update skip locked));
 $$;
+
+create or replace function pgque_amqp.replay_dead_letters(queue text, choice jsonb, vhost text default '/')
+returns uuid
+language sql security definer set search_path = pg_catalog, pg_temp as $$
+    select pgque_amqp._request('replay_dead_letters', queue, null, choice, vhost)
+$$;

@@ -17,6 +17,17 @@ from jsonb_to_record($1::text::jsonb)
 select 'null', pgque_amqp._finish_request(id, jsonb_build_object('error', 'failed', 'reason', reason))
 from jsonb_to_record($1::text::jsonb) as given (id uuid, reason text);
 
+-- name: replay_dead_letters
+-- A request from SQL that has its outcome already is not carried out again.
+select case when exists (select from pgque_amqp.request r where r.id = given.request and r.outcome is not null) then 'null'
+            else pgque_amqp._replay_dead_letters(vhost, name, ids, everyone, room, room_bytes, after, last) end
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, ids jsonb, everyone boolean, room bigint,
+                                                room_bytes bigint, after bigint, last bigint, request uuid);
+
+-- name: finish_request
+select 'null', pgque_amqp._finish_request(request, outcome)
+from jsonb_to_record($1::text::jsonb) as given (request uuid, outcome jsonb);
+
 -- name: note_copy
 select 'null', pgque_amqp._note_copy(convert_to(vhost, 'UTF8'), term)
 from jsonb_to_record($1::text::jsonb) as given (vhost text, term bigint);

@@ -60,6 +60,7 @@ struct broker {
     struct free_log freed; /* clients, sessions, consumers, queues, exchanges and bindings */
 
     struct list actions; /* in the order in which they were asked for */
+    struct list letter_replays;
     struct list scheduled_queues;
     struct list deferred_queues; /* see queue/budget.h. Holds a reference to each */
     struct list paced_queues;    /* whose dead letters wait for room in a journal */

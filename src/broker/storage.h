@@ -363,6 +363,9 @@ struct store {
     /* Its entries differ from those last saved. Not called again before storage_note_saved. */
     void (*save_soon)(struct stored_queue *stored);
 
+    /* A question has added events, which no count finds if they are for SQL subscribers alone. */
+    void (*note_events)(struct stored_queue *stored);
+
     /* The shared queue has no ready message. */
     void (*ran_empty)(struct stored_queue *stored);
     enum sharing_state (*sharing)(const struct stored_queue *stored);

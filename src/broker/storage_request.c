@@ -1,6 +1,6 @@
 /* The part of storage.h that concerns requests from SQL. */
 
-#include "broker/action/action.h"
+#include "broker/action/letter_replay.h"
 #include "codec/json.h"
 
 struct request {
@@ -41,6 +41,8 @@ static void on_done(void *context, json_t *report, const char *failure)
 
 static struct outcome start(struct request *request, const char *name, json_t *body)
 {
+    if (strcmp(name, LETTER_REPLAY_VERB) == 0)
+        return letter_replay_start(request->source, body, request->id, on_done, request);
     for (enum action_verb verb = 0; verb < ACTION_VERB_COUNT && json_is_object(body); verb++)
         if (strcmp(name, action_names[verb]) == 0)
             return action_start(
@@ -50,7 +52,8 @@ static struct outcome start(struct request *request, const char *name, json_t *b
 
 void storage_start_request(struct queue *queue, const struct request_record *record)
 {
-    if (queue->broker->stopping || action_is_under_way(queue->broker, record->id))
+    if (queue->broker->stopping || action_is_under_way(queue->broker, record->id) ||
+        letter_replay_is_under_way(queue->broker, record->id))
         return;
     struct request *request = allocate(sizeof *request);
     *request = (struct request){queue_retain(queue), format_text("%s", record->id)};

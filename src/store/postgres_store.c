@@ -6,6 +6,7 @@
 #include "store/maintenance/maintenance.h"
 #include "store/pg/pipeline.h"
 #include "store/pgque/backlog.h"
+#include "store/pgque/new_events.h"
 #include "store/pgque/pending.h"
 #include "store/pgque/rotation.h"
 #include "store/pgque/sequence.h"
@@ -266,6 +267,7 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
                                       .purge = backlogs_forget,
                                       .is_counted = is_counted,
                                       .save_soon = save_soon,
+                                      .note_events = note_new_events,
                                       .ran_empty = mode_review,
                                       .sharing = mode_sharing,
                                       .read_stream = read_stream,

@@ -1,19 +1,20 @@
 #include "admin/api/dead_letters.h"
 
 #include "admin/calls/queue_access.h"
+#include "admin/calls/resources.h"
 #include "admin/calls/store_query.h"
 #include "admin/http/columns.h"
 #include "admin/http/edit.h"
+#include "broker/action/letter_replay.h"
 
 #define LETTERS "/api/pgque/queues/{vhost}/*/dead-letters"
 
 enum { USUAL_COUNT = 100, MOST_COUNT = 1000 };
 
-/* A replay or a purge, which takes a transaction for each thousand letters. */
+/* A purge, which takes a transaction for each thousand letters. */
 struct clearing {
     struct call *call;
     json_t *arguments;
-    const char *verb;
     json_int_t count;
 };
 
@@ -64,56 +65,58 @@ static void on_cleared(void *context, json_t *step, const char *failure)
         return;
     }
     if (failure) {
-        char *reason = format_text("stopped after at least %lld were %s: %s", clearing->count,
-                                   clearing->verb, failure);
+        char *reason =
+            format_text("stopped after at least %lld were purged: %s", clearing->count, failure);
         call_refuse(call, HTTP_SERVUNAVAIL, reason);
         free(reason);
     } else {
-        call_reply_found(
-            call, json_is_null(step) ? NULL : json_pack("{s:I}", clearing->verb, clearing->count));
+        call_reply_found(call,
+                         json_is_null(step) ? NULL : json_pack("{s:I}", "purged", clearing->count));
     }
     json_decref(clearing->arguments);
     free(clearing);
 }
 
-/* All of them must be asked for in so many words, or a mistyped key would purge everything. */
-static bool names_letters(const json_t *body)
+static void purge_letters(struct call *call)
 {
-    const json_t *ids = json_object_get(body, "ids");
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        if (!json_is_integer(json_array_get(ids, i)))
-            return false;
-    return json_object_size(body) == 1 &&
-           (json_is_array(ids) || json_is_true(json_object_get(body, "all")));
-}
-
-static void clear_letters(struct call *call, bool replays)
-{
-    if (!names_letters(call->body)) {
-        call_refuse(call, HTTP_BADREQUEST, "the body is {\"all\": true} or {\"ids\": [1, 2]}");
+    if (!letters_are_named(call->body, 0)) {
+        call_refuse(call, HTTP_BADREQUEST, LETTERS_BODY_RULE);
         return;
     }
-    if (!check_access(call, ACCESS_READ) || (replays && !check_access(call, ACCESS_WRITE)) ||
-        !call_check_writable(call))
+    if (!check_access(call, ACCESS_READ) || !call_check_writable(call))
         return;
     struct clearing *clearing = allocate(sizeof *clearing);
     *clearing =
         (struct clearing){.call = call,
-                          .verb = replays ? "replayed" : "purged",
                           .arguments = json_pack("{s:s, s:s, s:b, s:O*}", "vhost", call->values[0],
-                                                 "name", call->values[1], "replays", replays, "ids",
+                                                 "name", call->values[1], "replays", false, "ids",
                                                  json_object_get(call->body, "ids"))};
     store_query(call->broker, "clear_dead_letters", clearing->arguments, on_cleared, clearing);
 }
 
-static void replay_letters(struct call *call)
+static void on_replayed(void *context, json_t *report, const char *failure)
 {
-    clear_letters(call, true);
+    if (failure)
+        call_refuse(context, HTTP_SERVUNAVAIL, failure);
+    else
+        call_reply(context, json_object_get(report, "error") ? HTTP_CONFLICT : HTTP_OK,
+                   json_incref(report));
 }
 
-static void purge_letters(struct call *call)
+static void replay_letters(struct call *call)
 {
-    clear_letters(call, false);
+    if (!check_access(call, ACCESS_READ) || !check_access(call, ACCESS_WRITE) ||
+        !call_check_writable(call))
+        return;
+    struct queue *queue = queue_of_path(call);
+    if (!queue || !queue->is_stored) {
+        call_not_found(call);
+        return;
+    }
+    struct outcome outcome = letter_replay_start(queue, call->body, NULL, on_replayed, call);
+    if (outcome.code)
+        call_refuse(call, HTTP_BADREQUEST, strstr(outcome.text, " - ") + strlen(" - "));
+    free(outcome.text);
 }
 
 const struct api_route dead_letter_routes[] = {

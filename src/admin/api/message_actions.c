@@ -7,8 +7,6 @@
 
 #define MESSAGES "/api/pgque/queues/{vhost}/{name}/messages"
 
-enum { HTTP_CONFLICT = 409 };
-
 static void on_done(void *context, json_t *report, const char *failure)
 {
     if (failure)

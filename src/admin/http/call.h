@@ -11,7 +11,7 @@
 #include "broker/auth/user.h"
 #include "broker/configuration.h"
 
-enum { MOST_PATH_VALUES = 6, HTTP_CREATED = 201, HTTP_UNAUTHORIZED = 401 };
+enum { MOST_PATH_VALUES = 6, HTTP_CREATED = 201, HTTP_UNAUTHORIZED = 401, HTTP_CONFLICT = 409 };
 
 struct client;
 struct vhost;

@@ -86,7 +86,7 @@ export function deadLetterCard(vhost, name) {
     const letters = await get(path, {after, count: SHOWN + 1});
     const turn = (label, id) => html("button", {click: event => act(event.target, output, () => load(id))}, label);
     show(list, letters.slice(0, SHOWN).map(letter => message(letter,
-      [pill(letter.reason ?? "no reason", "bad"), html("span", {class: "faint"}, ` #${letter.id}, ${letter.time}`)],
+      [pill(letter.reason ?? "no reason", "bad"), html("span", {class: "faint"}, ` #${letter.id}, ${letter.time}, ${letter.consumer}`)],
       action("Replay", "replay", {ids: [letter.id]}),
       action("Purge", "purge", {ids: [letter.id]}, "Delete this dead letter for good?"))),
       !letters.length && note("No dead letters."),

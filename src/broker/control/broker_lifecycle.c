@@ -21,6 +21,7 @@ struct broker *broker_create(const struct broker_limits *limits, struct clock cl
     list_init(&broker->clients);
     free_log_init(&broker->freed);
     list_init(&broker->actions);
+    list_init(&broker->letter_replays);
     list_init(&broker->scheduled_queues);
     list_init(&broker->deferred_queues);
     list_init(&broker->paced_queues);

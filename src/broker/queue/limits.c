@@ -32,14 +32,28 @@ bool queue_is_limited(const struct queue *queue)
                                        queue->settings.max_length_bytes != UNLIMITED);
 }
 
+static int64_t room_under(int64_t limit, int64_t taken)
+{
+    return limit == UNLIMITED ? UNLIMITED : limit - taken;
+}
+
 /* A delayed retry would push a message out when it comes back. */
+struct tally queue_room(const struct queue *queue)
+{
+    if (!queue_is_limited(queue))
+        return (struct tally){UNLIMITED, UNLIMITED};
+    struct tally taken = queue->ready;
+    tally_add_to(&taken, queue->incoming);
+    tally_add_to(&taken, queue->actions.arriving);
+    tally_add_to(&taken, queue_delayed(queue));
+    return (struct tally){room_under(queue->settings.max_length, taken.count),
+                          room_under(queue->settings.max_length_bytes, taken.bytes)};
+}
+
 bool queue_has_room_for(const struct queue *queue, const struct message *message)
 {
-    struct tally extra = {1, message->body_size};
-    tally_add_to(&extra, queue->incoming);
-    tally_add_to(&extra, queue->actions.arriving);
-    tally_add_to(&extra, queue_delayed(queue));
-    return !queue_is_limited(queue) || !queue_exceeds_length(queue, extra);
+    struct tally room = queue_room(queue);
+    return room.count >= 1 && room.bytes >= message->body_size;
 }
 
 static bool drop_head(struct queue *queue, struct entry *entry, enum death_reason reason)

@@ -15,8 +15,9 @@ enum admission queue_admits(const struct queue *queue, const struct message *mes
 /* Whether it has a limit on its length or its bytes. A stream's is retention, and is none. */
 bool queue_is_limited(const struct queue *queue);
 
-/* Whether `message` stays within those limits, whatever the overflow mode, behind all that is on
- * its way there. */
+/* What stays within those limits, whatever the overflow mode, behind all that is on its way there.
+ * Each part may be UNLIMITED, or below 0. */
+struct tally queue_room(const struct queue *queue);
 bool queue_has_room_for(const struct queue *queue, const struct message *message);
 
 /* Drops messages from the head while their deadlines are not after `time`, or they have had all

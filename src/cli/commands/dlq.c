@@ -14,6 +14,8 @@ static const struct command_flag count_flag = {"--count", "N",
                                                "list this many, up to 1000 (default 100)"};
 static const struct command_flag after_flag = {"--after", "ID", "start after this dead letter"};
 static const struct command_flag all_flag = {"--all", NULL, "all of the queue's dead letters"};
+static const struct command_flag everyone_flag = {
+    "--everyone", NULL, "to all subscribers, and not only to who gave each up"};
 
 static bool explain_failure(struct invocation *invocation)
 {
@@ -54,8 +56,8 @@ static bool list_letters(struct invocation *invocation)
     } else {
         for (size_t i = 0; i < json_array_size(letters); i++)
             shorten_payload(json_array_get(letters, i));
-        listing_print_table(letters, COLUMNS("id", "time", "reason", "routing_key", "payload_bytes",
-                                             "payload_encoding", "payload"));
+        listing_print_table(letters, COLUMNS("id", "time", "reason", "consumer", "routing_key",
+                                             "payload_bytes", "payload_encoding", "payload"));
     }
     json_decref(letters);
     return true;
@@ -85,6 +87,8 @@ static bool clear_letters(struct invocation *invocation, const char *action, con
                              : json_pack("{s:o}", "ids", read_ids(invocation->operands + 1));
     if (!body)
         return invocation_refuse(invocation, "an id is not a number; see pgque-amqp dlq list");
+    if (invocation_flag(invocation, &everyone_flag))
+        json_object_set_new(body, "to", json_string("everyone"));
     json_t *answer;
     if (!api_post(&invocation->api, LETTERS(invocation, action), body, &answer))
         return explain_failure(invocation);
@@ -114,9 +118,9 @@ const struct command dlq_commands[] = {
      {&vhost_flag, &count_flag, &after_flag, &json_flag, API_FLAGS}},
     {"dlq replay",
      "QUEUE [ID...]",
-     "send dead letters to their queue again",
+     "send dead letters again, as far as the queue has room",
      replay_letters,
-     {&vhost_flag, &all_flag, &json_flag, API_FLAGS}},
+     {&vhost_flag, &all_flag, &everyone_flag, &json_flag, API_FLAGS}},
     {"dlq purge",
      "QUEUE [ID...]",
      "delete dead letters",
