@@ -70,6 +70,13 @@ def test_each_queue_takes_an_id_once_until_it_is_deleted(amqp, shared_server, ki
     t.holds(late, "a5")
 
 
+def test_large_batches(t):
+    queue, ids = t.queue(ONCE), [chr(0x100 + number) for number in range(600)]
+    send(t, "", queue, *ids[:400])
+    send(t, "", queue, *ids[200:], *ids[500:])
+    t.holds(queue, *ids)
+
+
 @both_kinds
 def test_a_full_queue_neither_refuses_a_duplicate_nor_makes_room_for_it(amqp, shared_server, kind):
     t = amqp(shared_server, kind)

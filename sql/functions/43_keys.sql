@@ -136,14 +136,45 @@ begin
 end
 $$;
 
+-- As _take_unknown_keys, at half the cost for each key, but it takes none if the current table has one.
+create function pgque_amqp._insert_unknown_keys(
+    in_side smallint, in_scope bigint, in_keys bytea, in_tokens bigint[], in_ttls bigint[], in_now bigint)
+returns boolean
+language plpgsql as $$
+declare
+    taken bigint;
+begin
+    execute format($sql$
+        insert into pgque_amqp.key_record_%s
+        select $2, $6, $6 + ttl, token, given.key, 0, $1
+        from (select encode(substring($3 from 16 * place::integer - 15 for 16), 'hex')::uuid as key, token, ttl
+              from (select unnest($4) as token, unnest($5) as ttl, generate_subscripts($4, 1) as place) as item
+              offset 0) as given
+        where $7 or not exists (select from pgque_amqp.key_record_%s r
+                                where r.scope = $2 and r.key = given.key offset 0)
+    $sql$, in_side, 1 - in_side)
+    using in_side, in_scope, in_keys, in_tokens, in_ttls, in_now, pgque_amqp._key_blocks(1 - in_side) = 0;
+    get diagnostics taken = row_count;
+    return taken = cardinality(in_tokens);
+exception when unique_violation then
+    return false;
+end
+$$;
+
 -- Takes in one statement the keys that have no record at all. Returns whether that was all of them.
 create function pgque_amqp._take_unknown_keys(
     in_side smallint, in_scope bigint, in_keys bytea, in_tokens bigint[], in_ttls bigint[], in_now bigint)
 returns boolean
 language plpgsql set enable_hashjoin = off set enable_mergejoin = off set enable_material = off as $$
 declare
+    worth_planning constant integer := 64;
     taken bigint;
 begin
+    if cardinality(in_tokens) >= worth_planning then
+        if pgque_amqp._insert_unknown_keys(in_side, in_scope, in_keys, in_tokens, in_ttls, in_now) then
+            return true;
+        end if;
+    end if;
     insert into pgque_amqp.key_record
     select in_scope, in_now, in_now + ttl, token, given.key, 0, in_side
     from (select encode(substring(in_keys from 16 * place::integer - 15 for 16), 'hex')::uuid as key, token, ttl

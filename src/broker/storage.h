@@ -8,6 +8,7 @@
 #include "base/range_set.h"
 #include "base/ring.h"
 #include "base/timer.h"
+#include "broker/key_check.h"
 #include "broker/message_filter.h"
 
 #define OUTAGE_REASON "PostgreSQL is unavailable"
@@ -16,7 +17,6 @@ struct action; /* the broker's: broker/action/action.h */
 struct cursor_task;
 struct entry;      /* the broker's: a message's place in one queue */
 struct journal;    /* the broker's: its end of one database */
-struct key_checks; /* key_check.h */
 struct message_filter;
 struct queue;
 struct session;

@@ -1,7 +1,6 @@
 #include "store/writer/delay_changes.h"
 
 #include "base/memory.h"
-#include "broker/key_check.h"
 #include "store/reader/due_rows.h"
 
 static size_t send_delays(const struct change *change, int64_t node,

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "broker/key_check.h"
 #include "broker/storage.h"
 #include "store/pg/connection.h"
 
