@@ -228,6 +228,16 @@ def test_a_message_that_waits_for_a_retry_can_be_booked(t, db):
     t.holds(queue)
 
 
+def test_no_record_takes_a_message_of_a_pgque_queue_that_was_dropped_and_made_again(t, db):
+    queue, *messages = held(t, count=10)
+    assert all(ack(db, message) for message in messages)
+    wait_until(lambda: t.counts(queue) and is_saved_empty(db, queue))
+    db.execute("select pgque.drop_queue(%s, true)", queue)
+    wait_until(lambda: db.rows("select from pgque.queue where queue_name = %s", queue), "the queue to be made again")
+    t.put(queue, "new")
+    assert ack(db, t.take(queue, no_ack=False))
+
+
 def test_no_receipt_can_be_forged_or_passed_on(t, db, begin):
     queue, message, other = held(t, count=2)
     number, _, txid, mac = message.headers[HEADER].split(".")

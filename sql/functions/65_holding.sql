@@ -214,6 +214,8 @@ begin
             raise warning 'PgQue queue "%" was removed; adding it again', in_queue;
             perform pgque_amqp._ensure_queue(in_queue);
             delete from pgque_amqp.removed where pgque_name = in_queue; -- its ids start again
+            -- But not where receipts name the old ones.
+            perform pgque_amqp._advance_queue_sequences(in_queue) from pgque_amqp.receipt_key where pgque_name = in_queue;
         else
             raise warning 'a subscription that AMQP needs on PgQue queue "%" was removed or moved; '
                           'putting it back', in_queue;

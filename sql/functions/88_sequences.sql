@@ -16,6 +16,9 @@ begin
         (select max(ev_id) from pgque.retry_queue where ev_queue = q.queue_id and ev_id < 1::bigint << 62),
         (select max(ev_id) from pgque.dead_letter where dl_queue_id = q.queue_id and ev_id < 1::bigint << 62),
         (select max(ev_id) from pgque_amqp.delayed_retry where pgque_name = in_queue and ev_id < 1::bigint << 62),
+        (select max(id) from pgque_amqp.receipt join pgque_amqp.receipt_key on number = key_number
+         where pgque_name = in_queue and id < 1::bigint << 62),
+        (select max(run[2] + run[3] - 1) from pgque_amqp._runs(in_queue) where run[2] < 1::bigint << 62),
         (select seen_id from pgque_amqp.cursor where pgque_name = in_queue));
 end
 $$;
