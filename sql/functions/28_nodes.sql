@@ -142,6 +142,7 @@ declare
     deduplication_version constant integer := 19;
     receipts_version constant integer := 18;
     actions_version constant integer := 20;
+    retain_version constant integer := 21;
     -- Before that version, a server passes over their bindings, and leaves them out of its exports.
     later_exchanges constant bytea[] := '{amq.rabbitmq.event, amq.rabbitmq.log}';
 begin
@@ -158,6 +159,8 @@ begin
           and (exists (select from pgque_amqp.removed r where r.pgque_name = q.pgque_name)
                or q.pgque_name in (select pgque_name from pgque_amqp.request where outcome is null))
         limit 1), (
+        select retain_version from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name)
+        where q.vhost = in_vhost.name and c.retain_ms is not null limit 1), (
         select later_types_version from pgque_amqp.exchange e
         where e.vhost = in_vhost.name
           and (e.type = any (later_types) or e.type = 'x-delayed-message' and exists (

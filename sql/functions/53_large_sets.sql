@@ -134,7 +134,8 @@ declare
 begin
     while in_low < in_high loop
         middle := (in_low + in_high + 1) / 2;
-        execute format('select ev_id from only %s where ctid >= $1 and ev_owner is null limit 1', in_table)
+        execute format('select ev_id from only %s where ctid >= $1 '
+                       'and (ev_owner is null or ev_owner > 0 and ev_retry is null) limit 1', in_table)
         into id using format('(%s,1)', middle)::tid;
         if id <= in_id then
             in_low := middle;

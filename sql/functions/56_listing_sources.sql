@@ -2,7 +2,7 @@
 --
 --   kind    `loaded` (the cursor's `pending`), `returned` (the part of that which a quorum queue delivers
 --           first), `events`, `mixed` (a quorum queue's `high` and `low` sources in turn), `stream`,
---           `delayed` (pgque_amqp.delayed_retry) or `retries` (PgQue's)
+--           `delayed` (pgque_amqp.delayed_retry), `retries` (PgQue's) or `done` (see _with_done)
 --   level   the priority that it is for, or null for all
 --
 -- One of `events` also has `txids`, and may have a `state`, an id `after` which it starts, and a `cut`.

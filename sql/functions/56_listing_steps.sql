@@ -346,6 +346,8 @@ begin
         return query select * from pgque_amqp._next_mixed(in_listing, in_source, in_place, in_most);
     when 'stream' then
         return query select * from pgque_amqp._next_in_stream(in_listing, in_place, in_most);
+    when 'done' then
+        return query select * from pgque_amqp._next_done(in_listing, in_source, in_place, in_most);
     when 'delayed' then
         return query
         select m.* from (select r from pgque_amqp.delayed_retry r

@@ -38,7 +38,10 @@ begin
              pgque_amqp._level(e.ev_extra1, e.ev_extra2, (in_listing ->> 'levels')::bigint[]) as its (level), plain
         where pgque_amqp._source_has(source, its.level, e.txid, e.id)
         union all
-        select 2, 0, * from waiting)
+        select 2, 0, * from waiting
+        union all
+        select 3, 0, m.* from plain, lateral (select * from pgque_amqp._find_done(queue, source, in_ids)
+                                              where source ->> 'kind' = 'done' offset 0) as m)
     select id, state, deliveries, level, txid, ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, place
     from found where state is not null order by part, number, id;
 end
@@ -170,7 +173,7 @@ language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set
 declare
     most_at_once constant bigint := 8192;
     deadline constant timestamptz := clock_timestamp() + in_most_time;
-    listing constant jsonb := pgque_amqp._listing(in_queue);
+    listing constant jsonb := pgque_amqp._with_done(pgque_amqp._listing(in_queue), in_filter);
     queue_name constant text := (select pgque_amqp.to_text(name) from pgque_amqp.queue where pgque_name = in_queue);
     states constant text[] := case when in_filter ? 'states' then array(select jsonb_array_elements_text(in_filter -> 'states')) end;
     sources constant jsonb := pgque_amqp._sources_with(listing -> 'sources', states);
@@ -187,7 +190,8 @@ declare
     m pgque_amqp.listed;
 begin
     if jsonb_typeof(place) = 'number' and not has_ids then
-        place := pgque_amqp._place_after(listing, place::bigint);
+        place := case when states = '{done}' then pgque_amqp._place_of('done', null, null, place::bigint)
+                      else pgque_amqp._place_after(listing, place::bigint) end;
     end if;
     skip_to := place ->> 'skip_to';
     while in_count > 0 loop

@@ -70,7 +70,9 @@ declare
 begin
     get diagnostics callers = pg_context;
     if strpos(callers, 'maint_rotate_tables_step1') > 0
-       and (pgque_amqp._cursor_is_behind(tg_argv[0]::integer) or pgque_amqp._is_being_dumped()) then
+       and (pgque_amqp._cursor_is_behind(tg_argv[0]::integer) or pgque_amqp._is_being_dumped()
+            or pgque_amqp._is_retained((select queue_name from pgque.queue where queue_id = tg_argv[0]::integer),
+                                       tg_relid)) then
         raise lock_not_available using message = 'AMQP or a dump still needs this queue''s older events';
     end if;
     return null;

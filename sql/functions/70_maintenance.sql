@@ -32,6 +32,8 @@ language sql as $$
     union all
     select 'attach_again', pgque_amqp._unheld_streams()
     union all
+    select * from pgque_amqp._finished_tasks()
+    union all
     (select 'attach_again', name from pgque_amqp._unguarded() as name order by random() limit 16)
 $$;
 
@@ -72,13 +74,13 @@ $$;
 -- After a rotation no batch reaches the table before the previous one, yet PgQue keeps it full for
 -- another period. So a large one is emptied now, unless it has events from after `in_step2`, when it
 -- went out of use. Without a guard it stays, as the margin against one rotation too many by others.
-create function pgque_amqp._empty_early(in_table regclass, in_step2 bigint) returns void
+create function pgque_amqp._empty_early(in_queue text, in_table regclass, in_step2 bigint) returns void
 language plpgsql as $$
 declare
     last_txid bigint;
 begin
     if pg_table_size(in_table) < 1048576 or not has_table_privilege(in_table, 'truncate')
-       or not pgque_amqp._has_guard(in_table) then
+       or not pgque_amqp._has_guard(in_table) or pgque_amqp._is_retained(in_queue, in_table) then
         return;
     end if;
     execute format('lock table %s nowait', in_table);
@@ -91,8 +93,8 @@ exception when lock_not_available then
 end
 $$;
 
--- `verdict` is 'rotated', 'empty', or what stands in the way: 'transaction', 'tick', 'subscriber'
--- or 'lock'. `subscribers` leaves out the queue's own backlog. Once the cursor needs no transaction
+-- `verdict` is 'rotated', 'empty', or what stands in the way: 'retained', 'transaction', 'tick',
+-- 'subscriber' or 'lock'. `subscribers` leaves out the queue's own backlog. Once the cursor needs no transaction
 -- before `horizon`, it is no longer in the way.
 -- `subtransaction` emptied the table.
 -- With no subscriber, PgQue would rotate at any time, and could delete the queue's last tick.
@@ -104,6 +106,7 @@ create function pgque_amqp._rotate(
 language plpgsql as $$
 declare
     q record;
+    next_table regclass;
     laggards text[];
     holder constant text :=
         (select pgque_amqp._holder_name(in_queue, mode) from pgque_amqp.cursor where pgque_name = in_queue);
@@ -113,6 +116,14 @@ begin
     overdue_ms := extract(epoch from now() - q.queue_switch_time) * 1000 - period_ms;
     select sum(pg_table_size(inhrelid)) filter (where pg_relation_size(inhrelid) > 0)
     into table_bytes from pg_inherits where inhparent = q.queue_data_pfx::regclass;
+    next_table := to_regclass(q.queue_data_pfx || '_' || (q.queue_cur_table + 1) % q.queue_ntables);
+    if pgque_amqp._is_retained(in_queue, next_table, pgque_amqp._rotation_grace_ms(q.queue_rotation_period)) then
+        overdue_ms := 0;
+        if pgque_amqp._is_retained(in_queue, next_table) then
+            verdict := 'retained';
+            return;
+        end if;
+    end if;
     select coalesce(array_agg(name), '{}'), string_agg(name, ', ') filter (where not is_backlog)
     into laggards, subscribers from pgque_amqp._laggards(q.queue_id, q.queue_switch_step2);
     if holder <> all (laggards) and pgque_amqp._cursor_is_behind(q.queue_id) then
@@ -129,10 +140,9 @@ begin
         select case when queue_cur_table = q.queue_cur_table then 'lock' else 'rotated' end
         into verdict from pgque.queue where queue_id = q.queue_id;
         subtransaction := pgque_amqp._own_subtransaction((
-            select xmin from pg_class
-            where oid = (q.queue_data_pfx || '_' || (q.queue_cur_table + 1) % q.queue_ntables)::regclass
-              and verdict = 'rotated'));
+            select xmin from pg_class where oid = next_table and verdict = 'rotated'));
         perform pgque_amqp._empty_early(
+            in_queue,
             (q.queue_data_pfx || '_' || (q.queue_cur_table + q.queue_ntables - 1) % q.queue_ntables)::regclass,
             q.queue_switch_step2)
         where verdict = 'rotated' and holder is not null;

@@ -1,5 +1,6 @@
 -- What the HTTP API shows of PgQue. Nothing here keeps a lock for each queue: the functions that
--- measure a table give its lock back at once, and no sequence is read.
+-- measure a table give its lock back at once, and no sequence is read. Only a queue with pgque-retain has a
+-- table read, while its rotation waits.
 
 -- Leaves out the server's own subscriptions. An idle member of a group stands where the group does.
 create function pgque_amqp._subscribers(in_queue_id integer) returns json
@@ -68,16 +69,17 @@ language sql stable as $$
                  and case when s.pgque_name is null
                           then now() - q.queue_switch_time - q.queue_rotation_period
                                > greatest(q.queue_rotation_period, '1.5 seconds')
+                               and not pgque_amqp._is_retained(
+                                   ours.pgque_name, next_table, pgque_amqp._rotation_grace_ms(q.queue_rotation_period))
                           else now() - s.rotation_due_since > '10 seconds' end
-            then pgque_amqp._rotation_blocker(
-                q.queue_id, q.queue_switch_step2,
-                to_regclass(q.queue_data_pfx || '_' || (q.queue_cur_table + 1) % q.queue_ntables)) end,
+            then pgque_amqp._rotation_blocker(q.queue_id, q.queue_switch_step2, next_table) end,
         'dead_letters', (select count(*) from pgque.dead_letter where dl_queue_id = q.queue_id),
         'subscribers', pgque_amqp._subscribers(q.queue_id)) order by ours.name), '[]')
     from pgque_amqp.queue ours
     join pgque_amqp.cursor c using (pgque_name)
     left join pgque_amqp.stream s using (pgque_name)
     join pgque.queue q on q.queue_name = ours.pgque_name
+    cross join to_regclass(q.queue_data_pfx || '_' || (q.queue_cur_table + 1) % q.queue_ntables) as next_table
     cross join lateral (
         select sum(case when pg_relation_size(inhrelid) > 0 then pg_total_relation_size(inhrelid) end)
         from pg_inherits where inhparent = to_regclass(q.queue_data_pfx)) size (bytes)

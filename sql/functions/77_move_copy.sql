@@ -52,7 +52,7 @@ begin
         when in_table in ('exchange', 'queue', 'binding', 'memory_route', 'delayed', 'recent_history') then
             return format('vhost = %L', in_vhost);
         when in_table in ('cursor', 'cursor_change', 'created_queue', 'delayed_retry', 'stream', 'stream_chunk',
-                          'removed', 'request') then
+                          'removed', 'request', 'finished') then
             return 'pgque_name in (select name from pgque_amqp.move_queue where side = ''source'')';
         else
             raise object_not_in_prerequisite_state using

@@ -34,6 +34,8 @@ begin
             union all
             select unindexed from pgque_amqp.stream where pgque_name = $2
             union all
+            select txids from pgque_amqp.finished where pgque_name = $2 and block is null
+            union all
             select int8multirange(int8range(txid, txid + 1)) from event
             where ev_id in (select ev_id from event group by ev_id having count(*) > 1)),
         point (txid, is_bound) as (
@@ -208,6 +210,7 @@ begin
         perform pgque_amqp._renumber_ticks(in_queue, first);
         perform pgque_amqp._renumber_cursor(in_queue);
         perform pgque_amqp._renumber_stream(in_queue);
+        perform pgque_amqp._renumber_finished(in_queue);
     end if;
     drop table pgque_amqp.txid_map;
     return case when may_go_on then 0 else next end;

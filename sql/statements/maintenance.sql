@@ -22,6 +22,12 @@ select verdict, subscribers from pgque_amqp._retain($1, $2, $3, $4);
 -- name: rotate_receipts
 select pgque_amqp._rotate_receipts();
 
+-- name: forget_finished
+select pgque_amqp._forget_finished($1);
+
+-- name: list_purged
+select pgque_amqp._list_purged($1);
+
 -- name: finish_rotation
 select pgque_amqp._finish_rotations();
 

@@ -73,6 +73,9 @@ insert into pgque_amqp.cursor_change (pgque_name, number, removed, written)
 select pgque_name, $13::bigint, $12::bigint[], $5::bigint[] from saved
 where cardinality($12::bigint[]) + cardinality($5::bigint[]) > 0;
 
+-- name: record_finished
+select pgque_amqp._record_finished($1, $2, $3, $4::text::jsonb);
+
 -- name: apply_mode
 select has_more, unclaimed, repeated::text, gained::text, is_locked
 from pgque_amqp._apply_mode($1, $2, $3, $4::bigint > 0, $5::bigint * interval '1 ms', $6::bigint > 0);
@@ -169,7 +172,8 @@ where vhost = any ($1);
 -- name: load_queues
 select q.vhost, q.name, q.auto_delete, q.arguments,
        c.pgque_name, c.uncounted::text, c.suspect::text, c.backlogs::text, c.pending,
-       c.mode, c.claimed::text, q.ttl_history, c.mode = 'own' and isempty(c.claimed), c.seen_id,
+       c.mode, c.claimed::text, q.ttl_history, coalesce(c.retain_ms, 0),
+       c.mode = 'own' and isempty(c.claimed), c.seen_id,
        exists (select from pgque_amqp.deduplication d where d.vhost = q.vhost and d.queue = q.name) as deduplicates
 from pgque_amqp.queue q join pgque_amqp.cursor c using (pgque_name) where q.vhost = any ($1);
 

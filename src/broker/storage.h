@@ -89,6 +89,7 @@ struct queue_options {
     uint8_t max_priority;
     enum queue_mode mode;  /* the one that is wanted */
     int64_t dead_interval; /* after which a silent SQL worker's batch is taken over */
+    int64_t retain;        /* how long finished messages are kept; 0 for not at all */
     bool is_deleted;       /* nothing more is to be loaded or saved */
     bool has_receipts;     /* if so from the start, it is as after check_receipts */
 
@@ -366,6 +367,9 @@ struct store {
     /* A question has added events, which no count finds if they are for SQL subscribers alone. */
     void (*note_events)(struct stored_queue *stored);
 
+    /* A queue that keeps finished messages is about to settle an entry that no change removed. */
+    void (*note_finished)(struct stored_queue *stored, const struct entry *entry);
+
     /* The shared queue has no ready message. */
     void (*ran_empty)(struct stored_queue *stored);
     enum sharing_state (*sharing)(const struct stored_queue *stored);
@@ -551,6 +555,11 @@ void storage_pin(struct entry *entry);
 void storage_unpin(struct queue *queue, struct entry *entry);
 bool storage_is_purgeable(const struct entry *entry); /* ready, or a delayed retry */
 bool storage_is_settled(const struct entry *entry);
+
+/* For an entry that is being settled or removed: whether a consumer has finished it, and whether
+ * its message stays in the queue, as a delayed retry or with the group. */
+bool storage_is_consumed(const struct entry *entry);
+bool storage_comes_back(const struct entry *entry);
 
 /* The event has been copied. */
 void storage_set_event(struct entry *entry, struct event_key event);

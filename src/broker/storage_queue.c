@@ -221,6 +221,16 @@ bool storage_is_settled(const struct entry *entry)
     return entry->state == ENTRY_SETTLED;
 }
 
+bool storage_is_consumed(const struct entry *entry)
+{
+    return entry->is_consumed;
+}
+
+bool storage_comes_back(const struct entry *entry)
+{
+    return entry->death == DEATH_DELAYED || entry->death == DEATH_HANDED_BACK;
+}
+
 void storage_set_event(struct entry *entry, struct event_key event)
 {
     entry->event = event;

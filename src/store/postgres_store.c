@@ -15,6 +15,7 @@
 #include "store/stream/indexer.h"
 #include "store/stream/offset_reader.h"
 #include "store/writer/delayed_retries.h"
+#include "store/writer/finished.h"
 #include "store/writer/prepared_insert.h"
 #include "store/writer/writer.h"
 
@@ -71,6 +72,7 @@ static struct stored_queue *open_queue(struct store_context *context, struct que
     delayed_retries_create(stored);
     if (stored->options.has_receipts)
         check_receipts(stored);
+    finished_create(stored);
     watcher_note_new_queue(store->watcher);
     return stored;
 }
@@ -125,6 +127,7 @@ static void free_queue(struct stored_queue *stored)
     saves_free(stored);
     insert_stats_free(stored);
     delayed_retries_free(stored);
+    finished_free(stored);
 }
 
 static void submit(struct store *interface, struct change *change)
@@ -153,6 +156,13 @@ static void set_options(struct stored_queue *stored, struct queue_options option
         stream_hurry_retention(stored);
     stored->options = options;
     mode_review(stored);
+    finished_review(stored);
+}
+
+static void purge(struct stored_queue *stored)
+{
+    finished_note_purge(stored);
+    backlogs_forget(stored);
 }
 
 static void read_stream(struct stored_queue *stored, struct stream_read *read)
@@ -264,8 +274,9 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
                                       .ask = ask,
                                       .set_options = set_options,
                                       .load = reader_load,
-                                      .purge = backlogs_forget,
                                       .is_counted = is_counted,
+                                      .purge = purge,
+                                      .note_finished = finished_note,
                                       .save_soon = save_soon,
                                       .note_events = note_new_events,
                                       .ran_empty = mode_review,

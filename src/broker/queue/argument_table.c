@@ -77,6 +77,8 @@ const struct argument_spec argument_specs[] = {
      BOOLEAN},
     {BOTH("pgque-receipts"), CLASSIC | QUORUM, MUST_MATCH | STORED_ONLY | UNKNOWN_TO_RABBITMQ,
      BOOLEAN},
+    {BOTH("pgque-retain"), CLASSIC | QUORUM, MUST_MATCH | STORED_ONLY | UNKNOWN_TO_RABBITMQ,
+     INTERVAL, .fault = "expected a time such as 1h or 7D"},
 
     {BOTH("pgque-deduplicate"), FOR_QUEUES, MUST_MATCH | UNKNOWN_TO_RABBITMQ, INTERVAL,
      .fault = "expected a time such as 10m"},

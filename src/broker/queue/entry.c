@@ -69,6 +69,16 @@ void entry_forget(struct queue *queue, struct entry *entry)
     free_if_unused(queue, entry);
 }
 
+/* One that a change has removed was recorded with it. */
+static void note_finished(struct queue *queue, struct entry *entry)
+{
+    if (!queue->stored || queue->deleted || entry->leaving)
+        return;
+    if (queue->receipts && range_set_contains(&queue->receipts->booked, entry_id(entry)))
+        entry->is_consumed = true;
+    queue->journal->store->note_finished(queue->stored, entry);
+}
+
 void entry_move(struct queue *queue, struct entry *entry, enum entry_state state)
 {
     struct subqueue *subqueue = queue->subqueues[entry->level];
@@ -89,6 +99,8 @@ void entry_move(struct queue *queue, struct entry *entry, enum entry_state state
         if (queue->receipts && !entry->death && entry_may_have_receipt(entry))
             receipts_revoke(queue, entry_id(entry)); /* booking.c sees to those with a death */
         queue_forget_key(queue, entry->message);
+        if (queue->settings.retain)
+            note_finished(queue, entry);
         entry_forget(queue, entry);
     }
 }

@@ -35,10 +35,11 @@ struct entry {
     uint8_t state;
     uint8_t level; /* the index of its subqueue */
     uint8_t pins;
-    uint8_t death; /* an enum death_reason */
-    bool suspect;  /* it may have been delivered before a crash */
-    bool dated;    /* `enqueued_at` and `ttl` are known */
-    bool leaving;  /* the store's: a save that is under way leaves it out */
+    uint8_t death;    /* an enum death_reason */
+    bool suspect;     /* it may have been delivered before a crash */
+    bool dated;       /* `enqueued_at` and `ttl` are known */
+    bool leaving;     /* the store's: a save that is under way leaves it out */
+    bool is_consumed; /* it ends by an ack, or by a delivery that needs none */
 };
 
 struct subqueue {

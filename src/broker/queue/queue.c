@@ -9,6 +9,7 @@ struct queue_options queue_storage_options(const struct queue *queue)
                                   .max_priority = queue->settings.max_priority,
                                   .mode = queue->settings.mode,
                                   .dead_interval = queue->settings.dead_interval,
+                                  .retain = queue->settings.retain,
                                   .is_deleted = queue->deleted,
                                   .has_receipts = queue->receipts != NULL,
                                   .is_stream = queue->type->is_stream,

@@ -70,11 +70,11 @@ static int choice(struct sources sources, const char *name)
     return index < 0 ? 0 : index;
 }
 
-static int64_t interval(struct sources sources, const char *name)
+static int64_t interval(struct sources sources, const char *name, int64_t fallback)
 {
     struct bytes text;
     int64_t value;
-    return find_string(sources, name, &text) && interval_parse(text, &value) ? value : UNLIMITED;
+    return find_string(sources, name, &text) && interval_parse(text, &value) ? value : fallback;
 }
 
 /* RabbitMQ reads an x-max-priority of 0 as 1. */
@@ -166,7 +166,8 @@ struct queue_settings queue_settings_from(const struct queue_type *type, struct 
         .expires = limit(sources, "x-expires", UNLIMITED),
         .max_length = limit(sources, "x-max-length", UNLIMITED),
         .max_length_bytes = limit(sources, "x-max-length-bytes", UNLIMITED),
-        .max_age = interval(sources, "x-max-age"),
+        .max_age = interval(sources, "x-max-age", UNLIMITED),
+        .retain = interval(sources, "x-pgque-retain", 0),
         .delivery_limit = limit(sources, "x-delivery-limit",
                                 limit(sources, DEFAULT_LIMIT_ARGUMENT, delivery_limit)),
         .back_off = back_off,

@@ -19,6 +19,7 @@ struct queue_settings {
     int64_t max_length;
     int64_t max_length_bytes;
     int64_t max_age; /* of a stream's messages */
+    int64_t retain;  /* how long finished messages are kept; 0 for not at all */
     int64_t delivery_limit;
     struct back_off back_off;
     struct deduplication deduplication;

@@ -18,6 +18,7 @@ void queue_note_delivery(struct queue *queue, struct entry *entry, bool awaits_a
     queue_count_departure(queue, entry);
     if (entry->deliveries < INT32_MAX)
         entry->deliveries++;
+    entry->is_consumed = !awaits_ack;
     entry_move(queue, entry, awaits_ack ? ENTRY_DELIVERED : ENTRY_SETTLED);
     if (awaits_ack && queue->is_stored)
         paging_page_out_delivered(queue, entry);
@@ -30,6 +31,7 @@ static void settle(struct queue *queue, struct entry *entry, enum settlement set
     bool returns = settlement_requeues(settlement) && !queue->deleted;
     if (returns)
         receipts_check_before_delivery(queue);
+    entry->is_consumed = settlement == SETTLE_ACK;
     if (settlement == SETTLE_REJECT)
         dead_letter_entry(queue, entry, DEATH_REJECTED);
     else if (returns && entry_is_over_delivery_limit(queue, entry))

@@ -183,6 +183,7 @@ void deliveries_commit(struct session *session, struct dispatch *dispatch)
             continue;
         }
         free_credit(delivery);
+        delivery->entry->is_consumed = delivery->staged == SETTLE_ACK;
         entry_move(delivery->queue, delivery->entry, ENTRY_LEAVING);
         dispatch_change(dispatch,
                         change_to_remove(CHANGE_REMOVE, delivery->queue, delivery->entry));

@@ -1,4 +1,5 @@
 #include "store/catalog/vhost_loader.h"
+#include "store/writer/finished.h"
 
 #include "codec/json.h"
 #include "store/pgque/cursor.h"
@@ -40,6 +41,7 @@ static bool load_queue(struct store_context *context, struct bytes vhost, struct
     struct stored_queue *stored = cursor_restore(context, queue, row);
     int64_t recorded_ttl = stored->ttls.count ? ttl_history_at(&stored->ttls, NEVER) : NO_TTL;
     ttl_history_cover(&stored->ttls, storage_load_ttl(queue, recorded_ttl));
+    finished_restore(stored, row_integer(row));
     if (row_boolean(row)) /* the watcher has it counted if its sequence has moved */
         sequence_note_seen(stored, 0, row_integer(row) + 1);
     else

@@ -27,6 +27,7 @@ struct stored_queue {
     struct queue_saves *saves;       /* writer/save_schedule.c */
     struct insert_stats *inserts;    /* writer/prepared_insert.c */
     struct retry_rows *retries;      /* writer/delayed_retries.c */
+    struct finished *finished;       /* writer/finished.c */
     struct cursor_task *task;        /* writer/cursor_task.c, while it has one */
     struct queue_batch *batch;       /* writer/transaction.c, while the queue is in a transaction */
 };

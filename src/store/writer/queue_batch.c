@@ -31,6 +31,7 @@ void queue_batch_destroy(struct queue_batch *batch, bool has_committed)
         storage_mark_unsaved(batch->stored->queue);
     for (size_t i = 0; i < batch->copied.count; i++)
         storage_unpin(batch->stored->queue, batch->copied.entries[i]);
+    finished_batch_end(&batch->finished, batch->stored, has_committed);
     stored_queue_release(batch->stored);
     insert_free(&batch->insert);
     free(batch->copied.entries);
@@ -53,6 +54,8 @@ void queue_batch_add(struct queue_batch *batch, const struct change *change)
     batch->counts_unclaimed |= change->kind == CHANGE_COUNT_UNCLAIMED;
     batch->applies_mode |= batch->claims || batch->counts_unclaimed;
     retry_batch_add(&batch->retries, change);
+    if (change->entry)
+        finished_batch_add(&batch->finished, batch->stored, change->entry);
     if (change->kind == CHANGE_MOVE) {
         add_entry(&batch->moved, change->entry);
         batch->hands_back |= !*storage_move_reason(change->entry);
@@ -123,6 +126,7 @@ static void send_save(struct queue_batch *batch, struct pg_connection *connectio
     struct stored_queue *stored = batch->stored;
     saves_note_sent(stored);
     reader_catch_up(stored);
+    finished_batch_send(&batch->finished, stored, connection);
     struct parameters parameters = {0};
     pg_send(connection,
             cursor_encode(stored, reader_is_counted(stored), batch->purges, &parameters),
@@ -162,8 +166,8 @@ bool queue_batch_send(struct queue_batch *batch, struct write_target *target, co
 size_t queue_batch_statements(const struct queue_batch *batch)
 {
     return batch->insert.statements + takes_snapshot(batch) + (batch->copied.count > 0) +
-           (batch->moved.count > 0) + batch->saves + retry_batch_statements(&batch->retries) +
-           batch->applies_mode;
+           (batch->moved.count > 0) + batch->finished.is_sent + batch->saves +
+           retry_batch_statements(&batch->retries) + batch->applies_mode;
 }
 
 static void apply_snapshot(const struct queue_batch *batch, int64_t txid, const PGresult *result)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/writer/delayed_retries.h"
+#include "store/writer/finished.h"
 #include "store/writer/insert.h"
 
 struct entry_list {
@@ -20,6 +21,7 @@ struct queue_batch {
     struct entry_list copied; /* forward. The batch pins them */
     struct entry_list moved;  /* their changes pin them */
     struct retry_batch retries;
+    struct finished_batch finished;
     bool hands_back; /* to the group, so its events can only be found by counting */
     bool saves;
     bool purges;
