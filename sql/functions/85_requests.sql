@@ -42,6 +42,12 @@ language sql security definer set search_path = pg_catalog, pg_temp as $$
     select pgque_amqp._request('return', queue, null, choice, vhost)
 $$;
 
+create or replace function pgque_amqp.replay_messages(queue text, choice jsonb, vhost text default '/')
+returns uuid
+language sql security definer set search_path = pg_catalog, pg_temp as $$
+    select pgque_amqp._request('replay', queue, null, choice, vhost)
+$$;
+
 -- Null until the request has been carried out or refused.
 create or replace function pgque_amqp.outcome(request uuid) returns jsonb
 language sql stable security definer set search_path = pg_catalog, pg_temp as $$

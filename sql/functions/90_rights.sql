@@ -48,7 +48,8 @@ declare
 begin
     execute format($sql$
         grant execute on function pgque_amqp.remove_messages, pgque_amqp.move_messages,
-                                  pgque_amqp.return_messages, pgque_amqp.replay_dead_letters, pgque_amqp.outcome
+                                  pgque_amqp.return_messages, pgque_amqp.replay_dead_letters,
+                                  pgque_amqp.replay_messages, pgque_amqp.outcome
         to %I
     $sql$, engine || '_reader');
 end

@@ -32,6 +32,9 @@ select pgque_amqp._append_one($1, $2, $3, replace(encode($4::bytea, 'base64') co
 -- name: append_many
 select pgque_amqp._append_many($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
 
+-- name: append_hidden
+select pgque_amqp._append_hidden($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
+
 -- name: append_copy
 select pgque_amqp._append_copy($1, $2, $3) as ids, false as has_rotated;
 
@@ -199,6 +202,9 @@ select * from pgque_amqp._open_requests($1);
 -- name: open_chosen
 select pgque_amqp._open_chosen($1, $2, $3, $4, $5::text::jsonb, $6::text::int8multirange, $7, $8::text::jsonb,
                                $9::bigint > 0, $10, nullif($11, '')::uuid);
+
+-- name: open_done
+select pgque_amqp._open_done($1, $2::text::jsonb, $3, nullif($4, '')::uuid);
 
 -- name: next_chosen
 select * from pgque_amqp._next_chosen($1, $2);

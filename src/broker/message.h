@@ -11,6 +11,7 @@
 #define NOTE_COPIES "CC"        /* keys to route by in place of the CC header's */
 #define NOTE_DEAD "dead"        /* if true, the x-death header is ours */
 #define NOTE_TRACE "trace"      /* it is the firehose's copy of another */
+#define NOTE_REPLAY "replay"    /* the id of the message that it repeats */
 #define NOTE_OFFSET "offset"    /* that it had in the stream from which it was copied */
 #define NOTE_TIME "time"        /* when it got that, in seconds since 1970, or 0 */
 

@@ -175,7 +175,9 @@ struct count_mark {
 struct action_options {
     const struct message_filter *filter; /* the store checks its ids and times */
     bool needs_messages;
-    const char *request; /* the id of the request from SQL that gets the report, or NULL */
+    bool offers_done;         /* in place of those that the source still has */
+    bool reaches_subscribers; /* SQL's see what it adds */
+    const char *request;      /* the id of the request from SQL that gets the report, or NULL */
 };
 
 /* A message that an action may take. */

@@ -10,6 +10,8 @@ struct action_options storage_begin_action(struct action *action)
     action->choice.given = 0;
     return (struct action_options){.filter = &action->filter,
                                    .needs_messages = choice_needs_messages(action),
+                                   .offers_done = action->verb == ACTION_REPLAY,
+                                   .reaches_subscribers = action->reaches_subscribers,
                                    .request = action->request};
 }
 

@@ -45,6 +45,11 @@ static struct outcome start_return(struct api_session *api_session)
     return start(api_session, ACTION_RETURN);
 }
 
+static struct outcome start_replay(struct api_session *api_session)
+{
+    return start(api_session, ACTION_REPLAY);
+}
+
 static void post_remove(struct call *call)
 {
     api_session_run(call, start_removal);
@@ -60,9 +65,15 @@ static void post_return(struct call *call)
     api_session_run(call, start_return);
 }
 
+static void post_replay(struct call *call)
+{
+    api_session_run(call, start_replay);
+}
+
 const struct api_route message_action_routes[] = {
     {EVHTTP_REQ_POST, MESSAGES "/remove", TAG_MANAGEMENT, post_remove},
     {EVHTTP_REQ_POST, MESSAGES "/move", TAG_MANAGEMENT, post_move},
     {EVHTTP_REQ_POST, MESSAGES "/return", TAG_MANAGEMENT, post_return},
+    {EVHTTP_REQ_POST, MESSAGES "/replay", TAG_MANAGEMENT, post_replay},
     {0},
 };

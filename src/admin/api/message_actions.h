@@ -1,4 +1,4 @@
-/* Removing, moving and returning chosen messages of a queue. */
+/* Removing, moving, returning and replaying chosen messages of a queue. */
 #pragma once
 
 #include "admin/http/route.h"

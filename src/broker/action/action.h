@@ -1,12 +1,13 @@
-/* Removes chosen messages from anywhere in a queue, or moves them to others: docs/messages.md.
- * Until an action has ended, its source delivers and drops nothing, and later actions on it wait.
+/* Removes chosen messages from anywhere in a queue, moves them to others, or replays those that are
+ * done: docs/messages.md. Until an action has ended, its source delivers and drops nothing, and
+ * later actions on it wait.
  */
 #pragma once
 
 #include "broker/message_filter.h"
 #include "broker/queue/queue.h"
 
-enum action_verb { ACTION_REMOVE, ACTION_MOVE, ACTION_RETURN, ACTION_VERB_COUNT };
+enum action_verb { ACTION_REMOVE, ACTION_MOVE, ACTION_RETURN, ACTION_REPLAY, ACTION_VERB_COUNT };
 
 extern const char *const action_names[ACTION_VERB_COUNT];
 

@@ -1,5 +1,6 @@
 #include "broker/action/choice.h"
 
+#include "broker/action/replay_mark.h"
 #include "broker/action/report.h"
 #include "broker/queue/death.h"
 #include "broker/queue/limits.h"
@@ -38,6 +39,7 @@ void choice_clear(struct action *action)
     free_additions(&choice->for_memory);
     ring_free(&choice->entries);
     ring_free(&choice->targets);
+    range_set_free(&choice->replayed);
     free(choice->is_found);
     *choice = (struct choice){0};
 }
@@ -80,7 +82,8 @@ static bool fits(const struct action *action, const struct queue *queue, const s
         !queue->is_stored && (action->source->is_stored || message != offer->message);
     if (takes_memory && memory_is_full(&queue->broker->meter))
         return false;
-    return queue == action->source || queue_has_room_for(queue, message);
+    return (queue == action->source && action->verb != ACTION_REPLAY) ||
+           queue_has_room_for(queue, message);
 }
 
 static bool leave(struct action *action, enum left_reason reason, const struct offer *offer)
@@ -143,9 +146,28 @@ static enum message_state state_of(const struct action *action, const struct off
     return entry->state == ENTRY_SETTLED || entry->death ? MESSAGE_DONE : MESSAGE_UNACKED;
 }
 
+/* Unless they are named by id, a message and the copies that earlier replays made count as one. */
+static void replay(struct action *action, const struct offer *offer)
+{
+    struct choice *choice = &action->choice;
+    int64_t original = replay_original_id(offer->message, action->source, offer->id);
+    if (!message_filter_takes_content(&action->filter, offer->message) ||
+        (!action->filter.has_ids && range_set_contains(&choice->replayed, original)))
+        return;
+    report_note_found(action, offer->id);
+    range_set_add(&choice->replayed, original, original + 1);
+    struct message *marked = replay_mark(offer->message, action->source, original);
+    choice->count += send_to(action, action->target, offer, marked);
+    message_release(marked);
+}
+
 bool choice_offer(struct action *action, const struct offer *offer)
 {
     struct choice *choice = &action->choice;
+    if (action->verb == ACTION_REPLAY) {
+        replay(action, offer);
+        return false;
+    }
     enum message_state state = state_of(action, offer);
     if (state == MESSAGE_DONE || !message_filter_takes_state(&action->filter, state) ||
         (offer->message && !message_filter_takes_content(&action->filter, offer->message)))

@@ -7,6 +7,12 @@
 static struct outcome check_source(const struct action *action)
 {
     const struct queue *source = action->source;
+    if (action->verb == ACTION_REPLAY)
+        return source->is_stored && source->settings.retain
+                   ? DONE
+                   : INVALID(RESOURCE " keeps no finished messages; that takes pgque-retain, on a "
+                                      "durable classic or quorum queue",
+                             PRINT_QUEUE(source));
     TRY(queue_check_removable(source, action_names[action->verb]));
     if (source->settings.mode == MODE_SHARED || queue_is_shared(source))
         return INVALID(RESOURCE " is shared, and SQL workers cannot skip a message; set its "
@@ -18,7 +24,12 @@ static struct outcome check_source(const struct action *action)
 static struct outcome read_target(struct action *action, const json_t *name)
 {
     const struct vhost *vhost = action->source->vhost;
-    if (action->verb != ACTION_MOVE)
+    bool is_replay = action->verb == ACTION_REPLAY;
+    if (is_replay && !name) {
+        action->target = queue_retain(action->source);
+        return DONE;
+    }
+    if (action->verb != ACTION_MOVE && !is_replay)
         return name ? INVALID("unknown parameter 'to'") : DONE;
     if (!json_string_length(name))
         return INVALID("to is the name of a queue");
@@ -26,7 +37,7 @@ static struct outcome read_target(struct action *action, const json_t *name)
     if (!target)
         return refuse(REPLY_NOT_FOUND, "no " RESOURCE,
                       PRINT_RESOURCE("queue", json_text(name), vhost));
-    if (target == action->source)
+    if (target == action->source && !is_replay)
         return INVALID("to names the queue that the messages are in");
     action->target = queue_retain(target);
     return DONE;
@@ -38,6 +49,8 @@ static struct outcome read_filter(struct action *action, json_t *keys, json_t *n
     json_object_del(keys, "to");
     json_object_del(keys, "all");
     json_object_del(keys, "filter");
+    if (action->verb == ACTION_REPLAY)
+        json_object_del(keys, "subscribers");
     size_t count = json_object_size(keys) + json_object_size(nested);
     if (nested && json_object_update(keys, nested) != 0)
         return INVALID("filter is an object");
@@ -59,8 +72,24 @@ static struct outcome check_choice(const struct action *action, const json_t *al
         return INVALID("all goes with neither ids nor a filter");
     if (!all && is_empty && action->verb != ACTION_RETURN)
         return INVALID("name the messages by ids or a filter, or say \"all\": true");
+    if (action->verb == ACTION_REPLAY)
+        return action->filter.states & ~(1U << MESSAGE_DONE)
+                   ? INVALID("only messages that are done can be replayed")
+                   : DONE;
     if (message_filter_takes_state(&action->filter, MESSAGE_DONE))
         return INVALID("messages that are done have left the queue, and can only be replayed");
+    return DONE;
+}
+
+static struct outcome read_subscribers(struct action *action, const json_t *value)
+{
+    if (value && !json_is_boolean(value))
+        return INVALID("subscribers is true or false");
+    action->reaches_subscribers = action->verb != ACTION_REPLAY || json_is_true(value);
+    if (!action->reaches_subscribers && action->target == action->source &&
+        action->source->settings.mode == MODE_SQL_ONLY)
+        return INVALID(RESOURCE " is sql-only, so say \"subscribers\": true, or name another in to",
+                       PRINT_QUEUE(action->source));
     return DONE;
 }
 
@@ -72,5 +101,6 @@ struct outcome order_read(struct action *action, json_t *body)
     json_decref(keys);
     TRY(outcome);
     TRY(check_choice(action, json_object_get(body, "all")));
-    return read_target(action, json_object_get(body, "to"));
+    TRY(read_target(action, json_object_get(body, "to")));
+    return read_subscribers(action, json_object_get(body, "subscribers"));
 }

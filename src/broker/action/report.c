@@ -2,7 +2,8 @@
 
 enum { MOST_LISTED_IDS = 1000 };
 
-static const char *const count_names[ACTION_VERB_COUNT] = {"removed", "moved", "returned"};
+static const char *const count_names[ACTION_VERB_COUNT] = {"removed", "moved", "returned",
+                                                           "replayed"};
 
 static const char *const reason_names[LEFT_REASON_COUNT] = {"unacked", "not_found", "no_room",
                                                             "no_x_death", "queue_gone"};

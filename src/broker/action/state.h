@@ -1,6 +1,7 @@
 /* An action, as the files of this folder share it. */
 #pragma once
 
+#include "base/range_set.h"
 #include "broker/action/action.h"
 #include "broker/queue/walk.h"
 
@@ -47,6 +48,7 @@ struct choice {
     struct ring for_store; /* struct addition */
     size_t given;          /* how many of those the store has taken */
     struct ring for_memory;
+    struct range_set replayed; /* the ids of the originals */
 };
 
 struct action {
@@ -55,6 +57,7 @@ struct action {
     struct queue *source;
     struct queue *target; /* NULL unless it was named */
     struct message_filter filter;
+    bool reaches_subscribers;
     char *request;
     action_done_fn *done;
     void *context;

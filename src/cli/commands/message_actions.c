@@ -7,6 +7,8 @@ enum { PATIENCE_SECONDS = 24 * 3600 }; /* the answer comes after one transaction
 
 const struct command_flag all_messages_flag = {"--all", NULL, "all of the queue's messages"};
 const struct command_flag to_queue_flag = {"--to", "QUEUE", "the queue that gets them"};
+const struct command_flag subscribers_flag = {"--subscribers", NULL,
+                                              "SQL subscribers get them too"};
 
 static void print_left(const char *reason, const json_t *left)
 {
@@ -36,6 +38,8 @@ static bool act(struct invocation *invocation, const char *verb, const char *cou
         json_object_set_new(body, "to", json_string(target));
     if (invocation_flag(invocation, &all_messages_flag))
         json_object_set_new(body, "all", json_true());
+    if (invocation_flag(invocation, &subscribers_flag))
+        json_object_set_new(body, "subscribers", json_true());
     invocation->api.timeout_seconds = PATIENCE_SECONDS;
     json_t *report;
     if (!api_post(&invocation->api, MESSAGES_PATH(invocation, verb), body, &report))
@@ -75,4 +79,9 @@ bool move_messages(struct invocation *invocation)
 bool return_messages(struct invocation *invocation)
 {
     return act(invocation, "return", "returned");
+}
+
+bool replay_messages(struct invocation *invocation)
+{
+    return check_choice(invocation) && act(invocation, "replay", "replayed");
 }

@@ -36,5 +36,11 @@ const struct command message_commands[] = {
      "send dead-lettered messages back to the queue that x-death names",
      return_messages,
      {&vhost_flag, &all_messages_flag, FILTER_FLAGS, &json_flag, API_FLAGS}},
+    {"messages replay",
+     "QUEUE [ID...]",
+     "put messages that pgque-retain has kept at the tail again",
+     replay_messages,
+     {&vhost_flag, &to_queue_flag, &subscribers_flag, &all_messages_flag, FILTER_FLAGS, &json_flag,
+      API_FLAGS}},
     {0},
 };

@@ -19,6 +19,7 @@ struct action_batch {
     struct ring targets;
     const struct stored_queue *marked;
     size_t page_statement; /* in the part under way, counted from 1; 0 if it reads no page */
+    bool reaches_subscribers;
     bool is_finished;
 };
 
@@ -30,6 +31,7 @@ struct action_batch *action_batch_create(const struct change *change)
     *batch = (struct action_batch){
         .action = change->action,
         .request = options.request ? options.request : "",
+        .reaches_subscribers = options.reaches_subscribers,
         .stored = stored,
         .source = stored ? action_source_create(stored, change->action, options) : NULL,
         .marked = stored};
@@ -85,6 +87,7 @@ static size_t send_insert(struct action_batch *batch, struct target *target,
                           const struct write_target *where, const char *mark)
 {
     struct insert *insert = &target->insert;
+    insert->is_hidden = !batch->reaches_subscribers;
     struct sent_messages sent = {0};
     struct write_target whole = {
         .connection = where->connection, .time = where->time, .budget = INT64_MAX, .sent = &sent};

@@ -7,6 +7,7 @@
 #include "store/pgque/event.h"
 #include "store/reader/reader.h"
 #include "store/writer/delayed_retries.h"
+#include "store/writer/finished.h"
 
 enum { PAGE_ROWS = 2048, PAGE_BYTES = 1 << 20 };
 
@@ -27,6 +28,7 @@ struct action_source {
     struct array ids;
     struct array retry_dues;
     struct array retry_ids;
+    struct finished_batch finished;
 };
 
 struct action_source *action_source_create(struct stored_queue *stored, struct action *action,
@@ -53,6 +55,7 @@ void action_source_destroy(struct action_source *source, bool has_committed)
         storage_unpin(stored->queue, entry_at(&source->entries, i));
     backlogs_end_removal(stored, has_committed);
     reader_load(stored);
+    finished_batch_end(&source->finished, stored, has_committed);
     stored_queue_release(stored);
     ring_free(&source->entries);
     ring_free(&source->leaving);
@@ -122,6 +125,20 @@ static void send_open(struct action_source *source, struct pg_connection *connec
     range_set_free(&txids);
 }
 
+static void send_open_done(const struct action_source *source, struct pg_connection *connection)
+{
+    json_t *filter = message_filter_to_json(source->options.filter);
+    char *filter_text = json_dumps(filter, JSON_COMPACT);
+    struct parameters parameters = {0};
+    parameter_bytes(&parameters, source->stored->name);
+    parameter_owned(&parameters, filter_text, strlen(filter_text));
+    parameter_integer(&parameters, (int64_t)storage_largest_read(source->stored->queue));
+    parameter_bytes(&parameters,
+                    bytes_of_text(source->options.request ? source->options.request : ""));
+    pg_send(connection, "open_done", &parameters);
+    json_decref(filter);
+}
+
 size_t action_source_send_read(struct action_source *source, struct pg_connection *connection)
 {
     size_t statements = 0;
@@ -129,7 +146,10 @@ size_t action_source_send_read(struct action_source *source, struct pg_connectio
         return 0;
     if (source->step == READ_TO_OPEN) {
         statements += delayed_retries_send_deletion(source->stored, connection) + 1;
-        send_open(source, connection);
+        if (source->options.offers_done)
+            send_open_done(source, connection);
+        else
+            send_open(source, connection);
         source->step = READ_NEXT_PAGE;
     }
     struct parameters parameters = {0};
@@ -150,7 +170,7 @@ size_t action_source_send_removals(struct action_source *source, struct pg_conne
     parameter_integers(&parameters, &source->retry_ids);
     pg_send(connection, "record_removed", &parameters);
     source->ids = source->retry_dues = source->retry_ids = (struct array){0};
-    return 1;
+    return 1 + finished_batch_send_removed(&source->finished, source->stored, connection);
 }
 
 static void note_leaving(struct action_source *source, const struct offer *offer, uint8_t level)
@@ -174,7 +194,7 @@ static void offer_row(struct action_source *source, struct row row)
     int64_t due = row_integer(&row);
     int64_t retry_id = row_integer(&row);
     struct row event = row;
-    row_integer(&row);
+    int64_t txid = row_integer(&row);
     offer.id = row_integer(&row);
     offer.entry = origin > FROM_BACKLOG ? entry_at(&source->entries, (size_t)origin - 1) : NULL;
     if (offer.entry && storage_is_removing(offer.entry)) /* two rows have its key */
@@ -184,6 +204,10 @@ static void offer_row(struct action_source *source, struct row row)
     bool leaves = storage_offer(source->action, &offer);
     if (leaves)
         note_leaving(source, &offer, level);
+    if (leaves && !offer.is_retry)
+        finished_batch_add_event(&source->finished, source->stored,
+                                 (struct event_key){txid, offer.id},
+                                 offer.entry ? storage_entry(offer.entry).deliveries : 0);
     if (leaves && offer.is_retry) {
         array_add_integer(&source->retry_dues, due);
         array_add_integer(&source->retry_ids, retry_id);

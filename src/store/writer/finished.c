@@ -45,11 +45,8 @@ void finished_review(struct stored_queue *stored)
         storage_mark_unsaved(stored->queue);
 }
 
-static void add_entry(struct ring *runs, const struct entry *entry)
+static void add_one(struct ring *runs, struct run added)
 {
-    struct saved_entry saved = storage_entry(entry);
-    struct run added = {saved.event.txid, saved.event.id, 1, saved.deliveries,
-                        storage_is_consumed(entry)};
     if (added.first_id == INT64_MAX) /* a sender may choose it, and no range can hold it */
         return;
     struct run *last = runs->count ? RING_AT(runs, runs->count - 1, struct run) : NULL;
@@ -58,6 +55,13 @@ static void add_entry(struct ring *runs, const struct entry *entry)
         last->count++;
     else
         *RING_PUSH(runs, struct run) = added;
+}
+
+static void add_entry(struct ring *runs, const struct entry *entry)
+{
+    struct saved_entry saved = storage_entry(entry);
+    add_one(runs, (struct run){saved.event.txid, saved.event.id, 1, saved.deliveries,
+                               storage_is_consumed(entry)});
 }
 
 void finished_note(struct stored_queue *stored, const struct entry *entry)
@@ -106,6 +110,13 @@ void finished_batch_add(struct finished_batch *batch, const struct stored_queue 
         add_entry(&batch->removed_runs, entry);
 }
 
+void finished_batch_add_event(struct finished_batch *batch, const struct stored_queue *stored,
+                              struct event_key event, uint32_t deliveries)
+{
+    if (stored->options.retain)
+        add_one(&batch->removed_runs, (struct run){event.txid, event.id, 1, deliveries, false});
+}
+
 static void add_numbers(struct array *numbers, const struct ring *runs)
 {
     for (size_t i = 0; i < runs->count; i++) {
@@ -116,6 +127,21 @@ static void add_numbers(struct array *numbers, const struct ring *runs)
         array_add_integer(numbers, run->deliveries);
         array_add_integer(numbers, run->is_consumed);
     }
+}
+
+static void send_record(const struct finished_batch *batch, const struct stored_queue *stored,
+                        struct pg_connection *connection)
+{
+    struct array numbers = {0};
+    add_numbers(&numbers, &batch->runs);
+    add_numbers(&numbers, &batch->removed_runs);
+    char *purged = batch->purged ? json_dumps(batch->purged, JSON_COMPACT) : format_text("[]");
+    struct parameters parameters = {0};
+    parameter_bytes(&parameters, stored->name);
+    parameter_integer(&parameters, stored->options.retain);
+    parameter_integers(&parameters, &numbers);
+    parameter_owned(&parameters, purged, strlen(purged));
+    pg_send(connection, "record_finished", &parameters);
 }
 
 void finished_batch_send(struct finished_batch *batch, struct stored_queue *stored,
@@ -130,17 +156,17 @@ void finished_batch_send(struct finished_batch *batch, struct stored_queue *stor
     batch->retain = stored->options.retain;
     batch->is_sent = true;
     *finished = (struct finished){.saved_retain = UNKNOWN_RETAIN};
+    send_record(batch, stored, connection);
+}
 
-    struct array numbers = {0};
-    add_numbers(&numbers, &batch->runs);
-    add_numbers(&numbers, &batch->removed_runs);
-    char *purged = batch->purged ? json_dumps(batch->purged, JSON_COMPACT) : format_text("[]");
-    struct parameters parameters = {0};
-    parameter_bytes(&parameters, stored->name);
-    parameter_integer(&parameters, batch->retain);
-    parameter_integers(&parameters, &numbers);
-    parameter_owned(&parameters, purged, strlen(purged));
-    pg_send(connection, "record_finished", &parameters);
+bool finished_batch_send_removed(struct finished_batch *batch, const struct stored_queue *stored,
+                                 struct pg_connection *connection)
+{
+    if (!batch->removed_runs.count)
+        return false;
+    send_record(batch, stored, connection);
+    ring_free(&batch->removed_runs);
+    return true;
 }
 
 static void put_back(const struct finished_batch *batch, struct finished *finished)

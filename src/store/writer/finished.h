@@ -36,6 +36,13 @@ void finished_batch_add(struct finished_batch *batch, const struct stored_queue 
 void finished_batch_send(struct finished_batch *batch, struct stored_queue *stored,
                          struct pg_connection *connection);
 
+/* For an action, which takes events that have no entry, and sends what it has taken after each
+ * page. The second returns whether it has sent a statement. */
+void finished_batch_add_event(struct finished_batch *batch, const struct stored_queue *stored,
+                              struct event_key event, uint32_t deliveries);
+bool finished_batch_send_removed(struct finished_batch *batch, const struct stored_queue *stored,
+                                 struct pg_connection *connection);
+
 /* What has not committed is left to the next save. */
 void finished_batch_end(struct finished_batch *batch, struct stored_queue *stored,
                         bool has_committed);

@@ -62,7 +62,8 @@ static const struct sent_message *find_or_note(const struct insert *insert,
                                                struct sent_messages *sent)
 {
     const struct message *message = insert->messages[insert->sent];
-    if (message->body_size < (sent->bytes < SENT_BEFORE_COPYING ? COPIED_BODY : LARGE_BODY))
+    if (insert->is_hidden ||
+        message->body_size < (sent->bytes < SENT_BEFORE_COPYING ? COPIED_BODY : LARGE_BODY))
         return NULL;
     struct sent_message *item =
         MAP_FIND(&sent->by_address, bytes_at(&message, sizeof message), struct sent_message);
@@ -84,6 +85,19 @@ static void send_copy(struct insert *insert, const struct stored_queue *stored,
     pg_send(target->connection, "append_copy", &parameters);
     target->budget -= source->message->body_size;
     insert->sent++;
+}
+
+static void send_hidden(struct insert *insert, const struct stored_queue *stored,
+                        struct write_target *target, const char *mark)
+{
+    size_t count = run_length(insert, insert->sent);
+    struct parameters parameters = {0};
+    parameter_bytes(&parameters, stored->name);
+    parameter_time(&parameters,
+                   event_time_to_stored(&stored->context->database_clock, target->time));
+    parameter_events(&parameters, insert->messages + insert->sent, count, mark);
+    pg_send(target->connection, "append_hidden", &parameters);
+    insert->sent += count;
 }
 
 static void send_run(struct insert *insert, struct stored_queue *stored,
@@ -122,6 +136,8 @@ bool insert_send(struct insert *insert, struct stored_queue *stored, struct writ
         assert(!source || !mark || insert->sent);
         if (source)
             send_copy(insert, stored, target, source);
+        else if (insert->is_hidden)
+            send_hidden(insert, stored, target, insert->sent ? NULL : mark);
         else
             send_run(insert, stored, target, insert->sent ? NULL : mark);
         insert->statements++;

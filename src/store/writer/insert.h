@@ -10,6 +10,7 @@ struct insert {
     size_t capacity;
     size_t sent; /* of the messages */
     size_t statements;
+    bool is_hidden; /* from SQL subscribers */
 };
 
 /* Where a transaction has put its large messages, so that each is sent to PostgreSQL once. All zero
