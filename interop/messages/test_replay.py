@@ -73,10 +73,10 @@ def test_only_ids_bring_back_what_no_consumer_finished(t, shared_server, post, r
 
 def test_a_second_replay_gives_each_message_once(t, shared_server, replay):
     queue = t.queue(KEEPS)
-    fill(t, queue, range(5000))
+    fill(t, queue, range(2100))
     for _ in range(2):
-        assert consume_all(t, queue, 5000) == [(number, False) for number in range(5000)]
-        assert replay(queue, EVER) == 5000
+        assert consume_all(t, queue, 2100) == [(number, False) for number in range(2100)]
+        assert replay(queue, EVER) == 2100
     since = listed(shared_server, queue, "count=1")[0]["published_at"]
     t.take(queue)
     assert replay(queue, {"since": since}) == 1

@@ -2,6 +2,7 @@
 
 import time
 
+import psycopg2
 import pytest
 
 from backup.moving import between, move
@@ -27,14 +28,12 @@ def events(database, queue):
     return database.value(f"select count(*) from {database.event_table(queue)}")
 
 
-def rotations(database, queue):
-    return database.value("select queue_switch_step1 from pgque.queue where queue_name = %s", queue)
-
-
-def await_rotations(database, queue, count):
-    for _ in range(count):
-        before = rotations(database, queue)
-        wait_until(lambda: rotations(database, queue) != before, "a rotation")
+def rotates_as_pg_cron(database, queue):
+    table = database.value("select pgque.current_event_table(%s)", queue)
+    database.execute("delete from pgque.subscription")
+    database.execute("select pgque.maint_rotate_tables_step1(%s)", queue)
+    database.execute("select pgque.maint_rotate_tables_step2()")
+    return database.value("select pgque.current_event_table(%s)", queue) != table
 
 
 @pytest.mark.parametrize("arguments, flags, cause", [
@@ -49,6 +48,13 @@ def test_what_cannot_work_is_refused(t, arguments, flags, cause):
     channel.send("queue.declare", **t.declaration(t.name(), arguments, **flags))
     assert cause in channel.expect("channel.close").reply_text
     channel.send("channel.close-ok")
+
+
+def test_the_key_waits_for_older_servers(shared_server, shared_database):
+    with pytest.raises(psycopg2.Error, match="server old is of a release without pgque-retain"):
+        shared_database.execute(
+            "insert into pgque_amqp.node (id, name, host, port, uses_tls) values (99, 'old', 'localhost', 1, false); "
+            "select pgque_amqp._configure(%s)", '{"put": {"policies": [{"definition": {"pgque-retain": "1h"}}]}}')
 
 
 def test_each_ending_is_done_once_and_in_order(t, shared_database):
@@ -115,21 +121,18 @@ def test_the_time_counts_from_the_finish(t, shared_database):
     assert time.monotonic() - began >= 1
 
 
-def test_they_outlast_a_kill_rotation_by_others_repair_and_move(template, database, server, amqp):
+def test_they_outlast_a_kill_repair_move_and_rotation_by_others(template, database, server, amqp):
     t = amqp(server)
     t.put(t.queue(KEEPS, name="jobs"), "one", "two")
     t.drain("jobs")
     await_done(database, "jobs", ["one", "two"])
-    rotate_every(database, "jobs", "1 ms")
-    await_rotations(database, "jobs", 2)
     server.kill()
-    for statement in ["select pgque.maint_rotate_tables_step2()", "select pgque.force_tick('jobs')",
-                      "select pgque.ticker('jobs')", "delete from pgque.subscription",
-                      "update pgque_amqp.cursor set uncounted = '{}'",
-                      "select pgque.maint_rotate_tables_step1('jobs')"]:
-        database.execute(statement)
     assert done(database, "jobs") == ["one", "two"]
     with Cluster() as cluster, dumps.restored(database, cluster) as copy, template.clone() as target:
         assert run("repair", "--database", copy.conninfo).returncode == 0
         move(*between(copy, target))
+        assert done(target, "jobs") == ["one", "two"]
+        rotate_every(target, "jobs", "0.001 ms")
+        target.execute("update pgque_amqp.cursor set uncounted = '{}'")  # which would hold rotation too
+        assert [rotates_as_pg_cron(target, "jobs") for _ in range(3)] == [True, True, False]
         assert done(target, "jobs") == ["one", "two"]

@@ -85,6 +85,7 @@ begin
     select item ->> 'id', (item -> 'node')::bigint, item ->> 'plan' from pgque_amqp._items(put, 'imports')
     on conflict do nothing;
     perform pgque_amqp._require_parameters_known(put);
+    perform pgque_amqp._require_policy_keys_known(put);
     perform pgque_amqp._delete_parameters(gone);
     delete from pgque_amqp.policy p using pgque_amqp._items(gone, 'policies') i
     where p.vhost = i.vhost and p.name = item ->> 'name';

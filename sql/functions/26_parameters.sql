@@ -9,6 +9,23 @@ language sql stable as $$
     select item from pgque_amqp._items(put, 'vhost_flags')
 $$;
 
+-- An older server would take such a policy, and keep nothing.
+create function pgque_amqp._require_policy_keys_known(put jsonb) returns void
+language plpgsql stable as $$
+declare
+    since constant jsonb := '{"pgque-retain": 21}';
+    unknown record;
+begin
+    select n.name, key into unknown
+    from pgque_amqp._items(put, 'policies'), jsonb_each(since), pgque_amqp.node n
+    where item -> 'definition' ? key and n.schema_version < value::integer limit 1;
+    if found then
+        raise object_not_in_prerequisite_state using message = format(
+            'server %s is of a release without %s; upgrade it first', unknown.name, unknown.key);
+    end if;
+end
+$$;
+
 -- An older server would neither run nor enforce these. None can join once the schema is upgraded, so it
 -- is enough to refuse them until the last has left.
 create function pgque_amqp._require_parameters_known(put jsonb) returns void

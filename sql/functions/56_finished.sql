@@ -4,8 +4,7 @@
 -- Counted as due_ms is, so that a step of the clock frees nothing early.
 create function pgque_amqp._steady_now_ms() returns bigint
 language sql stable as $$
-    select ceil(extract(epoch from clock_timestamp()) * 1000)::bigint
-         - coalesce((select total_ms from pgque_amqp.clock_step order by id desc limit 1), 0)
+    select ceil(extract(epoch from clock_timestamp() - pgque_amqp._steady_zero()) * 1000)::bigint
 $$;
 
 -- What was finished after this is still kept. Null if the queue keeps nothing.
