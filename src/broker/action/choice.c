@@ -170,7 +170,8 @@ bool choice_offer(struct action *action, const struct offer *offer)
     }
     enum message_state state = state_of(action, offer);
     if (state == MESSAGE_DONE || !message_filter_takes_state(&action->filter, state) ||
-        (offer->message && !message_filter_takes_content(&action->filter, offer->message)))
+        (choice_needs_messages(action) &&
+         !message_filter_takes_content(&action->filter, offer->message)))
         return false;
     report_note_found(action, offer->id);
     if (state == MESSAGE_UNACKED)
