@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 import psycopg2
 import pytest
 
-from support import accounts, api, program
+from support import accounts, api, drills, program
 from support.nodes import at, owner_of
 from support.server import BINARY, Server
 from support.waiting import PATIENCE
@@ -163,6 +163,16 @@ def test_a_full_page_says_where_to_continue(t, shared_server, kind):
     assert [int(message["body_text"][:3]) for message in messages] == list(range(120))
 
 
+@classic_kinds
+def test_numbers_in_headers_are_compared_by_value(t, shared_server, kind):
+    queue = t.queue(**KINDS[kind])
+    for body, value in {"real": 1.0, "whole": 1, "huge": 1e30, "text": "1"}.items():
+        t.put(queue, body, headers={"n": value})
+    for header, expected in {"n=1": ["real", "whole", "text"], "n:1.0": ["real", "whole"], "n=1e30": ["huge"],
+                             "n=1e999999": [], "n=x": [], "n+1": []}.items():
+        assert texts(shared_server, queue, header=header) == expected, header
+
+
 def test_wrong_requests_get_their_cause(t, shared_server):
     queue = t.queue()
     t.put(queue, "one")
@@ -244,3 +254,16 @@ def test_another_server_passes_pages_and_bodies_on(amqp, shared_server, shared_d
         for message, body in zip(messages, (b"\xff}", b"")):
             reply, whole = download(relay, f"{path_of(queue)}/{message['id']}/body")
             assert (whole, reply.getheader("Content-Disposition")) == (body, "attachment")
+
+
+def test_a_vhost_with_a_database_of_its_own(template, database, server):
+    with template.clone() as own:
+        drills.furnish(server, own)
+        path = path_of(drills.QUEUE, "shop")
+        (message,) = all_pages(server, path)
+        assert download(server, f"{path}/{message['id']}/body")[1] == b"shop"
+        listing = "select id, body_text from pgque_amqp.messages(%s, 'shop')"
+        assert own.rows(listing, drills.QUEUE) == [(message["id"], "shop")]
+        with pytest.raises(psycopg2.errors.UndefinedObject, match="a database of its own"):
+            database.rows(listing, drills.QUEUE)
+        server.stop()

@@ -145,6 +145,30 @@ def test_a_shared_queue_lists_what_its_group_has(t, shared_server, shared_databa
     assert page(shared_database, queue, 9, states=["waiting"]) == [before[0][0]]
 
 
+def test_an_id_is_found_behind_greater_ones(database, server, amqp):
+    """As a transaction leaves it that sent late, and a group's retry once the queue is `own` again."""
+    t = amqp(server)
+    for queue in "late", "jobs":
+        t.queue(name=queue)
+    switch(server, database, "jobs", "shared")
+    switch(server, database, "jobs", "own")
+    t.ch.conn.drop()
+    server.stop()
+    with database.connect().cursor() as early:
+        early.execute("begin; select pg_current_xact_id()")
+        first = database.value("select pgque.send('late', 'a', 'first'::text)")
+        early.execute("select pgque.send('late', 'a', 'second'::text); commit")
+    assert database.column("select pgque_amqp._unsettled_among('late', array[%s::bigint])", first) == [first]
+
+    table = database.value("select pgque.current_event_table('jobs')")
+    old = database.value("select nextval(queue_event_seq) from pgque.queue where queue_name = 'jobs'")
+    fill = f"insert into {table} (ev_time) select now() from generate_series(1, %s)"
+    database.execute(fill, 20_000)
+    database.execute(f"{fill}; insert into {table} (ev_id, ev_time, ev_owner) "
+                     "select %s, now(), owners[1] from pgque_amqp.cursor where pgque_name = 'jobs'", 5000, old)
+    assert page(database, "jobs", 9, ids=[old]) == [old]
+
+
 def test_a_stream_is_listed_by_offset(t, shared_database):
     queue = t.queue({"x-queue-type": "stream"})
     bodies = [str(number) for number in range(300)]

@@ -156,7 +156,8 @@ begin
         perform pgque_amqp._leave_group(in_queue, keeps_group and old_mode = 'shared');
     end if;
     perform pgque_amqp._place(in_queue, 'amqp-held', oldest_tick);
-    update pgque_amqp.cursor set mode = in_mode where pgque_name = in_queue;
+    update pgque_amqp.cursor set mode = in_mode, has_changed_mode = has_changed_mode or mode <> in_mode
+    where pgque_name = in_queue;
 end
 $$;
 

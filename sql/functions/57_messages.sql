@@ -47,12 +47,20 @@ begin
 end
 $$;
 
--- An id that is older than the first events of a backlog has left it, unless a group's retries bring it back.
+-- An id that is older than all the first events of a backlog has left it, unless a group's retries bring it back.
 create function pgque_amqp._least_searched(in_queue text, in_txids int8multirange) returns bigint
-language sql stable as $$
-    select case when mode = 'own' or in_queue in (select pgque_name from pgque_amqp.stream)
-                then (pgque_amqp._nth_event(in_queue, in_txids, 0)).id else 0 end
-    from pgque_amqp.cursor where pgque_name = in_queue
+language plpgsql stable as $$
+declare
+    least_id bigint;
+begin
+    if exists (select from pgque_amqp.cursor where pgque_name = in_queue and (mode <> 'own' or has_changed_mode))
+       and not exists (select from pgque_amqp.stream where pgque_name = in_queue) then
+        return 0;
+    end if;
+    execute format('select min(ev_id) from %s', pgque_amqp._by_txid_sql(in_queue, in_txids, pgque_amqp._few()))
+    into least_id;
+    return least_id;
+end
 $$;
 
 -- Whether the message is still in the queue. `in_queue` is the PgQue name.
@@ -126,6 +134,13 @@ language sql immutable as $$
                 else pg_catalog.convert_to(coalesce(ev_data, ''), 'SQL_ASCII') end
 $$;
 
+-- Null if the text is not one.
+create function pgque_amqp._json_number(in_text text) returns jsonb
+language sql immutable as $$
+    select case when in_text collate "C" ~ '^-?(0|[1-9][0-9]{0,254})([.][0-9]{1,255})?([eE][-+]?[0-9]{1,3})?$'
+                then in_text::jsonb end
+$$;
+
 -- Whether the event passes a filter's conditions on its envelope. One that lacks a text is not decoded.
 create function pgque_amqp._envelope_matches(m pgque_amqp.listed, in_filter jsonb, in_queue_name text) returns boolean
 language plpgsql immutable as $$
@@ -154,7 +169,9 @@ begin
                select from jsonb_each(decoded.properties -> 'headers') as field (name, item),
                     lateral (select item #>> '{}' where jsonb_typeof(item) not in ('object', 'array')
                              union all select null) as scalar (value)
-               where header in (name, name || '=' || value, name || ':' || value)));
+               where header in (name, name || '=' || value, name || ':' || value)
+                  or left(header, length(name) + 1) in (name || '=', name || ':')
+                     and item = pgque_amqp._json_number(substr(header, length(name) + 2))));
 end
 $$;
 

@@ -1,6 +1,7 @@
 -- What a listing of a queue's messages needs. docs/storage.md explains the columns.
 
-alter table pgque_amqp.cursor add column departures bigint not null default 0;
+alter table pgque_amqp.cursor add column departures bigint not null default 0,
+                              add column has_changed_mode boolean not null default false;
 
 alter table pgque_amqp.delayed_retry add column ev_id bigint;
 update pgque_amqp.delayed_retry set ev_id = nextval(queue_event_seq) from pgque.queue where queue_name = pgque_name;

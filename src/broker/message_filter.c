@@ -155,9 +155,10 @@ static bool field_reads_as(struct field field, struct bytes text)
         return false;
     json_t *value = json_from_field(field, json_from_bytes);
     json_t *wanted = json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY, NULL);
-    bool is_equal = json_is_real(value) && json_is_number(wanted)
-                        ? json_real_value(value) == json_number_value(wanted)
-                        : json_equal(value, wanted);
+    bool is_equal =
+        json_is_number(value) && json_is_number(wanted) && json_typeof(value) != json_typeof(wanted)
+            ? json_number_value(value) == json_number_value(wanted)
+            : json_equal(value, wanted);
     json_decref(value);
     json_decref(wanted);
     return is_equal;
