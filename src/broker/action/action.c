@@ -11,8 +11,6 @@
 
 enum { LOOK_AGAIN_MS = 2, LONGEST_COUNT_MS = 60000 };
 
-const char *const action_names[ACTION_VERB_COUNT] = {"remove", "move", "return", "replay"};
-
 static void action_free(struct action *action)
 {
     choice_clear(action);

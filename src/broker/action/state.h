@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/range_set.h"
-#include "broker/action/action.h"
+#include "broker/action/verb.h"
 #include "broker/queue/walk.h"
 
 enum action_phase {

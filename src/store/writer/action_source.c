@@ -1,7 +1,6 @@
 #include "store/writer/action_source.h"
 
 #include "base/memory.h"
-#include "broker/message_filter.h"
 #include "store/pgque/backlog.h"
 #include "store/pgque/cursor.h"
 #include "store/pgque/event.h"
