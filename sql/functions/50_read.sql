@@ -30,7 +30,8 @@ begin
 end
 $$;
 
--- What a backlog can hold: those of them that no action has removed.
+-- What a backlog can hold: those of them that no action has removed. The comparison of rows leaves the
+-- planner only the primary key, whatever the statistics say.
 create function pgque_amqp._is_ours_sql(in_queue text) returns text
 language plpgsql stable as $$
 begin
@@ -38,9 +39,9 @@ begin
         return pgque_amqp._is_for_amqp_sql(in_queue);
     end if;
     return format($sql$
-        (%s and (ev_id >= (select gone.first_id from pgque_amqp.removed gone
-                           where gone.pgque_name = %L and gone.last_id >= ev_id
-                           order by gone.last_id limit 1)) is not true)
+        (%s and (ev_id >= (select case when gone.pgque_name = %2$L then gone.first_id end
+                           from pgque_amqp.removed gone where (gone.pgque_name, gone.last_id) >= (%2$L, ev_id)
+                           order by gone.pgque_name, gone.last_id limit 1)) is not true)
     $sql$, pgque_amqp._is_for_amqp_sql(in_queue), in_queue);
 end
 $$;
