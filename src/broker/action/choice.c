@@ -95,6 +95,7 @@ static bool leave(struct action *action, enum left_reason reason, const struct o
 static bool send_to(struct action *action, struct queue *queue, const struct offer *offer,
                     struct message *message)
 {
+    assert(message); /* see choice_needs_messages */
     struct choice *choice = &action->choice;
     struct action_target *target = target_for(choice, queue);
     target->is_full = target->is_full || !fits(action, queue, offer, message);
