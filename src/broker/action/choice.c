@@ -1,6 +1,8 @@
 #include "broker/action/choice.h"
 
 #include "broker/action/replay_mark.h"
+#include <assert.h>
+
 #include "broker/action/report.h"
 #include "broker/queue/death.h"
 #include "broker/queue/limits.h"
