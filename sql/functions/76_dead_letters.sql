@@ -54,6 +54,21 @@ language sql stable as $$
     from pgque_amqp._pgque_id(in_vhost, in_name) queue_id
 $$;
 
+-- The row locks also give the transaction its id before an event table is named.
+create function pgque_amqp._lock_dead_letters(
+    in_queue_id integer, in_ids jsonb, in_after bigint, in_last bigint, in_most integer)
+returns bigint[]
+language plpgsql set plan_cache_mode = force_custom_plan as $$
+declare
+    wanted constant bigint[] := array(select jsonb_array_elements_text(in_ids)::bigint);
+begin
+    return array(select dl_id from pgque.dead_letter
+                 where dl_queue_id = in_queue_id and dl_id > coalesce(in_after, 0) and dl_id <= in_last
+                   and (in_ids is null or dl_id = any (wanted))
+                 order by dl_id limit in_most for update);
+end
+$$;
+
 -- Replays or purges the next 1,000 letters of `in_ids`, or of all, so that no transaction is long.
 -- The caller passes `after` and `last` back in. `last` keeps out letters that die again meanwhile.
 -- Only release 0.1.0 replays with it.
@@ -65,17 +80,12 @@ declare
     most constant integer := 1000;
     pgque_id constant integer := pgque_amqp._pgque_id(in_vhost, in_name);
     last_id constant bigint := coalesce(in_last, (select max(dl_id) from pgque.dead_letter), 0);
-    wanted constant bigint[] := array(select jsonb_array_elements_text(in_ids)::bigint);
     taken bigint[];
 begin
     if pgque_id is null then
         return 'null';
     end if;
-    -- The row locks also give the transaction its id before an event table is named.
-    taken := array(select dl_id from pgque.dead_letter
-                   where dl_queue_id = pgque_id and dl_id > coalesce(in_after, 0) and dl_id <= last_id
-                     and (in_ids is null or dl_id = any (wanted))
-                   order by dl_id limit most for update);
+    taken := pgque_amqp._lock_dead_letters(pgque_id, in_ids, in_after, last_id, most);
     if in_replays then
         perform pgque.dlq_replay(id) from unnest(taken) id;
     else
@@ -116,7 +126,6 @@ declare
     most constant integer := 1000;
     pgque_id constant integer := pgque_amqp._pgque_id(in_vhost, in_name);
     last_id constant bigint := coalesce(in_last, (select max(dl_id) from pgque.dead_letter), 0);
-    wanted constant bigint[] := array(select jsonb_array_elements_text(in_ids)::bigint);
     c pgque_amqp.cursor;
     letter record;
     taken bigint[];
@@ -133,11 +142,7 @@ begin
     if coalesce(in_room, in_room_bytes) is not null then
         select in_room - events, in_room_bytes - bytes into in_room, in_room_bytes from pgque_amqp._unclaimed_tally(c);
     end if;
-    -- The row locks also give the transaction its id before an event table is named.
-    taken := array(select dl_id from pgque.dead_letter
-                   where dl_queue_id = pgque_id and dl_id > coalesce(in_after, 0) and dl_id <= last_id
-                     and (in_ids is null or dl_id = any (wanted))
-                   order by dl_id limit most for update);
+    taken := pgque_amqp._lock_dead_letters(pgque_id, in_ids, in_after, last_id, most);
     for letter in
         with letter as (
             select dl_id, dl_consumer_id, pgque_amqp._body_size(ev_data, ev_extra1, ev_extra3) as size
