@@ -34,6 +34,7 @@ struct key_check {
 
 struct key_checks {
     struct bytes vhost;
+    int64_t token; /* the store's: it marks the records of this change, in each try */
 
     /* For each of the change's queues, or for its delay: the last check on the way there, or NULL.
      * It may belong to an earlier change of the same unit. */

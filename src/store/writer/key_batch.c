@@ -14,21 +14,23 @@ struct scope {
     struct array tokens;
 };
 
+/* Unlike any other of any server. A ticket is not: they start anew when a vhost comes back. */
+static int64_t new_token(void)
+{
+    static uint64_t last;
+    while (!last)
+        random_fill(&last, sizeof last);
+    return (int64_t)++last;
+}
+
 void key_batch_add(struct key_batch *batch, const struct change *change)
 {
+    if (!change->checks->token)
+        change->checks->token = new_token();
     batch->has_checks = true;
     for (size_t i = 0; i < change->checks->count; i++)
         if (change->checks->items[i].action != KEY_NOT_FOR_STORE)
             change->checks->items[i].verdict = KEY_UNDECIDED;
-}
-
-/* The same for each try of a change, and unlike that of any other server's. */
-static int64_t token_of(const struct change *change)
-{
-    static uint64_t start;
-    while (!start)
-        random_fill(&start, sizeof start);
-    return (int64_t)(start + change->ticket);
 }
 
 static struct bytes kind_of(const struct key_check *check)
@@ -61,7 +63,7 @@ static void add_check(struct key_batch *batch, struct buffer *name, const struct
     scope->checks =
         grow_array(scope->checks, &scope->capacity, scope->count + 1, sizeof(struct key_check *));
     scope->checks[scope->count++] = check;
-    array_add_integer(&scope->tokens, token_of(change));
+    array_add_integer(&scope->tokens, change->checks->token);
 }
 
 static void send_scope(struct scope *scope, struct pg_connection *connection)
