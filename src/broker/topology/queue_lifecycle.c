@@ -30,11 +30,11 @@ static const struct policy *choose_policy(const struct queue *queue, const struc
                : policy_for(policies, queue->type->subject, queue->target.name);
 }
 
+/* The caller frees the former `merged_policy`, from which the former settings borrow. */
 static void choose_settings(struct queue *queue)
 {
     queue->policy = choose_policy(queue, &queue->vhost->policies);
     queue->operator_policy = choose_policy(queue, &queue->vhost->operator_policies);
-    bytes_free(queue->merged_policy);
     queue->merged_policy = queue->operator_policy
                                ? operator_policy_merge(queue->operator_policy->definition,
                                                        policy_settings(queue->policy))
@@ -69,8 +69,10 @@ void queue_apply_policy(struct queue *queue)
     struct deduplication deduplication = queue->settings.deduplication;
     const struct policy *former = queue->policy;
     const struct policy *former_of_operator = queue->operator_policy;
+    struct bytes former_merged = queue->merged_policy;
     choose_settings(queue);
     forget_outdated_keys(queue, &deduplication);
+    bytes_free(former_merged);
     event_queue_policy(queue, former, former_of_operator);
     if (queue->settings.expires != expires)
         queue_renew_lease(queue);
