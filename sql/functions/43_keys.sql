@@ -125,14 +125,19 @@ begin
 end
 $$;
 
--- Adds a record that has expired.
+-- Adds a record that has expired. A rotation that copies the key forward may take its turn first.
 create function pgque_amqp._forget_key(in_side smallint, in_scope bigint, in_key uuid, in_now bigint) returns void
 language plpgsql as $$
+declare
+    known record;
 begin
-    insert into pgque_amqp.key_record
-    select in_scope, in_now, 0, 0, in_key, next_turn, in_side
-    from pgque_amqp._find_key(in_side, in_scope, in_key, 0, null, in_now) where is_duplicate
-    on conflict do nothing;
+    loop
+        known := pgque_amqp._find_key(in_side, in_scope, in_key, 0, null, in_now);
+        exit when not known.is_duplicate;
+        insert into pgque_amqp.key_record values (in_scope, in_now, 0, 0, in_key, known.next_turn, in_side)
+        on conflict do nothing;
+        exit when found;
+    end loop;
 end
 $$;
 
