@@ -123,6 +123,7 @@ begin
     perform pgque_amqp._advance_shared_sequences();
     update pgque_amqp.server set known_txid = pgque_amqp._own_txid(), version = version + 1;
     delete from pgque_amqp.node;
+    delete from pgque_amqp.key_claim; -- a transaction here would take those with its id for its own
     update pgque_amqp.clock_step set first_txid = 0 where first_txid > pgque_amqp._own_txid();
     perform pgque_amqp._set_stamp('checked');
 end
