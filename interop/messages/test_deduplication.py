@@ -1,13 +1,17 @@
 """A publish whose key a queue or exchange has taken is confirmed, and not stored again."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg2
 import pytest
 
 from backup.moving import between, move
+from support.accounts import change
 from support.api import call, delete_policy, set_policy
 from support.metrics import metric
+from support.nodes import at, owner_of
+from support.program import run
 from support.relay import Relay
 
 ONCE = {"x-pgque-deduplicate": "1h"}
@@ -241,3 +245,74 @@ def test_keys_outlast_lost_replies_and_a_move(template, database, make_server, a
             send(t, "", t.bind(queue, exchange), "a3", "b3", "c1")
             send_by_header(t, exchange, "", "x3")
             assert [message.body for message in t.drain(queue)] == [b"a1", b"b1", b"c1"]
+
+
+def test_keys_outlast_the_end_of_an_operator_policy(make_server, amqp):
+    spoils_freed_memory = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=1"}
+    server = make_server(environment=spoils_freed_memory).start()
+    t = amqp(server, "exclusive")
+    queue = t.queue(BY_HEADER)
+    set_policy(server, "header", queue, {"x-deduplication-header": "k"})
+    change(server, "PUT", "operator-policies", "/", "bound", pattern=queue, definition={"max-length": 9})
+    send(t, "", queue, "a1", by="k")
+    change(server, "DELETE", "operator-policies", "/", "bound")
+    send(t, "", queue, "a2", by="k")
+    t.holds(queue, "a1")
+
+
+def test_a_key_is_forgotten_while_a_rotation_copies_it(t, shared_database, wait_until):
+    send_by_header(t, "", queue := t.queue(BY_HEADER), "a1")
+    forget = ("select pgque_amqp._check_keys(vhost, queue, 'header', 0, 'f', uuid_send(key), '{0}', '{0}') "
+              "from pgque_amqp.deduplication join pgque_amqp.key_record on scope = header_scope where queue = %s")
+    rotation = shared_database.connect().cursor()
+    rotation.execute("select pg_advisory_lock(pgque_amqp._lock('keys'), 1)")
+    rotation.execute("update pgque_amqp.key_rotation set copied_blocks = 0, side = 1 - (select side from "
+                     "pgque_amqp.key_record join pgque_amqp.deduplication on scope = header_scope where queue = %s "
+                     "limit 1)", (queue,))
+    rotation.execute("begin; select pgque_amqp._rotate_keys()")
+    with ThreadPoolExecutor() as pool:
+        forgetting = pool.submit(shared_database.connect().cursor().execute, forget, (queue,))
+        wait_until(lambda: shared_database.rows("select from pg_stat_activity where datname = current_database() "
+                                                "and wait_event = 'transactionid'"), "the two to meet")
+        rotation.execute("commit; select pg_advisory_unlock_all()")
+        forgetting.result()
+    send_by_header(t, "", queue, "a2")
+    t.holds(queue, "a1", "a2")
+
+
+def test_keys_count_when_a_vhost_comes_back_to_its_server(template, make_server, amqp, wait_until):
+    with template.clone() as own, make_server() as first:
+        change(first.start(), "PUT", "vhosts", "shop", database=own.conninfo)
+        t = amqp(at(first, "shop"))
+        send(t, "", t.queue(ONCE, "orders"), "a1")
+        t.conn.close()
+        amqp(first).queue()  # a vhost with a client stays
+        with make_server() as second:
+            second.start()
+            wait_until(lambda: owner_of("shop", first, second) is second, "the handover")
+        send(t := amqp(at(first, "shop")), "", "orders", *["a2"] * 20)
+        t.holds("orders", "a1")
+
+
+def test_a_commit_that_cannot_take_its_duplicate_back_is_told_to_retry(t, shared_database):
+    queue, late = t.queue(ONCE), begin(shared_database)
+    shared_database.execute("create publication everything for all tables")
+    try:
+        sql_send(late, queue, "a1")
+        sql_send(shared_database.connect(), queue, "a2")
+        with pytest.raises(psycopg2.errors.SerializationFailure):
+            late.cursor().execute("commit")
+    finally:
+        shared_database.execute("drop publication everything")
+    t.settles(queue, "a2")
+
+
+def test_repair_keeps_the_keys_and_drops_the_claims(server, database, amqp):
+    queue = amqp(server).queue(ONCE)
+    server.stop()
+    sql_send(database.connect(), queue, "a1")
+    database.execute("update pgque_amqp.server set known_txid = known_txid + 1e9")
+    assert run("repair", "--database", database.conninfo).returncode == 0
+    assert database.value("select count(*) from pgque_amqp.key_claim") == 0
+    send(t := amqp(server.start()), "", queue, "a2", "b1")
+    t.settles(queue, "a1", "b1")

@@ -78,6 +78,20 @@ begin
 end
 $$;
 
+-- Deletes events of this transaction. PgQ's admin role may not, nor may anyone from a table in a logical
+-- publication. A retry then sees the key, and inserts nothing.
+create function pgque_amqp._take_back(in_table text, in_ids bigint[]) returns void
+language plpgsql as $$
+begin
+    execute format('delete from %s where ev_txid = %L and ev_id = any ($1)', in_table, pgque_amqp._own_txid())
+    using in_ids;
+exception when insufficient_privilege or object_not_in_prerequisite_state then
+    raise serialization_failure using
+        message = 'another transaction has published a message with the same key, and this one''s cannot be taken back',
+        detail = sqlerrm, hint = 'retry the transaction';
+end
+$$;
+
 -- Takes all of the transaction's keys, in an order that is the same for all, so that two commits cannot
 -- deadlock. It may be repeated.
 create function pgque_amqp._take_claimed_keys() returns void
@@ -96,8 +110,7 @@ begin
         select queue_data_pfx, array_agg(ev_id) as ids from claim join pgque.queue on queue_name = pgque_name
         where not is_new group by queue_data_pfx
     loop
-        execute format('delete from %s where ev_txid = %L and ev_id = any ($1)', late.queue_data_pfx, own_txid)
-        using late.ids;
+        perform pgque_amqp._take_back(late.queue_data_pfx, late.ids);
     end loop;
 end
 $$;
