@@ -84,7 +84,7 @@ def test_many_are_paged_and_removed_and_the_count_follows(t, shared_server, shar
     t.send(exchange, "", *bodies, "kept", headers={"x-delay": HOUR_MS})
     assert texts(shared_server, exchange, "?count=450") == bodies[:450]
     assert shared_database.column("select body_text from pgque_amqp.delayed_messages(%s)", exchange) == [*bodies, "kept"]
-    assert remove(shared_server, exchange, {"contains": "n"}) == (200, {"removed": 1100, "left": {}})
+    assert remove(shared_server, exchange, {"filter": {"contains": "n"}}) == (200, {"removed": 1100, "left": {}})
     assert api.call(shared_server, "GET", f"/api/exchanges/%2f/{exchange}")[1]["messages_delayed"] == 1
     flags = exchange, "--exchange", "--url", shared_server.http_url
     kept, = json.loads(run("messages", "list", *flags, "--json").stdout)

@@ -6,6 +6,7 @@
 #include "admin/http/edit.h"
 #include "admin/views/message_json.h"
 #include "base/memory.h"
+#include "broker/action/order.h"
 #include "broker/session/access.h"
 #include "codec/json.h"
 
@@ -247,7 +248,7 @@ static void on_removed(void *context, json_t *answer, const char *failure)
 static bool read_removal(json_t *body, struct message_filter *filter, struct problem *problem)
 {
     const json_t *all = json_object_get(body, "all");
-    if (!message_filter_parse(filter, body, (const char *const[]){"all", NULL}, problem))
+    if (!order_read_filter(filter, body, (const char *const[]){"all", NULL}, problem))
         return false;
     return (message_filter_is_empty(filter) ? json_is_true(all) : !all) ||
            problem_set(problem, "the body has either ids, conditions or {\"all\": true}");

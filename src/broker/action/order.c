@@ -43,23 +43,23 @@ static struct outcome read_target(struct action *action, const json_t *name)
     return DONE;
 }
 
-/* `keys` is a copy of the body, from which the action's own are taken. */
-static struct outcome read_filter(struct action *action, json_t *keys, json_t *nested)
+bool order_read_filter(struct message_filter *filter, json_t *body, const char *const *own_keys,
+                       struct problem *problem)
 {
-    json_object_del(keys, "to");
-    json_object_del(keys, "all");
+    *filter = (struct message_filter){0};
+    json_t *nested = json_object_get(body, "filter");
+    json_t *keys = body ? json_copy(body) : json_object();
     json_object_del(keys, "filter");
-    if (action->verb == ACTION_REPLAY)
-        json_object_del(keys, "subscribers");
+    for (; *own_keys; own_keys++)
+        json_object_del(keys, *own_keys);
     size_t count = json_object_size(keys) + json_object_size(nested);
-    if (nested && json_object_update(keys, nested) != 0)
-        return INVALID("filter is an object");
-    if (json_object_size(keys) < count)
-        return INVALID("a key is given both in filter and beside it");
-    struct problem problem;
-    return message_filter_parse(&action->filter, keys, (const char *const[]){NULL}, &problem)
-               ? DONE
-               : INVALID("%s", problem.text);
+    bool is_read = nested && json_object_update(keys, nested) != 0
+                       ? problem_set(problem, "filter is an object")
+                   : json_object_size(keys) < count
+                       ? problem_set(problem, "a key is given both in filter and beside it")
+                       : message_filter_parse(filter, keys, (const char *const[]){NULL}, problem);
+    json_decref(keys);
+    return is_read;
 }
 
 /* All must be asked for in so many words, or a script's empty variable would empty a queue. */
@@ -96,10 +96,11 @@ static struct outcome read_subscribers(struct action *action, const json_t *valu
 struct outcome order_read(struct action *action, json_t *body)
 {
     TRY(check_source(action));
-    json_t *keys = body ? json_copy(body) : json_object();
-    struct outcome outcome = read_filter(action, keys, json_object_get(body, "filter"));
-    json_decref(keys);
-    TRY(outcome);
+    const char *const own_keys[] = {"to", "all",
+                                    action->verb == ACTION_REPLAY ? "subscribers" : NULL, NULL};
+    struct problem problem;
+    if (!order_read_filter(&action->filter, body, own_keys, &problem))
+        return INVALID("%s", problem.text);
     TRY(check_choice(action, json_object_get(body, "all")));
     TRY(read_target(action, json_object_get(body, "to")));
     return read_subscribers(action, json_object_get(body, "subscribers"));
