@@ -13,6 +13,7 @@ begin
     if in_verb <> 'remove' and not pg_has_role(caller, pgque_amqp._engine_schema() || '_writer', 'usage') then
         raise insufficient_privilege using message = format('%s may not send messages', caller);
     end if;
+    perform pgque_amqp._check_not_moved(convert_to(in_vhost, 'UTF8'));
     if jsonb_typeof(in_choice) is distinct from 'object' then
         raise invalid_parameter_value using message = 'name the messages by an object, such as {"ids": [1, 2]}';
     end if;
