@@ -7,6 +7,7 @@ from contextlib import closing
 import psycopg2
 import pytest
 
+from backup.moving import between, move
 from support import accounts, api, program
 from support.dumps import dump, restore
 from support.messages import consume_all, fill, number_of
@@ -101,6 +102,16 @@ def test_what_does_not_fit_stays(shared_server, t, kind, limit):
     t.holds(target, *(["zzz"] if kind == "memory" else ["z", "y"]), "aa")
 
 
+@pytest.mark.parametrize("verb, limit", [("move", {"x-max-length": 2}), ("return", {"x-max-length-bytes": 2})])
+def test_what_waits_for_workers_takes_up_a_shared_queues_room(shared_server, t, verb, limit):
+    source, target = t.queue(), t.queue(limit | {"x-pgque-mode": "shared"})
+    t.put(target, "z")
+    t.put(source, "a", "b", headers={"x-death": [{"queue": target}]})
+    status, report = act(shared_server, source, verb, all=True, **({"to": target} if verb == "move" else {}))
+    assert (status, report["left"]) == (409, left(no_room=[ids_of(shared_server, source).get("b")]))
+    t.settles(target, "z", "a")
+
+
 @either_kind
 def test_dead_letters_return_to_their_own_queues_alone(shared_server, t, kind):
     letters, exchange = t.queue(**KINDS[kind]), t.exchange("fanout")
@@ -154,11 +165,11 @@ def test_a_consumer_never_gets_a_message_that_is_moved(shared_server, t, amqp):
     channel, consumed = amqp(shared_server).ch, []
     channel.consume(source, prefetch=5)
     with ThreadPoolExecutor() as pool:
-        move = pool.submit(act, shared_server, source, "move", to=target, contains="7:")
+        moving = pool.submit(act, shared_server, source, "move", to=target, contains="7:")
         while 1999 not in consumed[-1:]:
             channel.ack(message := channel.delivery())
             consumed.append(number_of(message))
-    moved = [number for number, _ in consume_all(t, target, move.result()[1]["moved"])]
+    moved = [number for number, _ in consume_all(t, target, moving.result()[1]["moved"])]
     assert sorted(consumed + moved) == list(range(2000)) and consumed == sorted(consumed)
 
 
@@ -244,3 +255,19 @@ def test_removed_messages_stay_out_after_a_repair(database, server, template, am
         restore(dump(database), copy)
         assert program.run("repair", "--database", copy.conninfo).returncode == 0
         assert copy.value("select count(*) from pgque_amqp.messages(%s)", queue) == 450
+
+
+def test_requests_go_with_a_database_that_is_moved(database, server, make_server, template, amqp):
+    t = amqp(server)
+    t.put(queue := t.queue(), *"abc")
+    assert act(server, queue, "remove", contains="a")[1]["removed"] == 1
+    server.stop()
+    removal = """select pgque_amqp.remove_messages(%s, '{"contains": "b"}')"""
+    database.execute(removal, queue)
+    with template.clone() as target:
+        move(*between(database, target))
+        with pytest.raises(psycopg2.Error, match="has moved to"):
+            database.execute(removal, queue)
+        moved = make_server(conninfo=target.conninfo).start()
+        assert [each.text for each in amqp(moved).drain(queue)] == ["c"]
+        moved.stop()

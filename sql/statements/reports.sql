@@ -24,6 +24,13 @@ select case when exists (select from pgque_amqp.request r where r.id = given.req
 from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, ids jsonb, everyone boolean, room bigint,
                                                 room_bytes bigint, after bigint, last bigint, request uuid);
 
+-- name: unclaimed
+select coalesce(json_object_agg(asked, json_build_array(tally.events, tally.bytes)), '{}')
+from jsonb_array_elements_text($1::text::jsonb -> 'names') as asked
+join pgque_amqp.queue q on q.vhost = convert_to($1::text::jsonb ->> 'vhost', 'UTF8')
+                       and q.name = convert_to(asked, 'UTF8')
+join pgque_amqp.cursor c using (pgque_name), pgque_amqp._unclaimed_tally(c) as tally;
+
 -- name: finish_request
 select 'null', pgque_amqp._finish_request(request, outcome)
 from jsonb_to_record($1::text::jsonb) as given (request uuid, outcome jsonb);

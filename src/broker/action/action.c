@@ -4,6 +4,7 @@
 #include "broker/action/in_memory.h"
 #include "broker/action/order.h"
 #include "broker/action/report.h"
+#include "broker/action/unclaimed.h"
 #include "broker/queue/delayed_retry.h"
 #include "broker/queue/receipts.h"
 #include "broker/queue/settled_keys.h"
@@ -15,6 +16,7 @@ static void action_free(struct action *action)
 {
     choice_clear(action);
     message_filter_free(&action->filter);
+    unclaimed_free(action);
     walk_end(&action->walk);
     if (action->target)
         queue_release(action->target);
@@ -92,6 +94,7 @@ static void begin_count(struct action *action)
 {
     enter(action, PHASE_COUNTING);
     receipts_check_before_delivery(action->source);
+    unclaimed_ask(action);
     if (is_stored(action->source) || is_stored(action->target))
         submit_save(is_stored(action->source) ? action->source : action->target);
 }
@@ -156,7 +159,7 @@ static void await_count(struct action *action)
     struct queue *source = action->source;
     bool is_source_counted = is_counted(source, &action->source_mark);
     if (!is_counted(action->target, &action->target_mark) || !is_source_counted ||
-        !is_at_rest(source)) {
+        !is_at_rest(source) || action->unclaimed.asker) {
         if (is_late(action))
             end(action, "gave up waiting for PostgreSQL to count the messages");
     } else if (source->is_stored) {
@@ -201,6 +204,8 @@ static const char *obstacle_to(const struct action *action)
         return "the server is stopping";
     if (action->target && action->target->deleted)
         return "the target was deleted meanwhile";
+    if (action->unclaimed.failure)
+        return action->unclaimed.failure;
     return needs_store && (source->journal->is_out || !source->journal->store) ? OUTAGE_REASON
                                                                                : NULL;
 }

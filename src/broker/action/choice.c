@@ -1,9 +1,10 @@
 #include "broker/action/choice.h"
 
-#include "broker/action/replay_mark.h"
 #include <assert.h>
 
+#include "broker/action/replay_mark.h"
 #include "broker/action/report.h"
+#include "broker/action/unclaimed.h"
 #include "broker/queue/death.h"
 #include "broker/queue/limits.h"
 
@@ -84,8 +85,10 @@ static bool fits(const struct action *action, const struct queue *queue, const s
         !queue->is_stored && (action->source->is_stored || message != offer->message);
     if (takes_memory && memory_is_full(&queue->broker->meter))
         return false;
+    struct tally needed = unclaimed_in(action, queue);
+    tally_add_to(&needed, (struct tally){1, message->body_size});
     return (queue == action->source && action->verb != ACTION_REPLAY) ||
-           queue_has_room_for(queue, message);
+           queue_has_room_for(queue, needed);
 }
 
 static bool leave(struct action *action, enum left_reason reason, const struct offer *offer)

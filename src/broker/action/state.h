@@ -51,6 +51,13 @@ struct choice {
     struct range_set replayed; /* the ids of the originals */
 };
 
+/* See unclaimed.h. */
+struct unclaimed {
+    struct unclaimed **asker; /* of a question under way, which may outlast the action */
+    json_t *tallies;          /* [count, bytes] by each queue's name */
+    char *failure;
+};
+
 struct action {
     struct list link; /* in broker->actions */
     enum action_verb verb;
@@ -68,6 +75,7 @@ struct action {
     struct waiter waiter;
     struct count_mark source_mark;
     struct count_mark target_mark;
+    struct unclaimed unclaimed;
     struct walk walk; /* of a source in memory */
     int64_t next_id;  /* messages from this one on came after the walk began */
     struct choice choice;

@@ -50,10 +50,10 @@ struct tally queue_room(const struct queue *queue)
                           room_under(queue->settings.max_length_bytes, taken.bytes)};
 }
 
-bool queue_has_room_for(const struct queue *queue, const struct message *message)
+bool queue_has_room_for(const struct queue *queue, struct tally more)
 {
     struct tally room = queue_room(queue);
-    return room.count >= 1 && room.bytes >= message->body_size;
+    return room.count >= more.count && room.bytes >= more.bytes;
 }
 
 static bool drop_head(struct queue *queue, struct entry *entry, enum death_reason reason)

@@ -18,7 +18,7 @@ bool queue_is_limited(const struct queue *queue);
 /* What stays within those limits, whatever the overflow mode, behind all that is on its way there.
  * Each part may be UNLIMITED, or below 0. */
 struct tally queue_room(const struct queue *queue);
-bool queue_has_room_for(const struct queue *queue, const struct message *message);
+bool queue_has_room_for(const struct queue *queue, struct tally more);
 
 /* Drops messages from the head while their deadlines are not after `time`, or they have had all
  * their deliveries, as happens over a restart. Returns the new head, or NULL if the budget ran
