@@ -219,6 +219,19 @@ def test_a_request_from_sql_counts_only_if_it_commits(shared_database, shared_se
                                 "select pgque_amqp.return_messages(%s)", source)
 
 
+def test_a_request_whose_failure_is_recorded_late_changes_nothing(shared_database, shared_server, t):
+    """A second try may begin before the first one's failure has been written."""
+    t.put(queue := t.queue(), "kept")
+    with closing(psycopg2.connect(shared_database.conninfo)) as holder:
+        holder.cursor().execute("lock table pgque_amqp.removed in share mode")
+        request = shared_database.value("""select pgque_amqp.remove_messages(%s, '{"all": true}')""", queue)
+        wait_until(lambda: shared_database.rows(
+            "select from pg_locks where relation = 'pgque_amqp.removed'::regclass and not granted"), "the action")
+        holder.cursor().execute("""select pgque_amqp._finish_request(%s, '{"error": "failed"}')""", [request])
+        holder.commit()
+    t.holds(queue, "kept")
+
+
 def test_a_backlog_stays_right_through_a_lost_reply_a_kill_and_rotation(database, make_server, amqp):
     with Relay(database.conninfo) as relay:
         server = make_server(conninfo=relay.conninfo).start()

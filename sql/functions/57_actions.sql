@@ -145,6 +145,10 @@ begin
     if in_obstacle <> '' then
         raise object_not_in_prerequisite_state using message = in_obstacle;
     end if;
+    -- The failure of an earlier try is written apart from any action, and may have come after this began.
+    if (select outcome ->> 'error' from pgque_amqp.request where id = in_request for update) = 'failed' then
+        raise object_not_in_prerequisite_state using message = 'the request has failed meanwhile';
+    end if;
     update pgque_amqp.cursor set mark = in_mark where pgque_name = in_queue;
     perform pgque_amqp._finish_request(in_request, in_report) where in_request is not null;
 end
