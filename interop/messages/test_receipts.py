@@ -255,6 +255,15 @@ def test_no_receipt_can_be_forged_or_passed_on(t, db, begin):
     assert ack(db, message)
 
 
+def test_a_get_over_http_shows_a_valid_receipt(t, db, shared_server):
+    queue = t.queue(ON)
+    t.put(queue, "a")
+    _, (message,) = api.call(shared_server, "POST", f"/api/queues/%2f/{queue}/get",
+                             {"count": 1, "ackmode": "ack_requeue_true", "encoding": "auto"})
+    assert db.value("select pgque_amqp.ack(%s)", message["properties"]["headers"][HEADER])
+    t.holds(queue)
+
+
 @pytest.mark.parametrize("arguments, flags", [
     ({}, {"durable": False}), ({}, {"exclusive": True}), ({"x-queue-type": "stream"}, {}),
     ({"x-pgque-mode": "shared"}, {}), ({"x-pgque-receipts": "yes"}, {})])

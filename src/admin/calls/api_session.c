@@ -83,6 +83,9 @@ static void on_deliver(struct session *session, const struct delivery *delivery)
     struct api_session *api_session = session->owner;
     api_session->delivery = *delivery;
     message_retain(delivery->message);
+    if (delivery->receipt)
+        api_session->delivery.receipt =
+            memcpy(api_session->receipt, delivery->receipt, strlen(delivery->receipt) + 1);
 }
 
 static void on_return(struct session *session, struct message *unroutable)

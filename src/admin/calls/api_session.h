@@ -3,6 +3,7 @@
 #pragma once
 
 #include "admin/http/call.h"
+#include "broker/queue/receipts.h"
 #include "broker/topology/topology.h"
 
 struct api_session;
@@ -24,9 +25,10 @@ struct api_session {
     size_t body_weight;
     struct buffer arguments; /* those of the call's body, as a field table */
 
-    struct delivery delivery; /* of the last get; the step releases its message */
-    bool is_refused;          /* a publish was */
-    struct message *message;  /* to publish; released with the api_session */
+    struct delivery delivery;   /* of the last get; the step releases its message */
+    char receipt[RECEIPT_SIZE]; /* what `delivery` points to */
+    bool is_refused;            /* a publish was */
+    struct message *message;    /* to publish; released with the api_session */
 };
 
 /* Runs `step` in the vhost that the path names first, and answers the call. */
