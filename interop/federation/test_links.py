@@ -68,6 +68,12 @@ def test_a_link_runs_on_one_server_and_moves_with_its_vhost(site, shared_server,
     assert down.t.take(queue).text == "during the takeover"
 
 
+def test_a_link_leaves_the_upstreams_receipt_behind(up, down):
+    queue = federated_queue(down, up)
+    up.t.send("fed", "", "a", headers={"x-pgque-receipt": "of the upstream"})
+    assert "x-pgque-receipt" not in down.t.take(queue).headers
+
+
 def test_a_binding_goes_upstream_with_the_last_that_needs_it(up, down):
     first = federated_queue(down, up, "shared")
     second = down.t.bound("fed", "shared")

@@ -15,6 +15,7 @@ from backup.moving import between, move
 from support import api, dumps, program
 from support.database import LIBPQ_VARIABLES, Queries
 from support.server import ROOT
+from support.shovels import LOCAL, Shovel
 from support.subscriber import rotate_every
 from support.waiting import wait_until
 
@@ -247,12 +248,27 @@ def test_no_receipt_can_be_forged_or_passed_on(t, db, begin):
             db.value("select pgque_amqp.ack(%s)", garbage)
     with pytest.raises(errors.InsufficientPrivilege):
         begin().rows("select secret from pgque_amqp.receipt_key")
-    plain = t.queue()
-    for target in queue, plain:
-        t.put(target, "passed on", headers=dict(message.headers))
-    assert t.take(plain).headers == {}
+    t.put(queue, "passed on", headers=dict(message.headers))
     assert not ack(db, t.take(queue, no_ack=True))
     assert ack(db, message)
+
+
+def test_only_a_queue_that_has_given_receipts_drops_a_publishers_header(t, shared_server):
+    plain, former = t.queue(), t.queue()
+    api.set_policy(shared_server, "receipts", f"^{former}$", {"pgque-receipts": True})
+    api.delete_policy(shared_server, "receipts")
+    for queue in plain, former:
+        t.put(queue, "a", headers={HEADER: "mine"})
+    assert t.take(former).headers == {}
+    assert t.take(plain).headers == {HEADER: "mine"}
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_shovel_leaves_its_receipt_behind(t, shared_server, is_local):
+    source, target = t.queue(ON), t.queue()
+    t.put(source, "a", headers={"other": "kept"})
+    with Shovel(shared_server, src_uri=LOCAL if is_local else shared_server.url, src_queue=source, dest_queue=target):
+        assert t.take(target).headers == {"other": "kept"}
 
 
 def test_a_get_over_http_shows_a_valid_receipt(t, db, shared_server):

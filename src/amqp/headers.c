@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define RECEIPT_HEADER "x-pgque-receipt"
-
 /* Perl's Net::AMQP dies on the tag `l`, so for it the numbers that we add are 32 bits wide. */
 static void add_narrow(struct buffer *table, struct bytes name, struct field field)
 {
@@ -56,7 +54,8 @@ static void add_headers(struct buffer *table, struct bytes headers, const struct
     struct bytes name;
     for (struct field field; table_next(&headers, &name, &field);) {
         bool is_count = bytes_are(name, "x-delivery-count");
-        if ((is_count && delivery->delivery_count) || bytes_are(name, RECEIPT_HEADER) ||
+        if ((is_count && delivery->delivery_count) ||
+            (delivery->drops_own_receipt && bytes_are(name, RECEIPT_HEADER)) ||
             (delivery->has_offset && bytes_are(name, "x-stream-offset")))
             continue;
         if (is_legacy && field.tag == 'A' && bytes_are(name, "x-death"))
@@ -75,20 +74,12 @@ static void add_headers(struct buffer *table, struct bytes headers, const struct
         table_add_string(table, RECEIPT_HEADER, bytes_of_text(delivery->receipt));
 }
 
-/* One that a publisher set or passed on is left out by every queue. Most properties are too short
- * to hold the name. */
-static bool may_have_receipt(struct bytes properties)
-{
-    return properties.size > strlen(RECEIPT_HEADER) &&
-           memmem(properties.data, properties.size, RECEIPT_HEADER, strlen(RECEIPT_HEADER));
-}
-
 struct bytes properties_to_deliver(const struct delivery *delivery, bool is_legacy,
                                    struct buffer *space)
 {
     struct bytes own = message_properties(delivery->message);
-    if (!delivery->delivery_count && !delivery->has_offset && !delivery->receipt &&
-        !may_have_receipt(own) && !(is_legacy && memmem(own.data, own.size, "x-de", 4)))
+    if (!delivery->delivery_count && !delivery->has_offset && !delivery->drops_own_receipt &&
+        !(is_legacy && memmem(own.data, own.size, "x-de", 4)))
         return own;
     struct properties properties;
     properties_parse(own, &properties);

@@ -7,6 +7,9 @@
 
 #define NO_TTL (-1)
 
+/* It belongs to one delivery, so whoever passes the message on leaves it out. */
+#define RECEIPT_HEADER "x-pgque-receipt"
+
 #define NOTE_BLIND_COPIES "BCC" /* what was the BCC header */
 #define NOTE_COPIES "CC"        /* keys to route by in place of the CC header's */
 #define NOTE_DEAD "dead"        /* if true, the x-death header is ours */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/timer.h"
+#include "broker/message.h"
 
 #define ORIGINAL_EXCHANGE_HEADER "x-original-exchange"
 #define ORIGINAL_KEY_HEADER "x-original-routing-key"
@@ -36,7 +37,8 @@ void trail_exchange_message(const struct crossing *crossing, const struct arriva
     if (crossing->upstream.cluster_name.size)
         table_add_string(&hop, "cluster-name", crossing->upstream.cluster_name);
     table_add_string(&hop, "vhost", crossing->upstream.vhost);
-    table_add_except(headers, arrival->headers, (const char *const[]){RECEIVED_FROM_HEADER, NULL});
+    table_add_except(headers, arrival->headers,
+                     (const char *const[]){RECEIVED_FROM_HEADER, RECEIPT_HEADER, NULL});
     add_hops(headers, RECEIVED_FROM_HEADER, &hop, hops_in(arrival->headers, RECEIVED_FROM_HEADER));
 }
 
@@ -63,7 +65,8 @@ static void add_queue_headers(struct buffer *headers, struct bytes given, bool i
     for (struct field field; table_next(&given, &name, &field);) {
         bool is_origin =
             bytes_are(name, ORIGINAL_EXCHANGE_HEADER) || bytes_are(name, ORIGINAL_KEY_HEADER);
-        if (!bytes_are(name, RECEIVED_FROM_HEADER) && !(is_origin && is_first_hop))
+        if (!bytes_are(name, RECEIVED_FROM_HEADER) && !bytes_are(name, RECEIPT_HEADER) &&
+            !(is_origin && is_first_hop))
             table_add(headers, bytes_are(name, "CC") ? BYTES("x-original-cc") : name, field);
     }
 }

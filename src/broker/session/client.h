@@ -15,9 +15,10 @@ struct delivery {
     bool redelivered;
     uint32_t delivery_count; /* for x-delivery-count, which is left out if 0 */
     bool has_offset;
-    int64_t offset;      /* in a stream */
-    uint32_t remaining;  /* for basic.get */
-    const char *receipt; /* or NULL */
+    int64_t offset;         /* in a stream */
+    uint32_t remaining;     /* for basic.get */
+    const char *receipt;    /* or NULL; it lasts only until `deliver` returns */
+    bool drops_own_receipt; /* the publisher's; always if there is a `receipt` */
 };
 
 /* The last three may call the broker, and close the session or client. The others only

@@ -85,6 +85,7 @@ void delivery_send(struct session *session, struct queue *queue, struct entry *e
         .redelivered = entry->deliveries || entry->suspect,
         .delivery_count = reports_delivery_count(queue) ? entry->deliveries : 0,
         .remaining = consumer ? 0 : queue_message_count(queue) - 1,
+        .drops_own_receipt = queue->receipts != NULL,
     };
     char receipt[RECEIPT_SIZE];
     if (queue->settings.gives_receipts) {

@@ -1,6 +1,7 @@
 #include "supervisor/shovels/forward.h"
 
 #include "broker/configuration.h"
+#include "broker/message.h"
 
 #define ROUTE_HEADER "x-shovelled"
 #define TIMESTAMP_HEADER "x-shovelled-timestamp"
@@ -53,8 +54,8 @@ static void add_route(struct buffer *table, struct bytes own, const struct hop *
 static void add_headers(struct buffer *table, struct bytes own, const struct hop *hop)
 {
     const struct shovel_definition *definition = hop->definition;
-    const char *replaced[3] = {0};
-    size_t count = 0;
+    const char *replaced[4] = {RECEIPT_HEADER};
+    size_t count = 1;
     if (definition->adds_forward_headers)
         replaced[count++] = ROUTE_HEADER;
     if (definition->adds_timestamp)
@@ -76,6 +77,13 @@ static void replace_properties(struct properties *properties, struct bytes encod
             properties_set(properties, property, given.values[property]);
 }
 
+static bool changes_headers(const struct shovel_definition *definition, struct bytes encoded)
+{
+    return definition->adds_forward_headers || definition->adds_timestamp ||
+           (encoded.size &&
+            memmem(encoded.data, encoded.size, RECEIPT_HEADER, strlen(RECEIPT_HEADER)));
+}
+
 /* Headers that cannot be read stay as they are. */
 static void change_properties(const struct hop *hop, struct shovel_publish *publish)
 {
@@ -85,7 +93,7 @@ static void change_properties(const struct hop *hop, struct shovel_publish *publ
     properties_parse(publish->properties, &properties);
     replace_properties(&properties, buffer_bytes(&definition->properties));
     struct bytes own = properties_get(&properties, PROPERTY_HEADERS);
-    if ((definition->adds_forward_headers || definition->adds_timestamp) &&
+    if (changes_headers(definition, own) &&
         table_check(own, (unsigned)hop->broker->limits.table_depth) == TABLE_VALID) {
         add_headers(&headers, own, hop);
         properties_set(&properties, PROPERTY_HEADERS, buffer_bytes(&headers));
@@ -103,7 +111,6 @@ void shovel_forward(const struct shovel_definition *definition, const struct bro
         publish->exchange = json_text(target->exchange);
     if (target->queue || target->key)
         publish->routing_key = json_text(target->queue ? target->queue : target->key);
-    if (definition->properties.size || definition->adds_forward_headers ||
-        definition->adds_timestamp)
+    if (definition->properties.size || changes_headers(definition, publish->properties))
         change_properties(&(struct hop){definition, broker, source_uri, target_uri}, publish);
 }
