@@ -118,6 +118,16 @@ def test_a_receipt_counts_as_a_consumer_and_deduplication_lets_it_through(t, sha
     assert shared_database.value("select pgque_amqp.ack(%s)", again.headers["x-pgque-receipt"])
 
 
+def test_waiting_messages_keep_their_deduplication_keys(t, replay):
+    queue = t.queue(KEEPS | {"x-message-deduplication": True})
+    t.put(queue, "done")
+    t.take(queue)
+    t.put(queue, "waiting", headers={"x-deduplication-header": "key"})
+    assert replay(queue, EVER) == 1
+    t.put(queue, "duplicate", headers={"x-deduplication-header": "key"})
+    t.holds(queue, "waiting", "done")
+
+
 def test_from_sql_and_the_command_line(t, shared_server, shared_database):
     queue, other = t.queue(KEEPS), t.queue()
     t.put(queue, "one")

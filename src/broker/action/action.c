@@ -123,7 +123,7 @@ static void on_stored(struct waiter *waiter, const char *failure)
         end(action, failure);
         return;
     }
-    if (action->source->is_stored && !action->source->deleted)
+    if (action->verb != ACTION_REPLAY && action->source->is_stored && !action->source->deleted)
         note_unloaded_gone(action->source, &action->choice);
     settle(action);
 }
