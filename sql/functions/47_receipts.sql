@@ -154,7 +154,7 @@ $$;
 -- Empties the partition that is out of use. Its lock proves that no transaction is open from before the
 -- last rotation. Records whose messages the saved cursors still have are carried into the next partition.
 create function pgque_amqp._rotate_receipts() returns void
-language plpgsql as $$
+language plpgsql set jit = off as $$
 declare
     rotation bigint;
     keyed record;
