@@ -15,8 +15,8 @@
 
 struct action; /* the broker's: broker/action/action.h */
 struct cursor_task;
-struct entry;      /* the broker's: a message's place in one queue */
-struct journal;    /* the broker's: its end of one database */
+struct entry;   /* the broker's: a message's place in one queue */
+struct journal; /* the broker's: its end of one database */
 struct message_filter;
 struct queue;
 struct session;
