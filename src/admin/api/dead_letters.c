@@ -1,6 +1,6 @@
 #include "admin/api/dead_letters.h"
 
-#include "admin/calls/queue_access.h"
+#include "admin/calls/access.h"
 #include "admin/calls/resources.h"
 #include "admin/calls/store_query.h"
 #include "admin/http/columns.h"

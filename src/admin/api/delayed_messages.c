@@ -1,5 +1,6 @@
 #include "admin/api/delayed_messages.h"
 
+#include "admin/calls/access.h"
 #include "admin/calls/resources.h"
 #include "admin/calls/search_request.h"
 #include "admin/calls/store_query.h"
@@ -7,7 +8,6 @@
 #include "admin/views/message_json.h"
 #include "base/memory.h"
 #include "broker/action/order.h"
-#include "broker/session/access.h"
 #include "codec/json.h"
 
 #define MESSAGES "/api/pgque/exchanges/{vhost}/*/messages"
@@ -30,18 +30,13 @@ struct steps {
 
 static bool check_exchange(struct call *call, bool cancels)
 {
-    struct client client = call_client(call);
     struct bytes name = exchange_name_in_path(call, 1);
-    struct outcome outcome = access_exchange(&client, ACCESS_READ, name);
-    if (!outcome.code && cancels)
-        outcome = access_exchange(&client, ACCESS_WRITE, name);
-    if (outcome.code)
-        call_refuse(call, HTTP_UNAUTHORIZED, outcome.text);
-    else if (!exchange_of_path(call))
-        call_not_found(call);
-    else
+    if (!call_check_exchange_access(call, ACCESS_READ, name) ||
+        (cancels && !call_check_exchange_access(call, ACCESS_WRITE, name)))
+        return false;
+    if (exchange_of_path(call))
         return true;
-    free(outcome.text);
+    call_not_found(call);
     return false;
 }
 

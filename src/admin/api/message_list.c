@@ -1,6 +1,6 @@
 #include "admin/api/message_list.h"
 
-#include "admin/calls/queue_access.h"
+#include "admin/calls/access.h"
 #include "admin/calls/resources.h"
 #include "admin/calls/search.h"
 

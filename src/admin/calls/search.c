@@ -1,7 +1,7 @@
 #include "admin/calls/search.h"
 
+#include "admin/calls/access.h"
 #include "admin/calls/continuation.h"
-#include "admin/calls/queue_access.h"
 #include "admin/calls/queue_scan.h"
 #include "admin/views/message_json.h"
 

@@ -2,7 +2,6 @@
 
 #include "admin/http/scheduler.h"
 #include "amqp/connection.h"
-#include "broker/session/access.h"
 #include "broker/vhost.h"
 
 struct call *call_create(const struct api *api, api_respond_fn *respond, void *context)
@@ -139,13 +138,4 @@ bool call_check_vhost(struct call *call, struct bytes vhost, const char *if_miss
 bool call_may_see_client(const struct call *call, const struct client *client)
 {
     return call->tags & TAG_MONITORING || bytes_equal(client_user_name(client), call->user_name);
-}
-
-struct client call_client(const struct call *call)
-{
-    struct client client = {.vhost = call_vhost(call),
-                            .user =
-                                call->is_trusted ? NULL : user_find(call->broker, call->user_name)};
-    client.grant = client.user ? grant_find(client.user, client.vhost->name) : NULL;
-    return client;
 }

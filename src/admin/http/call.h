@@ -96,9 +96,6 @@ bool call_query_is_true(const struct call *call, const char *key);
 /* That of a route with {vhost}. */
 struct vhost *call_vhost(const struct call *call);
 
-/* The caller in that vhost, for the checks of broker/session/access.h. */
-struct client call_client(const struct call *call);
-
 /* Whether the caller has a permission in the vhost, or any of `tags`. */
 bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags);
 

@@ -1,8 +1,12 @@
-#include "admin/calls/queue_access.h"
+#include "admin/calls/access.h"
 
 #include "broker/session/access.h"
 
-static struct outcome ask(const struct call *call, enum access access, struct bytes queue_name)
+typedef struct outcome access_fn(const struct client *client, enum access access,
+                                 struct bytes name);
+
+static struct outcome ask(const struct call *call, access_fn *rule, enum access access,
+                          struct bytes name)
 {
     struct client client = {.vhost = call_vhost(call),
                             .user =
@@ -10,12 +14,12 @@ static struct outcome ask(const struct call *call, enum access access, struct by
     if (!client.user && !call->is_trusted)
         return refuse(REPLY_ACCESS_REFUSED, "the user has been deleted");
     client.grant = client.user ? grant_find(client.user, client.vhost->name) : NULL;
-    return access_queue(&client, access, queue_name);
+    return rule(&client, access, name);
 }
 
 bool call_may_access(const struct call *call, enum access access, struct bytes queue_name)
 {
-    struct outcome outcome = ask(call, access, queue_name);
+    struct outcome outcome = ask(call, access_queue, access, queue_name);
     free(outcome.text);
     return !outcome.code;
 }
@@ -30,7 +34,12 @@ static bool check(struct call *call, int status, struct outcome outcome)
 
 bool call_check_access(struct call *call, enum access access, struct bytes queue_name)
 {
-    return check(call, HTTP_UNAUTHORIZED, ask(call, access, queue_name));
+    return check(call, HTTP_UNAUTHORIZED, ask(call, access_queue, access, queue_name));
+}
+
+bool call_check_exchange_access(struct call *call, enum access access, struct bytes name)
+{
+    return check(call, HTTP_UNAUTHORIZED, ask(call, access_exchange, access, name));
 }
 
 struct queue *call_find_queue(struct call *call, struct bytes name, enum access access)
