@@ -17,7 +17,7 @@ enum { FOREIGN = UNCHECKED_ARGUMENT | UNKNOWN_TO_RABBITMQ };
 /* A row begins with where the value may be given. An argument's name has "x-" before `name`. */
 #define ARGUMENT(name) .argument = "x-" name, .policy_key = NULL
 #define POLICY(name) .argument = NULL, .policy_key = name
-#define SAME(name) .argument = name, .policy_key = name
+#define SAME(name) .argument = (name), .policy_key = (name)
 #define BOTH(name) .argument = "x-" name, .policy_key = name
 
 /* Then come the types, the flags, one of these, and the fault if there is one. */
