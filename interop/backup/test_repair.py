@@ -250,8 +250,8 @@ def test_the_engines_admin_role_is_enough(copy):
             select format('alter %%s %%s owner to server', replace(type, 'composite ', ''), identity)
             from pg_depend, pg_identify_object(classid, objid, 0)
             where refclassid = 'pg_namespace'::regclass and refobjid::regnamespace::text = any(%s)
-              and not exists (select from pg_depend column_of
-                              where column_of.objid = pg_depend.objid and deptype in ('a', 'i'))
+              and (type = 'table' or not exists (
+                  select from pg_depend column_of where column_of.objid = pg_depend.objid and deptype in ('a', 'i')))
             union all select format('alter schema %%s owner to server', unnest(%s))""", schemas, schemas):
         copy.execute(statement)
     as_server = Queries(make_dsn(copy.conninfo, user="server"))
