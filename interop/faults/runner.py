@@ -30,8 +30,10 @@ class Run:
             (contested,) = (queue for queue in QUEUES if queue.name == CONTESTED)
             self.receivers.append(RECEIVERS["acks"](contested, stage, self.history, seed + 1))
             self.history.unordered.add(CONTESTED)
-        self.senders.append(orders.Resender(stage, self.history, seed))
-        self.clients = self.senders + self.receivers + orders.consumers(stage, self.history, seed)
+        if stage.has_orders:
+            self.senders.append(orders.Resender(stage, self.history, seed))
+        bookers = orders.consumers(stage, self.history, seed) if stage.has_orders else []
+        self.clients = self.senders + self.receivers + bookers
         self.struck: list[str] = []
         self.recoveries: dict[str, list[float]] = defaultdict(list)  # seconds, for each fault
 
@@ -90,6 +92,7 @@ class Run:
                 self.wait_until(self.is_empty, "the queues to be empty")
                 empty_since = time.monotonic()
             if time.monotonic() - empty_since > (QUIET if any(checker.losses(self.history)) else 0.5):
-                self.history.bookings = self.stage.database.column("select body::integer from public.booking")
+                if self.stage.has_orders:
+                    self.history.bookings = self.stage.database.column("select body::integer from public.booking")
                 return
             time.sleep(0.1)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from faults import topology
 from faults.network import Network, NetworkRefused
+from harness import Fixture
 from support import accounts
 from support.cluster import Cluster
 from support.database import Database, Template
@@ -56,6 +57,7 @@ class Stage:
     disk: Disk | None = None
     pair: Pair | None = None
     network: Network | None = None
+    has_orders: bool = False  # which release 0.1.0 cannot book
     consumer: "subprocess.Popen[bytes] | None" = None  # of orders
     takeovers: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))  # seconds
 
@@ -66,8 +68,16 @@ def template_in(cluster: Cluster, name: str | None) -> Template:
 
 def furnish(server: Server, database: Database) -> None:
     topology.declare(server.url)
-    for name in (*(queue.name for queue in topology.QUEUES), topology.ORDERS):
-        rotate_every(database, name, ROTATION)
+    for queue in topology.QUEUES:
+        rotate_every(database, queue.name, ROTATION)
+
+
+def furnish_orders(server: Server, database: Database) -> None:
+    t = Fixture(url=server.url)
+    # Far longer than the steps of the clock faults.
+    t.queue({"x-pgque-receipts": True, "x-pgque-deduplicate": "7D"}, topology.ORDERS)
+    t.conn.close()
+    rotate_every(database, topology.ORDERS, ROTATION)
     database.execute("create table public.booking (body text)")
     wait_until(lambda: database.rows("update pgque_amqp.receipt_rotation set period = %s returning 1", ROTATION))
 
@@ -88,8 +98,9 @@ def staged(origin: Path | None, template_name: str | None) -> Iterator[Stage]:
         relay = stack.enter_context(Relay(database.conninfo))
         server = stack.enter_context(Server(relay.conninfo, *SERVER_FLAGS)).start()
         furnish(server, database)
+        furnish_orders(server, database)
         allow_hangs(database)
-        yield Stage(cluster, database, [Node(server, relay)], disk=disk)
+        yield Stage(cluster, database, [Node(server, relay)], disk=disk, has_orders=True)
 
 
 @contextmanager
@@ -107,8 +118,9 @@ def staged_several(origin: Path | None, template_name: str | None) -> Iterator[S
         with Server(conninfo) as first:
             accounts.add_user(first.start(), USER)
             furnish(first, database)
+            furnish_orders(first, database)
         pair.add_standby(database, synchronous=True)
         servers = [DistantServer(conninfo, network, host) if network else Server(conninfo, *SERVER_FLAGS)
                    for host in range(SEVERAL)]
         nodes = [Node(stack.enter_context(server).start()) for server in servers]
-        yield Stage(pair.primary, database, nodes, pair=pair, network=network)
+        yield Stage(pair.primary, database, nodes, pair=pair, network=network, has_orders=True)

@@ -67,8 +67,6 @@ def declare(url: str) -> None:
     for queue in QUEUES:
         t.queue(queue.arguments, queue.name)
     t.queue({"x-message-ttl": 1000}, PROBE)
-    # Far longer than the steps of the clock faults.
-    t.queue({"x-pgque-receipts": True, "x-pgque-deduplicate": "7D"}, ORDERS)
     t.exchange("fanout", "fan")
     for name in FANNED:
         t.bind(name, "fan")
