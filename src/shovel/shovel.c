@@ -173,11 +173,6 @@ struct shovel_status shovel_status(const struct shovel *shovel)
     return status;
 }
 
-struct client_channel *shovel_source_channel(const struct shovel *shovel)
-{
-    return shovel->source.end.channel;
-}
-
 struct client_channel *shovel_target_channel(const struct shovel *shovel)
 {
     return shovel->target.publishing.is_ready ? shovel->target.end.channel : NULL;

@@ -24,6 +24,5 @@ void shovel_set_paused(struct shovel *shovel, bool is_paused);
 
 struct shovel_status shovel_status(const struct shovel *shovel);
 
-/* For methods of the owner's, which must have `nowait`. NULL while that end is not ready. */
-struct client_channel *shovel_source_channel(const struct shovel *shovel);
+/* For methods of the owner's, which must have `nowait`. NULL while the target is not ready. */
 struct client_channel *shovel_target_channel(const struct shovel *shovel);
