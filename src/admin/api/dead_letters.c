@@ -94,15 +94,6 @@ static void purge_letters(struct call *call)
     store_query(call->broker, "clear_dead_letters", clearing->arguments, on_cleared, clearing);
 }
 
-static void on_replayed(void *context, json_t *report, const char *failure)
-{
-    if (failure)
-        call_refuse(context, HTTP_SERVUNAVAIL, failure);
-    else
-        call_reply(context, json_object_get(report, "error") ? HTTP_CONFLICT : HTTP_OK,
-                   json_incref(report));
-}
-
 static void replay_letters(struct call *call)
 {
     if (!check_access(call, ACCESS_READ) || !check_access(call, ACCESS_WRITE) ||
@@ -113,7 +104,7 @@ static void replay_letters(struct call *call)
         call_not_found(call);
         return;
     }
-    struct outcome outcome = letter_replay_start(queue, call->body, NULL, on_replayed, call);
+    struct outcome outcome = letter_replay_start(queue, call->body, NULL, call_reply_report, call);
     if (outcome.code)
         call_refuse(call, HTTP_BADREQUEST, strstr(outcome.text, " - ") + strlen(" - "));
     free(outcome.text);

@@ -7,21 +7,12 @@
 
 #define MESSAGES "/api/pgque/queues/{vhost}/{name}/messages"
 
-static void on_done(void *context, json_t *report, const char *failure)
-{
-    if (failure)
-        call_refuse(context, HTTP_SERVUNAVAIL, failure);
-    else
-        call_reply(context, json_object_get(report, "error") ? HTTP_CONFLICT : HTTP_OK,
-                   json_incref(report));
-}
-
 /* A message reaches one queue by name through the default exchange. */
 static struct outcome start(struct api_session *api_session, enum action_verb verb)
 {
     struct call *call = api_session->call;
     struct action_order order = {
-        .verb = verb, .body = call->body, .done = on_done, .context = call};
+        .verb = verb, .body = call->body, .done = call_reply_report, .context = call};
     TRY(topology_find_queue(api_session->session, queue_name_in_path(call, 1), &order.source));
     if (verb != ACTION_REMOVE)
         TRY(access_exchange(&api_session->client, ACCESS_WRITE, NO_BYTES));

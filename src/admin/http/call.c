@@ -113,6 +113,15 @@ bool call_query_is_true(const struct call *call, const char *key)
     return strcmp(call_query(call, key), "true") == 0;
 }
 
+void call_reply_report(void *context, json_t *report, const char *failure)
+{
+    if (failure)
+        call_refuse(context, HTTP_SERVUNAVAIL, failure);
+    else
+        call_reply(context, json_object_get(report, "error") ? HTTP_CONFLICT : HTTP_OK,
+                   json_incref(report));
+}
+
 struct vhost *call_vhost(const struct call *call)
 {
     return MAP_FIND(&call->broker->vhosts, bytes_of_text(call->values[0]), struct vhost);

@@ -93,6 +93,10 @@ void call_not_found(struct call *call);
 const char *call_query(const struct call *call, const char *key);
 bool call_query_is_true(const struct call *call, const char *key);
 
+/* Answers the call that is `context` with the borrowed report of an action or a replay: 409 if that
+ * has an "error", and 503 after a `failure`. */
+void call_reply_report(void *context, json_t *report, const char *failure);
+
 /* That of a route with {vhost}. */
 struct vhost *call_vhost(const struct call *call);
 
