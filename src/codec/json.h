@@ -33,6 +33,13 @@ static inline struct bytes json_bytes(const json_t *object, const char *key)
     return json_text(json_object_get(object, key));
 }
 
+/* Borrowed, and empty unless the member is a string. */
+static inline const char *json_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
 static inline int64_t json_number_at(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));

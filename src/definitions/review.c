@@ -34,20 +34,14 @@ struct progress {
     json_t *admitted; /* the items of one list that do not block */
 };
 
-static const char *text_at(const json_t *item, const char *key)
-{
-    const char *text = json_string_value(json_object_get(item, key));
-    return text ? text : "";
-}
-
 static char *name_of(enum kind kind, const json_t *item, size_t place)
 {
-    if (kind == KIND_BINDING && *text_at(item, "destination"))
-        return format_text("%s -> %s [%s]", text_at(item, "source"), text_at(item, "destination"),
-                           text_at(item, "routing_key"));
-    if (kind == KIND_TOPIC_PERMISSION && *text_at(item, "user"))
-        return format_text("%s on %s", text_at(item, "user"), text_at(item, "exchange"));
-    const char *name = text_at(item, kind == KIND_PERMISSION ? "user" : "name");
+    if (kind == KIND_BINDING && *json_text_at(item, "destination"))
+        return format_text("%s -> %s [%s]", json_text_at(item, "source"),
+                           json_text_at(item, "destination"), json_text_at(item, "routing_key"));
+    if (kind == KIND_TOPIC_PERMISSION && *json_text_at(item, "user"))
+        return format_text("%s on %s", json_text_at(item, "user"), json_text_at(item, "exchange"));
+    const char *name = json_text_at(item, kind == KIND_PERMISSION ? "user" : "name");
     return *name ? format_text("%s", name) : format_text("(number %zu)", place + 1);
 }
 
@@ -57,8 +51,8 @@ static json_t *describe(const char *noun, const char *name, const struct finding
     while (!bytes_are_utf8(note)) /* it may have been cut inside a character */
         note.size--;
     return json_pack("{s:s, s:s, s:s, s:s, s:s%}", "verdict", verdict_names[finding->verdict],
-                     "kind", noun, "vhost", text_at(finding->item, "vhost"), "name", name, "note",
-                     note.data, note.size);
+                     "kind", noun, "vhost", json_text_at(finding->item, "vhost"), "name", name,
+                     "note", note.data, note.size);
 }
 
 json_t *review_describe(enum kind kind, size_t place, const struct finding *finding)
@@ -277,7 +271,8 @@ void review_warn_of_users(const struct review *review)
         const json_t *finding = json_array_get(review->findings, i);
         if (bytes_are(json_bytes(finding, "kind"), kinds[KIND_USER].noun) &&
             bytes_are(json_bytes(finding, "verdict"), verdict_names[VERDICT_DIFFERS]))
-            log_warning("user '%s': %s", text_at(finding, "name"), text_at(finding, "note"));
+            log_warning("user '%s': %s", json_text_at(finding, "name"),
+                        json_text_at(finding, "note"));
     }
 }
 

@@ -1,5 +1,7 @@
 #include "admin/api/delayed_messages.h"
 
+#include <inttypes.h>
+
 #include "admin/calls/access.h"
 #include "admin/calls/resources.h"
 #include "admin/calls/search_request.h"
@@ -65,17 +67,12 @@ static void set_number(struct steps *steps, const char *key, int64_t number)
     json_object_set_new(steps->arguments, key, json_integer(number));
 }
 
-static json_int_t number_in(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 /* False if the step has reached the end. */
 static bool take_place(struct steps *steps, const json_t *answer)
 {
-    set_number(steps, "due", number_in(answer, "due"));
-    set_number(steps, "id", number_in(answer, "id"));
-    return number_in(answer, "due") != 0;
+    set_number(steps, "due", json_number_at(answer, "due"));
+    set_number(steps, "id", json_number_at(answer, "id"));
+    return json_number_at(answer, "due") != 0;
 }
 
 static void on_listed(void *context, json_t *answer, const char *failure)
@@ -93,7 +90,7 @@ static void on_listed(void *context, json_t *answer, const char *failure)
         text_add_json(&steps->text, json_array_get(messages, i));
     }
     json_int_t wanted =
-        number_in(steps->arguments, "count") - (json_int_t)json_array_size(messages);
+        json_number_at(steps->arguments, "count") - (json_int_t)json_array_size(messages);
     set_number(steps, "count", wanted);
     bool has_more = take_place(steps, answer);
     if (has_more && wanted && call->broker->clock.now < steps->deadline &&
@@ -102,8 +99,8 @@ static void on_listed(void *context, json_t *answer, const char *failure)
         return;
     }
     if (has_more)
-        call->head.continuation =
-            format_text("%lld.%lld", number_in(answer, "due"), number_in(answer, "id"));
+        call->head.continuation = format_text("%" PRId64 ".%" PRId64, json_number_at(answer, "due"),
+                                              json_number_at(answer, "id"));
     buffer_add(&steps->text, BYTES("]"));
     call_reply_produced(call, producer_of_text(&steps->text));
     steps_free(steps);
@@ -153,8 +150,8 @@ static void on_piece(void *context, json_t *answer, const char *failure)
         call_refuse(call, HTTP_SERVUNAVAIL, failure);
     } else if (json_is_null(answer)) {
         call_not_found(call);
-    } else if ((json_int_t)steps->text.size < number_in(answer, "bytes")) {
-        set_number(steps, "due", number_in(answer, "due"));
+    } else if ((json_int_t)steps->text.size < json_number_at(answer, "bytes")) {
+        set_number(steps, "due", json_number_at(answer, "due"));
         set_number(steps, "offset", (int64_t)steps->text.size);
         store_query(call->broker, "delayed_body", steps->arguments, on_piece, steps);
         return;

@@ -55,12 +55,12 @@ static char *choose_name(const struct survey_of_brokers *survey)
     bool has_rolled_back =
         json_equal(id, global_parameter(&survey->brokers[TO], "internal_cluster_id"));
     for (size_t i = 0; has_rolled_back && i < json_array_size(parameters); i++) {
-        const char *name = text_of(json_array_get(parameters, i), "name");
+        const char *name = json_text_at(json_array_get(parameters, i), "name");
         if (bytes_start_with(bytes_of_text(name), BYTES(LEDGER_PREFIX)))
             return format_text("%s", name);
     }
     const char *cluster =
-        json_is_string(id) ? json_string_value(id) : text_of(source->overview, "cluster_name");
+        json_is_string(id) ? json_string_value(id) : json_text_at(source->overview, "cluster_name");
     return format_text(LEDGER_PREFIX "%s", digest_text(format_text("%s", cluster)).text);
 }
 
@@ -89,7 +89,7 @@ static bool setting_is_due(struct ledger *ledger, enum kind kind, const json_t *
     struct digest key = key_of(kind, item);
     struct digest there = digest_of(item);
     const json_t *twin = index_find(ledger->survey->brokers[TO].index, kind, item);
-    const char *entry = text_of(ledger->entries, key.text);
+    const char *entry = json_text_at(ledger->entries, key.text);
     if (strlen(entry) < DIGEST_LENGTH) {
         if (twin && ledger->stored)
             set_entry(ledger, key, there.text, NEVER_IMPORTED);
@@ -103,7 +103,7 @@ static bool setting_is_due(struct ledger *ledger, enum kind kind, const json_t *
     if (has_changed)
         log_warning("%s '%s' has changed on both brokers, and stays as the target has it",
                     kinds[kind].noun,
-                    text_of(item, json_object_get(item, "user") ? "user" : "name"));
+                    json_text_at(item, json_object_get(item, "user") ? "user" : "name"));
     set_entry(ledger, key, there.text, imported);
     return false;
 }

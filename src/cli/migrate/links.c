@@ -33,10 +33,10 @@ static bool names_broker(const struct surveyed_broker *broker, const struct uri 
     const json_t *listeners = json_object_get(broker->overview, "listeners");
     for (size_t i = 0; i < json_array_size(listeners); i++) {
         const json_t *listener = json_array_get(listeners, i);
-        const char *node_host = strchr(text_of(listener, "node"), '@');
+        const char *node_host = strchr(json_text_at(listener, "node"), '@');
         if (json_number_at(listener, "port") == uri->port &&
             (is_dialled_host || is_loopback(uri->host) ||
-             strcmp(uri->host, text_of(listener, "ip_address")) == 0 ||
+             strcmp(uri->host, json_text_at(listener, "ip_address")) == 0 ||
              (node_host && strcasecmp(uri->host, node_host + 1) == 0)))
             return true;
     }
@@ -178,9 +178,9 @@ bool link_runs_on_both(const struct survey_of_brokers *survey, const json_t *par
 /* As RabbitMQ names their connections. */
 static bool is_name_of_link(const char *name, const json_t *parameter)
 {
-    char *start = is_shovel(parameter)
-                      ? format_text("Shovel %s", text_of(parameter, "name"))
-                      : format_text("Federation link (upstream: %s,", text_of(parameter, "name"));
+    char *start = is_shovel(parameter) ? format_text("Shovel %s", json_text_at(parameter, "name"))
+                                       : format_text("Federation link (upstream: %s,",
+                                                     json_text_at(parameter, "name"));
     bool is_named = is_shovel(parameter)
                         ? strcmp(name, start) == 0
                         : bytes_start_with(bytes_of_text(name), bytes_of_text(start));
@@ -191,9 +191,9 @@ static bool is_name_of_link(const char *name, const json_t *parameter)
 /* Another broker's link may have the same name. A node's address shows only in its connections. */
 static bool comes_from_a_node(const struct survey_of_brokers *survey, const json_t *connection)
 {
-    const char *peer = text_of(connection, "peer_host");
+    const char *peer = json_text_at(connection, "peer_host");
     for (size_t i = 0; i < json_array_size(survey->connections); i++)
-        if (strcmp(peer, text_of(json_array_get(survey->connections, i), "host")) == 0)
+        if (strcmp(peer, json_text_at(json_array_get(survey->connections, i), "host")) == 0)
             return true;
     return is_loopback(peer);
 }

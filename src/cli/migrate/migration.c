@@ -74,8 +74,8 @@ static bool have_same_subjects(const json_t *rows, const json_t *others)
     static const char *const keys[] = {"waits", "what", "vhost", "name"};
     for (size_t i = 0; i < json_array_size(rows); i++)
         for (size_t j = 0; j < COUNT_OF(keys); j++)
-            if (strcmp(text_of(json_array_get(rows, i), keys[j]),
-                       text_of(json_array_get(others, i), keys[j])) != 0)
+            if (strcmp(json_text_at(json_array_get(rows, i), keys[j]),
+                       json_text_at(json_array_get(others, i), keys[j])) != 0)
                 return false;
     return others && json_array_size(rows) == json_array_size(others);
 }
@@ -100,8 +100,8 @@ static json_t *list_remains(struct migration *migration, const struct round *rou
         remains_add(rows, true, "failure", NULL, "%s", round->survey.problem.text);
     for (size_t i = 0; i < json_array_size(round->skipped); i++) {
         const json_t *finding = json_array_get(round->skipped, i);
-        remains_add(rows, !migration->settings->skips_unsupported, text_of(finding, "kind"),
-                    finding, "not imported: %s", text_of(finding, "note"));
+        remains_add(rows, !migration->settings->skips_unsupported, json_text_at(finding, "kind"),
+                    finding, "not imported: %s", json_text_at(finding, "note"));
     }
     if (round->is_surveyed) {
         remains_add_surveyed(rows, &round->survey);

@@ -99,7 +99,7 @@ static struct moved_queue *add_queue(struct moves *moves, const struct survey_of
 {
     struct moved_queue *queue = allocate_zeroed(sizeof *queue);
     queue->identity = item_identity(KIND_QUEUE, listed);
-    queue->pair = pair_with_room(moves, survey, text_of(listed, "vhost"));
+    queue->pair = pair_with_room(moves, survey, json_text_at(listed, "vhost"));
     queue->pair->queue_count++;
     queue->move = queue_move_create(queue->pair->clients, listed, survey->settings);
     map_add(&moves->queues, &queue->node, bytes_of_text(queue->identity));
@@ -173,7 +173,7 @@ json_t *moves_count_connections(struct moves *moves)
 {
     json_t *counts = json_object();
     list_for_each (pair, &moves->pairs, struct pair, link) {
-        const char *vhost = text_of(pair->subject, "vhost");
+        const char *vhost = json_text_at(pair->subject, "vhost");
         if (client_status(pair->clients[FROM])->state == CLIENT_OPEN)
             json_object_set_new(counts, vhost, json_integer(json_number_at(counts, vhost) + 1));
     }

@@ -107,7 +107,7 @@ struct queue_move *queue_move_create(struct amqp_client *const clients[SIDE_COUN
                                      const json_t *queue, const struct migration_settings *settings)
 {
     struct queue_move *move = allocate_zeroed(sizeof *move);
-    move->name = format_text("%s", text_of(queue, "name"));
+    move->name = format_text("%s", json_text_at(queue, "name"));
     move->is_auto_delete = is_set(queue, "auto_delete");
     move->copy_settings = (struct stream_copy_settings){.source = clients[FROM],
                                                         .target = clients[TO],

@@ -47,14 +47,15 @@ static json_t *find_roles(const struct survey_of_brokers *survey)
     for (size_t i = 0; i < json_array_size(survey->channels); i++) {
         const json_t *channel = json_array_get(survey->channels, i);
         if (json_number_at(json_object_get(channel, "message_stats"), "publish"))
-            add_role(roles, text_of(json_object_get(channel, "connection_details"), "name"),
+            add_role(roles, json_text_at(json_object_get(channel, "connection_details"), "name"),
                      json_string("publisher"));
     }
     for (size_t i = 0; i < json_array_size(survey->consumers); i++) {
         const json_t *consumer = json_array_get(survey->consumers, i);
-        add_role(
-            roles, text_of(json_object_get(consumer, "channel_details"), "connection_name"),
-            json_sprintf("consumer of %s", text_of(json_object_get(consumer, "queue"), "name")));
+        add_role(roles,
+                 json_text_at(json_object_get(consumer, "channel_details"), "connection_name"),
+                 json_sprintf("consumer of %s",
+                              json_text_at(json_object_get(consumer, "queue"), "name")));
     }
     return roles;
 }
@@ -70,14 +71,15 @@ static void add_client(json_t *rows, const json_t *connection, json_t *roles)
     const json_t *properties = json_object_get(connection, "client_properties");
     const char *name = connection_name_of(connection);
     if (!*name)
-        name =
-            text_of(properties, json_object_get(properties, "client_id") ? "client_id" : "product");
-    const char *protocol = text_of(connection, "protocol");
+        name = json_text_at(properties,
+                            json_object_get(properties, "client_id") ? "client_id" : "product");
+    const char *protocol = json_text_at(connection, "protocol");
     bool is_served = bytes_start_with(bytes_of_text(protocol), BYTES("AMQP 0-"));
-    json_t *subject = json_pack("{s:s, s:s}", "vhost", text_of(connection, "vhost"), "name", name);
+    json_t *subject =
+        json_pack("{s:s, s:s}", "vhost", json_text_at(connection, "vhost"), "name", name);
     remains_add(rows, true, "client", subject, "%s:%" PRId64 ", user %s, %s%s%s",
-                text_of(connection, "peer_host"), json_number_at(connection, "peer_port"),
-                text_of(connection, "user"), protocol,
+                json_text_at(connection, "peer_host"), json_number_at(connection, "peer_port"),
+                json_text_at(connection, "user"), protocol,
                 is_served ? "" : ", which the target does not speak", (const char *)doings.data);
     json_decref(subject);
     buffer_free(&doings);
@@ -90,9 +92,9 @@ static void add_clients(json_t *rows, const struct survey_of_brokers *survey)
         const json_t *connection = json_array_get(survey->connections, i);
         if (!json_object_get(connection, "protocol"))
             remains_add(rows, true, "client", connection, "user %s; not described yet",
-                        text_of(connection, "user"));
+                        json_text_at(connection, "user"));
         else if (connection_is_of_client(survey, connection))
-            add_client(rows, connection, json_object_get(roles, text_of(connection, "name")));
+            add_client(rows, connection, json_object_get(roles, json_text_at(connection, "name")));
     }
     json_decref(roles);
 }
@@ -102,7 +104,7 @@ static void add_listeners(json_t *rows, const struct survey_of_brokers *survey)
     const json_t *listeners = json_object_get(survey->brokers[FROM].overview, "listeners");
     for (size_t i = 0; i < json_array_size(listeners); i++) {
         const json_t *listener = json_array_get(listeners, i);
-        const char *protocol = text_of(listener, "protocol");
+        const char *protocol = json_text_at(listener, "protocol");
         if (strstr(protocol, "mqtt") || strstr(protocol, "stomp") || strstr(protocol, "stream"))
             remains_add(rows, false, "listener", NULL,
                         "%s on port %" PRId64 ", which the target does not speak", protocol,
@@ -113,7 +115,7 @@ static void add_listeners(json_t *rows, const struct survey_of_brokers *survey)
 static void add_copying_link(json_t *rows, const struct survey_of_brokers *survey,
                              const json_t *parameter)
 {
-    const char *what = text_of(parameter, "component");
+    const char *what = json_text_at(parameter, "component");
     if (!index_find(survey->brokers[TO].index, KIND_PARAMETER, parameter))
         remains_add(rows, true, what, parameter,
                     "copies from another broker; keep it until it is imported, which is when the "
@@ -129,7 +131,7 @@ static void add_copying_link(json_t *rows, const struct survey_of_brokers *surve
 
 static void add_link(json_t *rows, const struct survey_of_brokers *survey, const json_t *parameter)
 {
-    const char *what = text_of(parameter, "component");
+    const char *what = json_text_at(parameter, "component");
     enum link_kind kind = link_kind_of(survey, parameter);
     if (kind == LINK_COPIES)
         add_copying_link(rows, survey, parameter);

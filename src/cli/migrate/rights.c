@@ -17,7 +17,7 @@ static json_t *lacking_permission(const struct survey_of_brokers *survey, enum s
     const json_t *current = index_find(broker->index, KIND_PERMISSION, wanted);
     bool has_all = true;
     for (size_t i = 0; i < ACCESS_COUNT; i++) {
-        const char *had = text_of(current, access_names[i]);
+        const char *had = json_text_at(current, access_names[i]);
         const char *pattern = side == TO || i == ACCESS_READ ? ".*" : had;
         has_all &= strcmp(had, pattern) == 0;
         json_object_set_new(wanted, access_names[i], json_string(pattern));
@@ -29,8 +29,9 @@ static json_t *lacking_permission(const struct survey_of_brokers *survey, enum s
     log_info("%s user '%s' %s in vhost '%s' of the %s%s%s%s%s%s%s%s", giving(survey),
              broker->amqp.user, side == FROM ? "permission to read all" : "every permission", vhost,
              side == FROM ? "source" : "target", current ? "; before: configure '" : "",
-             text_of(current, "configure"), current ? "', write '" : "", text_of(current, "write"),
-             current ? "', read '" : "", text_of(current, "read"), current ? "'" : "");
+             json_text_at(current, "configure"), current ? "', write '" : "",
+             json_text_at(current, "write"), current ? "', read '" : "",
+             json_text_at(current, "read"), current ? "'" : "");
     return wanted;
 }
 
@@ -48,7 +49,7 @@ bool rights_grant_at_source(struct survey_of_brokers *survey)
     struct surveyed_broker *source = &survey->brokers[FROM];
     const json_t *vhosts = own_user(source) ? items_of(source->definitions, KIND_VHOST) : NULL;
     for (size_t i = 0; i < json_array_size(vhosts); i++) {
-        const char *vhost = text_of(json_array_get(vhosts, i), "name");
+        const char *vhost = json_text_at(json_array_get(vhosts, i), "name");
         json_t *wanted = lacking_permission(survey, FROM, vhost);
         if (!wanted || survey->settings->is_dry_run)
             json_decref(wanted);
@@ -66,7 +67,8 @@ static void add_tag(const struct survey_of_brokers *survey, json_t *document)
     for (size_t i = 0; i < json_array_size(tags); i++)
         if (bytes_are(json_text(json_array_get(tags, i)), tag))
             return;
-    log_info("%s user '%s' the tag %s at the target", giving(survey), text_of(user, "name"), tag);
+    log_info("%s user '%s' the tag %s at the target", giving(survey), json_text_at(user, "name"),
+             tag);
     json_t *tagged = json_deep_copy(user);
     json_array_append_new(json_object_get(tagged, "tags"), json_string(tag));
     json_array_append_new(items_of(document, KIND_USER), tagged);
@@ -85,7 +87,7 @@ void rights_add_for_target(const struct survey_of_brokers *survey, json_t *docum
         if (index_find(coming, KIND_VHOST, vhost) ||
             index_find(survey->brokers[TO].index, KIND_VHOST, vhost))
             json_array_append_new(items_of(document, KIND_PERMISSION),
-                                  lacking_permission(survey, TO, text_of(vhost, "name")));
+                                  lacking_permission(survey, TO, json_text_at(vhost, "name")));
     }
     json_decref(coming);
 }

@@ -45,7 +45,7 @@ static void check(struct round *round, json_t *due)
         review_skipping(due, round->survey.brokers[TO].definitions, NULL, round->skipped);
     for (size_t i = 0; i < json_array_size(review.findings); i++) {
         json_t *finding = json_array_get(review.findings, i);
-        if (*text_of(finding, "note"))
+        if (*json_text_at(finding, "note"))
             json_array_append(round->findings, finding);
     }
     review_free(&review);

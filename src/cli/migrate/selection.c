@@ -13,7 +13,8 @@ struct selection {
 
 bool is_internal_to_link(const struct survey_of_brokers *survey, const json_t *item)
 {
-    return queue_serves_link_of(item, text_of(survey->brokers[FROM].overview, "cluster_name")) ||
+    return queue_serves_link_of(item,
+                                json_text_at(survey->brokers[FROM].overview, "cluster_name")) ||
            bytes_are(json_bytes(item, "type"), "x-federation-upstream") ||
            bytes_start_with(json_bytes(item, "name"), BYTES(BRIDGE_PREFIX));
 }

@@ -177,15 +177,15 @@ static bool read_connections(struct survey_of_brokers *survey, json_t *own)
         if (!json_object_get(connection, "protocol"))
             continue;
         json_array_append(survey->connections, connection);
-        json_object_set_new(described, text_of(connection, "name"), json_true());
+        json_object_set_new(described, json_text_at(connection, "name"), json_true());
         if (strcmp(connection_name_of(connection), MIGRATE_CONNECTION_NAME) == 0)
-            take_one(own, text_of(connection, "vhost"));
+            take_one(own, json_text_at(connection, "vhost"));
     }
     for (size_t i = 0; is_read && i < json_array_size(current); i++) {
         json_t *connection = json_array_get(current, i);
-        if (!json_object_get(described, text_of(connection, "name")) &&
+        if (!json_object_get(described, json_text_at(connection, "name")) &&
             !(bytes_are(json_bytes(connection, "user"), survey->brokers[FROM].amqp.user) &&
-              take_one(own, text_of(connection, "vhost"))))
+              take_one(own, json_text_at(connection, "vhost"))))
             json_array_append(survey->connections, connection);
     }
     json_decref(described);

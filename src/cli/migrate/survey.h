@@ -38,17 +38,10 @@ bool survey_read_definitions(struct survey_of_brokers *survey, enum side side);
 /* After a failed call of that side's API: has the problem name the side's flag. Returns false. */
 bool survey_blame(struct survey_of_brokers *survey, enum side side);
 
-/* A string member, or "". */
-static inline const char *text_of(const json_t *item, const char *key)
-{
-    const char *text = json_string_value(json_object_get(item, key));
-    return text ? text : "";
-}
-
 /* The name that the client has given it. */
 static inline const char *connection_name_of(const json_t *connection)
 {
-    return text_of(json_object_get(connection, "client_properties"), "connection_name");
+    return json_text_at(json_object_get(connection, "client_properties"), "connection_name");
 }
 
 static inline bool is_set(const json_t *item, const char *key)
