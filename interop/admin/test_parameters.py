@@ -57,6 +57,8 @@ def test_passwords_are_shown_to_administrators_and_the_author_only(server, share
     assert api.call(server, "POST", "/api/definitions", api.call(server, "GET", "/api/definitions")[1])[0] == 204
     for login in author, "guest:guest":
         assert api.call(server, "GET", path, login=login)[1]["value"] == body["value"]
+        masked = api.call(server, "GET", f"{path}?mask-passwords=true", login=login)[1]["value"]
+        assert masked["src-uri"] == uri.replace(SECRET, "******")
     for shown in path, "/api/parameters":
         status, reply = api.call(server, "GET", shown, login=other)
         assert status == 200 and "src-queue" in str(reply) and SECRET not in str(reply)

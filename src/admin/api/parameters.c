@@ -14,8 +14,9 @@ static const struct item_kind global_parameters = {"global_parameters", {"name"}
 static json_t *describe(const struct call *call, json_t *parameter)
 {
     const struct component *component = component_named(json_bytes(parameter, "component"));
-    bool sees_secrets = call->tags & TAG_ADMINISTRATOR ||
-                        bytes_equal(json_bytes(parameter, "author"), call->user_name);
+    bool sees_secrets = !call_query_is_true(call, "mask-passwords") &&
+                        (call->tags & TAG_ADMINISTRATOR ||
+                         bytes_equal(json_bytes(parameter, "author"), call->user_name));
     json_t *described = json_copy(parameter);
     json_object_del(described, "author");
     if (!sees_secrets && !component)
