@@ -265,6 +265,24 @@ struct review review_for_new_server(json_t *document)
     return review;
 }
 
+json_t *review_report(const struct review *review)
+{
+    json_t *added = json_object();
+    json_t *replaced = json_object();
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        json_int_t put = (json_int_t)json_array_size(items_of(review->to_put, kind));
+        json_int_t old = (json_int_t)json_array_size(items_of(review->replaced, kind));
+        json_object_set_new(added, kinds[kind].list, json_integer(put - old));
+        json_object_set_new(replaced, kinds[kind].list, json_integer(old));
+    }
+    json_t *names = json_array();
+    const json_t *users = items_of(review->replaced, KIND_USER);
+    for (size_t i = 0; i < json_array_size(users); i++)
+        json_array_append(names, json_object_get(json_array_get(users, i), "name"));
+    return json_pack("{s:O, s:o, s:o, s:o}", "findings", review->findings, "added", added,
+                     "replaced", replaced, "replaced_users", names);
+}
+
 void review_warn_of_users(const struct review *review)
 {
     for (size_t i = 0; i < json_array_size(review->findings); i++) {

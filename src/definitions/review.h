@@ -27,6 +27,10 @@ struct review review_for_new_server(json_t *document);
 /* A new member for `findings`. `place` is the item's in its list. */
 json_t *review_describe(enum kind kind, size_t place, const struct finding *finding);
 
+/* A new object with the `findings`, and how many items of each list are `added` and `replaced`, and
+ * the names of the `replaced_users`. It holds no password and no hash. */
+json_t *review_report(const struct review *review);
+
 /* Logs a warning for each user who is not imported as the document has it. */
 void review_warn_of_users(const struct review *review);
 

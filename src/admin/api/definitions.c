@@ -127,27 +127,65 @@ static bool check_limits(const struct broker *broker, const struct review *revie
            check_room(review, KIND_BINDING, broker->counts.bindings, limits->bindings, problem);
 }
 
+/* The call's body, reviewed against what the server holds. */
+struct appraisal {
+    json_t *existing;
+    json_t *skipped; /* NULL unless the call asks to skip */
+    struct review review;
+    bool is_fit;
+    struct problem problem; /* why it is not fit to import */
+};
+
+static struct appraisal appraise(const struct call *call, const json_t *requests)
+{
+    json_t *existing = take_listing(call, requests);
+    json_t *skipped = call_query_is_true(call, "skip-unsupported") ? json_array() : NULL;
+    struct review review = skipped ? review_skipping(call->body, existing, call->values[0], skipped)
+                                   : review_document(call->body, existing, call->values[0]);
+    struct problem problem = {""};
+    bool is_fit = check_findings(&review, &problem) &&
+                  check_limits(call->broker, &review, &problem) &&
+                  vhost_limits_check_queues(call->body, review.to_put, existing, &problem);
+    return (struct appraisal){existing, skipped, review, is_fit, problem};
+}
+
+static void appraisal_free(struct appraisal *appraisal)
+{
+    json_decref(appraisal->skipped);
+    review_free(&appraisal->review);
+    json_decref(appraisal->existing);
+}
+
 static void import_listed(struct call *call, json_t *requests, const json_t *failed)
 {
     if (failed) {
         refuse_unlisted(call, failed);
         return;
     }
-    json_t *existing = take_listing(call, requests);
-    struct problem problem;
-    json_t *skipped = call_query_is_true(call, "skip-unsupported") ? json_array() : NULL;
-    struct review review = skipped ? review_skipping(call->body, existing, call->values[0], skipped)
-                                   : review_document(call->body, existing, call->values[0]);
-    if (check_findings(&review, &problem) && check_limits(call->broker, &review, &problem) &&
-        vhost_limits_check_queues(call->body, review.to_put, existing, &problem)) {
-        review_warn_of_users(&review);
-        import_apply(call, plan_create(&review, existing, skipped));
+    struct appraisal appraisal = appraise(call, requests);
+    if (appraisal.is_fit) {
+        review_warn_of_users(&appraisal.review);
+        import_apply(call, plan_create(&appraisal.review, appraisal.existing, appraisal.skipped));
     } else {
-        call_refuse(call, HTTP_BADREQUEST, problem.text);
+        call_refuse(call, HTTP_BADREQUEST, appraisal.problem.text);
     }
-    json_decref(skipped);
-    review_free(&review);
-    json_decref(existing);
+    appraisal_free(&appraisal);
+}
+
+static void report_listed(struct call *call, json_t *requests, const json_t *failed)
+{
+    if (failed) {
+        refuse_unlisted(call, failed);
+        return;
+    }
+    struct appraisal appraisal = appraise(call, requests);
+    json_t *report = review_report(&appraisal.review);
+    json_object_set(report, "skipped", appraisal.skipped);
+    json_object_set_new(report, "refusal",
+                        appraisal.is_fit ? json_null()
+                                         : json_from_bytes(bytes_of_text(appraisal.problem.text)));
+    appraisal_free(&appraisal);
+    call_reply(call, HTTP_OK, report);
 }
 
 static void get_definitions(struct call *call)
@@ -160,10 +198,19 @@ static void post_definitions(struct call *call)
     list_topology(call, BATCH_STOPS_AT_FAILURE, import_listed);
 }
 
+static void check_definitions(struct call *call)
+{
+    list_topology(call, BATCH_STOPS_AT_FAILURE, report_listed);
+}
+
+/* The check has a path of its own: a server of an older release would ignore a parameter, and
+ * import. */
 const struct api_route definition_routes[] = {
     {EVHTTP_REQ_GET, "/api/definitions", TAG_ADMINISTRATOR, get_definitions},
     {EVHTTP_REQ_POST, "/api/definitions", TAG_ADMINISTRATOR, post_definitions},
     {EVHTTP_REQ_GET, "/api/definitions/{vhost}", TAG_ADMINISTRATOR, get_definitions},
     {EVHTTP_REQ_POST, "/api/definitions/{vhost}", TAG_ADMINISTRATOR, post_definitions},
+    {EVHTTP_REQ_POST, "/api/definitions-check", TAG_ADMINISTRATOR, check_definitions},
+    {EVHTTP_REQ_POST, "/api/definitions-check/{vhost}", TAG_ADMINISTRATOR, check_definitions},
     {0},
 };

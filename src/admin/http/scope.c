@@ -15,6 +15,7 @@ static const struct {
     {"/api/connections/", SCOPE_ANY},
     {"/api/consumers", SCOPE_GATHER},
     {"/api/definitions/", SCOPE_HERE},
+    {"/api/definitions-check/", SCOPE_HERE},
     {"/api/exchanges", SCOPE_GATHER},
     {"/api/federation-links", SCOPE_GATHER},
     {"/api/federation-links/state/down", SCOPE_GATHER},
