@@ -22,6 +22,7 @@
 #include "admin/api/queues.h"
 #include "admin/api/shovels.h"
 #include "admin/api/users.h"
+#include "admin/api/vhost_reports.h"
 #include "admin/api/vhosts.h"
 #include "admin/metrics/metrics.h"
 
@@ -45,6 +46,7 @@ static const struct api_route *const tables[] = {absent_routes,
                                                  shovel_routes,
                                                  user_routes,
                                                  vhost_routes,
+                                                 vhost_report_routes,
                                                  federation_routes,
                                                  delayed_message_routes,
                                                  message_list_routes,

@@ -24,6 +24,7 @@ static const struct {
     {"/api/operator-policies/", SCOPE_HERE},
     {"/api/overview", SCOPE_SUM},
     {"/api/pgque/queues", SCOPE_GATHER},
+    {"/api/pgque/vhosts", SCOPE_GATHER},
     {"/api/policies/", SCOPE_HERE},
     {"/api/queues", SCOPE_GATHER},
     {"/api/queues/detailed", SCOPE_GATHER},

@@ -28,6 +28,13 @@ static void add_vhost(struct totals *totals, const struct vhost *vhost)
     }
 }
 
+struct totals totals_of_vhost(const struct vhost *vhost)
+{
+    struct totals totals = {0};
+    add_vhost(&totals, vhost);
+    return totals;
+}
+
 static void add_client(struct totals *totals, const struct client *client)
 {
     totals->connections++;

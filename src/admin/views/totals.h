@@ -21,5 +21,8 @@ struct totals {
 
 struct totals totals_count(const struct call *call);
 
+/* Without those of clients: connections, channels, publishers and unconfirmed. */
+struct totals totals_of_vhost(const struct vhost *vhost);
+
 /* NULL for a client that the server has made for itself. */
 struct connection *client_connection(struct client *client);
