@@ -1,5 +1,6 @@
 #include "codec/json.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/memory.h"
@@ -79,6 +80,12 @@ json_t *json_from_bytes_exactly(struct bytes value)
                                  : json_pack("{s:o}", "base64", json_base64(value));
 }
 
+json_t *json_from_unsigned(uint64_t number)
+{
+    return number <= INT64_MAX ? json_integer((json_int_t)number)
+                               : json_sprintf("%" PRIu64, number);
+}
+
 static json_t *json_from_decimal(struct bytes value)
 {
     double divisor = 1;
@@ -116,7 +123,7 @@ json_t *json_from_field(struct field field, json_string_fn *from_string)
     case 't':
         return json_boolean(field_is_true(field));
     case 'T':
-        return json_integer((json_int_t)read_u64(field.value.data));
+        return json_from_unsigned(read_u64(field.value.data));
     case 'D':
         return json_from_decimal(field.value);
     case 'F':

@@ -15,6 +15,9 @@ json_t *json_from_table(struct bytes table);
 
 json_t *json_base64(struct bytes value);
 
+/* Above INT64_MAX, which is jansson's greatest integer, it is a string of digits. */
+json_t *json_from_unsigned(uint64_t number);
+
 /* As SQL's decode_table has it: what is not text becomes {"base64": ...}. */
 json_t *json_from_bytes_exactly(struct bytes value);
 

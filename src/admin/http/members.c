@@ -1,5 +1,6 @@
 #include "admin/http/members.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 /* Headers reach a consumer in one frame, of 128 KiB by default, with the other properties. */
@@ -51,6 +52,26 @@ struct outcome member_integer(const json_t *object, const char *key, int64_t mos
         *value <= most)
         return DONE;
     return BAD_REQUEST("%s must be a whole number from 0 to %" PRId64, key, most);
+}
+
+static bool read_unsigned(const json_t *given, uint64_t *value)
+{
+    int64_t clamped = json_integer_value(given);
+    if ((!json_is_integer(given) && !bytes_to_integer(json_text(given), &clamped)) || clamped < 0)
+        return false;
+    errno = 0;
+    *value =
+        json_is_integer(given) ? (uint64_t)clamped : strtoull(json_string_value(given), NULL, 10);
+    return errno == 0;
+}
+
+struct outcome member_unsigned(const json_t *object, const char *key, uint64_t most,
+                               uint64_t *value)
+{
+    const json_t *given = json_object_get(object, key);
+    if (!given || (read_unsigned(given, value) && *value <= most))
+        return DONE;
+    return BAD_REQUEST("%s must be a whole number from 0 to %" PRIu64, key, most);
 }
 
 struct outcome members_require(const json_t *object, const char *const *keys)

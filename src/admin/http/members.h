@@ -17,5 +17,9 @@ struct outcome member_table(const struct broker *broker, const json_t *object, c
 /* From a number or its digits. Leaves `value` as it is if the member is absent. */
 struct outcome member_integer(const json_t *object, const char *key, int64_t most, int64_t *value);
 
+/* The same, but a string of digits that is too large is refused, and not taken as the greatest. */
+struct outcome member_unsigned(const json_t *object, const char *key, uint64_t most,
+                               uint64_t *value);
+
 /* `keys` ends with NULL. */
 struct outcome members_require(const json_t *object, const char *const *keys);

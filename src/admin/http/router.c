@@ -78,6 +78,10 @@ static bool read_body(struct call *call, const struct api_route *route, struct b
     if (!call->body && json_error_code(&error) == json_error_duplicate_key)
         return problem_set(problem, "the body repeats a key: see line %d, column %d", error.line,
                            error.column);
+    if (!call->body && json_error_code(&error) == json_error_numeric_overflow)
+        return problem_set(problem,
+                           "the body has a number beyond signed 64 bits: see line %d, column %d",
+                           error.line, error.column);
     /* jansson's own text quotes the input, which may hold a password. */
     if (!call->body)
         return problem_set(problem, "the body is not JSON: see line %d, column %d", error.line,

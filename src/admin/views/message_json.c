@@ -10,12 +10,12 @@ static struct outcome encode(const json_t *object, struct bytes headers, struct 
         const char *name = property_names[property];
         size_t width = property_widths[property];
         struct bytes value = headers;
-        int64_t number = 0;
+        uint64_t number = 0;
         if (!json_object_get(object, name))
             continue;
         if (width) {
-            TRY(member_integer(object, name, width == 1 ? UINT8_MAX : INT64_MAX, &number));
-            value = bytes_at(write_u64(numbers[property], (uint64_t)number) - width, width);
+            TRY(member_unsigned(object, name, width == 1 ? UINT8_MAX : UINT64_MAX, &number));
+            value = bytes_at(write_u64(numbers[property], number) - width, width);
         } else if (property != PROPERTY_HEADERS) {
             TRY(member_short_string(object, name, &value));
         }
@@ -45,7 +45,7 @@ static json_t *json_from_property(enum property property, struct bytes value,
         return json_from_field((struct field){'F', value}, from_string);
     if (property_widths[property] == 0)
         return from_string(value);
-    return json_integer(value.size == 1 ? value.data[0] : (json_int_t)read_u64(value.data));
+    return json_from_unsigned(value.size == 1 ? value.data[0] : read_u64(value.data));
 }
 
 static json_t *properties_to_object(struct bytes encoded, json_string_fn *from_string)
