@@ -43,7 +43,7 @@ def test_a_queue_shows_its_node_consumers_and_rates(shared_server, t):
     shown = api.call(shared_server, "GET", f"/api/queues/%2f/{queue}")[1]
     assert shown["node"] == api.call(shared_server, "GET", "/api/overview")[1]["node"]
     assert (shown["messages"], shown["messages_ready"], shown["messages_unacknowledged"]) == (2, 1, 1)
-    assert [consumer["prefetch_count"] for consumer in shown["consumer_details"]] == [1]
+    assert [(each["prefetch_count"], each["messages_unacknowledged"]) for each in shown["consumer_details"]] == [(1, 1)]
     assert shown["message_stats"]["publish"] == 2 and shown["message_stats"]["publish_details"]["rate"] >= 0
 
 

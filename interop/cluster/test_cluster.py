@@ -170,7 +170,7 @@ def test_servers_link_over_tls_though_clients_need_certificates(make_server, pem
     t, bodies = over(dial(second, "client")), [numbered(1, size) for size in (0, 16384, 3 << 20)]
     t.put(queue := t.queue(exclusive=True), *bodies)
     t.holds(queue, *bodies)
-    assert [each["ssl"] for each in read(second, "connections")] == [True]
+    assert [(each["ssl"], each["peer_cert_issuer"]) for each in read(second, "connections")] == [(True, "CN=ca")]
     t.conn.close()
 
     as_server = ssl.create_default_context(cafile=pem / "ca.crt")

@@ -8,6 +8,7 @@ import socket
 import ssl
 import subprocess
 from contextlib import closing, suppress
+from datetime import datetime
 from http.client import HTTPSConnection
 
 import amqp as py_amqp
@@ -131,6 +132,18 @@ def log_in_by_certificate(connection):
     assert "EXTERNAL" in connection.start().mechanisms.split()
     connection.login("EXTERNAL")
     return is_accepted(connection)
+
+
+def test_the_api_gives_the_cipher_the_certificate_and_the_bytes(shared_server, dial):
+    t = over(dial(shared_server, "client", "TLSv1_3"))
+    t.put(queue := t.queue(), numbered(1, 50000))
+    t.hold(queue, 1)
+    [shown] = [each for each in read(shared_server, "connections") if each["peer_port"] == t.conn.sock.getsockname()[1]]
+    assert (shown["ssl_protocol"], shown["ssl_cipher"]) == ("tlsv1.3", t.conn.sock.cipher()[0])
+    assert (shown["peer_cert_subject"], shown["peer_cert_issuer"]) == (r"CN=zoë,O=Shop\, Inc", "CN=ca")
+    start, end = map(datetime.fromisoformat, shown["peer_cert_validity"].split(" - "))
+    assert (end - start).days == 30
+    assert (shown["recv_oct"] // 10000, shown["send_oct"] // 10000, shown["messages_unacknowledged"]) == (5, 5, 1)
 
 
 def test_external_takes_the_user_from_the_subject(shared_server, dial):

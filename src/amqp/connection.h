@@ -1,6 +1,8 @@
 /* One AMQP connection and its output. It knows nothing of sockets. */
 #pragma once
 
+#include <jansson.h>
+
 #include "amqp/method.h"
 #include "amqp/output.h"
 #include "amqp/settings.h"
@@ -74,6 +76,7 @@ struct peer {
     bool has_no_socket;    /* so it cannot be relayed */
     int64_t relaying_node; /* 0 if it came directly */
     char *certified_name;  /* from its certificate, or NULL. The connection frees it. */
+    json_t *tls_details;   /* as tls_describe gives them, or NULL. Likewise. */
 };
 
 struct connection {

@@ -95,6 +95,7 @@ void connection_destroy(struct connection *connection)
     allowance_leave(connection);
     free(connection->traffic);
     free(connection->peer.certified_name);
+    json_decref(connection->peer.tls_details);
     bytes_free(connection->user_name);
     bytes_free(connection->vhost_name);
     bytes_free(connection->client_properties);

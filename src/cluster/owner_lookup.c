@@ -39,6 +39,8 @@ static json_t *describe(const struct cluster *cluster, const struct connection *
     if (peer->is_unrestricted) /* an older server finds no user of the empty name */
         json_object_update_new(described,
                                json_pack("{s:s, s:b}", "user", "", "unrestricted", true));
+    if (peer->tls_details)
+        json_object_set(described, "tls", peer->tls_details);
     buffer_free(&properties);
     return described;
 }
@@ -127,6 +129,7 @@ void owner_lookup_answer(struct cluster *cluster, struct node_rpc *rpc, json_t *
     struct peer peer = {
         .origin.is_loopback = loopback, .is_encrypted = encrypted, .relaying_node = via};
     peer.is_unrestricted = json_is_true(json_object_get(request, "unrestricted"));
+    peer.tls_details = json_incref(json_object_get(request, "tls"));
     snprintf(peer.name, sizeof peer.name, "%s", address);
     snprintf(peer.our_name, sizeof peer.our_name, "%s", entry);
     struct buffer first = {0};

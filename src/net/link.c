@@ -133,6 +133,7 @@ static bool read_once(struct link *link)
         return false;
     if (size && link->tls) {
         connection->peer.certified_name = tls_peer_name(link->tls, stream->ssl);
+        connection->peer.tls_details = tls_describe(stream->ssl);
         link->tls = NULL;
     }
     if (size)

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/memory.h"
+#include "codec/json.h"
 
 /* As ALPN spells a protocol. */
 static const uint8_t server_protocol[] = "\x0fpgque-amqp-node";
@@ -173,6 +174,11 @@ static bool print_common_name(BIO *out, const X509_NAME *subject)
                                 ASN1_STRFLGS_UTF8_CONVERT) > 0;
 }
 
+static bool print_name(BIO *out, const X509_NAME *name)
+{
+    return X509_NAME_print_ex(out, name, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB) > 0;
+}
+
 char *tls_peer_name(const struct tls *tls, const SSL *ssl)
 {
     const X509 *certificate = SSL_get0_peer_certificate(ssl);
@@ -180,10 +186,8 @@ char *tls_peer_name(const struct tls *tls, const SSL *ssl)
         return NULL;
     const X509_NAME *subject = X509_get_subject_name(certificate);
     BIO *out = BIO_new(BIO_s_mem());
-    bool is_printed =
-        tls->settings->names_by_common_name
-            ? print_common_name(out, subject)
-            : X509_NAME_print_ex(out, subject, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB) > 0;
+    bool is_printed = tls->settings->names_by_common_name ? print_common_name(out, subject)
+                                                          : print_name(out, subject);
     char *data;
     size_t size = (size_t)BIO_get_mem_data(out, &data);
     char *name = is_printed && bytes_are_text(bytes_at(data, size))
@@ -191,4 +195,42 @@ char *tls_peer_name(const struct tls *tls, const SSL *ssl)
                      : NULL;
     BIO_free(out);
     return name;
+}
+
+static json_t *describe_name(const X509_NAME *name)
+{
+    BIO *out = BIO_new(BIO_s_mem());
+    print_name(out, name);
+    char *data;
+    size_t size = (size_t)BIO_get_mem_data(out, &data);
+    json_t *text = json_from_bytes(bytes_at(data, size));
+    BIO_free(out);
+    return text;
+}
+
+static json_t *describe_validity(const X509 *certificate)
+{
+    const ASN1_TIME *ends[] = {X509_get0_notBefore(certificate), X509_get0_notAfter(certificate)};
+    char texts[2][32] = {0};
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        struct tm time;
+        if (ASN1_TIME_to_tm(ends[i], &time))
+            strftime(texts[i], sizeof texts[i], "%FT%TZ", &time);
+    }
+    return json_sprintf("%s - %s", texts[0], texts[1]);
+}
+
+json_t *tls_describe(const SSL *ssl)
+{
+    json_t *details = json_pack(
+        "{s:s, s:s}", "ssl_protocol", SSL_version(ssl) == TLS1_2_VERSION ? "tlsv1.2" : "tlsv1.3",
+        "ssl_cipher", SSL_CIPHER_standard_name(SSL_get_current_cipher(ssl)));
+    const X509 *certificate = SSL_get0_peer_certificate(ssl);
+    if (certificate)
+        json_object_update_new(
+            details, json_pack("{s:o, s:o, s:o}", "peer_cert_subject",
+                               describe_name(X509_get_subject_name(certificate)),
+                               "peer_cert_issuer", describe_name(X509_get_issuer_name(certificate)),
+                               "peer_cert_validity", describe_validity(certificate)));
+    return details;
 }

@@ -1,6 +1,7 @@
 /* The server's certificate and the rules for its clients', which can be loaded again. */
 #pragma once
 
+#include <jansson.h>
 #include <openssl/ssl.h>
 
 #include "base/log.h"
@@ -40,6 +41,10 @@ bool tls_is_for_servers(const SSL *ssl);
 
 /* The user name in the peer's verified certificate, for the caller to free, or NULL. */
 char *tls_peer_name(const struct tls *tls, const SSL *ssl);
+
+/* A new object with the version, the cipher and the peer's certificate, under the keys of
+ * RabbitMQ's connections. Call it after the handshake. */
+json_t *tls_describe(const SSL *ssl);
 
 /* Whole days until the server's certificate expires; negative once it has. */
 int tls_days_left(const struct tls *tls);

@@ -39,6 +39,18 @@ static const char *state_of(const struct connection *connection)
                                                 : "running";
 }
 
+static json_t *channel_totals(const struct client *client)
+{
+    size_t consumers = 0;
+    size_t unacked = 0;
+    list_for_each (session, &client->sessions, struct session, link) {
+        consumers += map_count(&session->consumers);
+        unacked += session->unacked;
+    }
+    return json_pack("{s:I, s:I}", "consumer_count", (json_int_t)consumers,
+                     "messages_unacknowledged", (json_int_t)unacked);
+}
+
 json_t *describe_connection(void *client)
 {
     const struct connection *connection = client_connection(client);
@@ -61,6 +73,9 @@ json_t *describe_connection(void *client)
     struct traffic_sum sum = {0};
     traffic_read(connection->traffic, connection_clock(connection), &sum);
     json_object_update_new(item, connection_byte_stats(&sum));
+    json_object_update_new(item, channel_totals(client));
+    if (peer->tls_details)
+        json_object_update(item, peer->tls_details);
     return add_owner(item, connection);
 }
 
@@ -107,8 +122,8 @@ json_t *describe_consumer(void *object)
     json_t *channel = identify_connection(client_connection(consumer->session->client));
     json_object_set(channel, "connection_name", json_object_get(channel, "name"));
     json_object_update_new(channel, identify_channel(consumer->session));
-    return json_pack("{s:o, s:{s:o, s:o}, s:o, s:b, s:b, s:i, s:b, s:s, s:o, s:I}", "consumer_tag",
-                     json_from_bytes(consumer->tag), "queue", "name",
+    return json_pack("{s:o, s:{s:o, s:o}, s:o, s:b, s:b, s:i, s:b, s:s, s:o, s:I, s:I}",
+                     "consumer_tag", json_from_bytes(consumer->tag), "queue", "name",
                      json_from_bytes(queue->target.name), "vhost",
                      json_from_bytes(queue->vhost->name), "channel_details", channel,
                      "ack_required", !consumer->no_ack, "exclusive", consumer->exclusive,
@@ -117,5 +132,6 @@ json_t *describe_consumer(void *object)
                      : is_active ? "single_active"
                                  : "waiting",
                      "arguments", json_from_table(consumer->arguments), "consumer_timeout",
-                     (json_int_t)lesser(timeout, MAX_TTL));
+                     (json_int_t)lesser(timeout, MAX_TTL), "messages_unacknowledged",
+                     (json_int_t)consumer->unacked);
 }
