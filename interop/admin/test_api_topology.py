@@ -190,8 +190,8 @@ def test_a_message_comes_back_as_it_was_published(place):
                   "payload": "héllo", "payload_encoding": "string"},
         common | {"payload_bytes": 2, "message_count": 0, "properties": [],
                   "payload": "/wA=", "payload_encoding": "base64"}]
-    for options, wanted in [({"truncate": 3}, ("hé", "string")), ({"truncate": 2}, ("aMM=", "base64")),
-                            ({"truncate": 1, "encoding": "base64"}, ("aA==", "base64"))]:
+    for options, wanted in [({"truncate": 3}, ("hé", "string")), ({"truncate": 2}, ("h", "string")),
+                            ({"truncate": 2, "encoding": "base64"}, ("aMM=", "base64"))]:
         [got] = place.get(count="1", **options)
         assert (got["payload"], got["payload_encoding"], got["payload_bytes"]) == (*wanted, 6)
 

@@ -6,6 +6,7 @@ import pytest
 
 from support import api
 from support.database import run_once
+from support.letters import make_dead_letters
 from support.waiting import wait_until
 
 LATIN = b"caf\xe9"
@@ -60,6 +61,13 @@ def test_reports_show_dead_letters_and_subscribers_of_any_bytes(shared_database,
     assert (letter["payload_encoding"], base64.b64decode(letter["payload"])) == ("base64", LATIN)
     assert letter["properties"]["type"] == r"caf\351"
     assert [each["name"] for each in api.call(shared_server, "GET", path)[1]["subscribers"]] == [r"caf\xe9"]
+
+
+def test_a_long_dead_letter_is_cut_between_characters(shared_database, shared_server, t):
+    queue = make_dead_letters(t, shared_database, "語" * 6400)
+    status, letters = api.call(shared_server, "GET", f"/api/pgque/queues/%2f/{queue}/dead-letters")
+    assert status == 200, letters
+    assert [(each["payload"], each["truncated"]) for each in letters] == [("語" * 3333, True)]
 
 
 def test_a_queue_whose_name_is_not_utf8_is_ticked_and_rotated(shared_database, shared_server):

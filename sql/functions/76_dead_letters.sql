@@ -33,6 +33,14 @@ language sql stable as $$
     from pgque.consumer where co_id = in_consumer_id
 $$;
 
+-- The first 10,000 characters, or null for what is not text. In a SQL_ASCII database, left() counts bytes.
+create function pgque_amqp._letter_text(in_body bytea, in_text text) returns text
+language plpgsql immutable as $$
+begin
+    return pgque_amqp._as_text(pgque_amqp._cut_between_characters(in_body, octet_length(left(in_text, 10000))));
+end
+$$;
+
 create function pgque_amqp._list_dead_letters(
     in_vhost text, in_name text, in_after bigint, in_count bigint) returns json
 language sql stable as $$
@@ -45,7 +53,7 @@ language sql stable as $$
             'properties', pgque_amqp._with_floats(e.properties),
             'payload_bytes', length(e.body),
             'payload_encoding', case when e.body_text is null then 'base64' else 'string' end,
-            'payload', coalesce(left(e.body_text, 10000),
+            'payload', coalesce(pgque_amqp._letter_text(e.body, e.body_text),
                                 replace(encode(substring(e.body for 10000), 'base64'), E'\n', '')),
             'truncated', coalesce(length(e.body_text), length(e.body)) > 10000) order by dl_id), '[]')
         from (select * from pgque.dead_letter where dl_queue_id = queue_id and dl_id > in_after

@@ -11,6 +11,21 @@ exception when character_not_in_repertoire then
 end
 $$;
 
+-- At most `most` bytes from the start. If they are UTF-8, no character is cut in two.
+create function pgque_amqp._cut_between_characters(bytes bytea, most integer) returns bytea
+language plpgsql immutable strict as $$
+declare
+    start constant bytea := substring(bytes for most + 1);
+    size integer := least(length(start), most);
+begin
+    while size < length(start) and size > greatest(most - 3, 0) loop
+        exit when get_byte(start, size) & 192 <> 128;
+        size := size - 1;
+    end loop;
+    return substring(start for size);
+end
+$$;
+
 create function pgque_amqp._base64(bytes bytea) returns text
 language sql immutable as $$
     select replace(encode(bytes, 'base64'), e'\n', '')

@@ -25,7 +25,6 @@ declare
     taken record;
     notes jsonb;
     type_bytes constant bytea := convert_to(left(ev_type, 256), 'SQL_ASCII');
-    type_size integer := least(length(type_bytes), 255);
 begin
     -- A conversion to SQL_ASCII checks nothing, and in such a database the text may be any bytes.
     body := convert_to(coalesce(ev_data, ''), 'SQL_ASCII');
@@ -53,13 +52,10 @@ begin
             routing_key := null;
         end;
     end if;
-    while length(type_bytes) > 255 and type_size > 252 loop
-        exit when get_byte(type_bytes, type_size) & 192 <> 128;
-        type_size := type_size - 1;
-    end loop;
     exchange := '';
     properties := jsonb_strip_nulls(jsonb_build_object(
-        'delivery_mode', 2, 'type', nullif(pgque_amqp.readable(substring(type_bytes for type_size)), '')));
+        'delivery_mode', 2,
+        'type', nullif(pgque_amqp.readable(pgque_amqp._cut_between_characters(type_bytes, 255)), '')));
 end
 $$;
 

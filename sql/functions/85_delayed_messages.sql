@@ -99,15 +99,9 @@ language plpgsql stable as $$
 declare
     time_format constant text := 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"';
     due constant timestamptz := pgque_amqp._due_time(d.due_ms);
-    start bytea := substring(d.body for in_most_bytes + 1);
-    size integer := least(length(start), in_most_bytes);
+    start constant bytea := pgque_amqp._cut_between_characters(d.body, in_most_bytes);
     e record;
 begin
-    while size < length(start) and size > in_most_bytes - 3 loop
-        exit when get_byte(start, size) & 192 <> 128;
-        size := size - 1;
-    end loop;
-    start := substring(start for size);
     e := pgque_amqp.decode_event(null, '', pgque_amqp._delayed_envelope(d.envelope));
     return json_build_object(
         'id', d.id, 'state', 'waiting',
@@ -115,7 +109,7 @@ begin
         'due_at', to_char(due at time zone 'UTC', time_format), 'deliveries', 0, 'exchange', e.exchange,
         'routing_key', e.routing_key, 'properties', pgque_amqp._with_floats(e.properties),
         'body', pgque_amqp._base64(start), 'body_text', pgque_amqp._as_text(start),
-        'body_bytes', length(d.body), 'body_truncated', size < length(d.body));
+        'body_bytes', length(d.body), 'body_truncated', length(start) < length(d.body));
 end
 $$;
 

@@ -98,6 +98,15 @@ static struct outcome read_get_request(const json_t *body, struct get_request *r
     return DONE;
 }
 
+static struct bytes truncated(struct bytes payload, const struct get_request *request)
+{
+    if ((int64_t)payload.size <= request->truncate)
+        return payload;
+    return request->wants_base64 || !bytes_are_utf8(payload)
+               ? bytes_at(payload.data, (size_t)request->truncate)
+               : bytes_cut_between_characters(payload, (size_t)request->truncate);
+}
+
 static void add_delivery(struct api_session *api_session, const struct get_request *request)
 {
     const struct delivery *delivery = &api_session->delivery;
@@ -110,8 +119,7 @@ static void add_delivery(struct api_session *api_session, const struct get_reque
         json_from_bytes(envelope.routing_key), "message_count", (json_int_t)delivery->remaining,
         "properties", json_from_properties(properties_to_deliver(delivery, false, &space)));
     buffer_free(&space);
-    if ((int64_t)payload.size > request->truncate)
-        payload.size = (size_t)request->truncate;
+    payload = truncated(payload, request);
     json_set_payload(item, payload, request->wants_base64);
     json_array_append_new(api_session->body, item);
     api_session->body_weight +=
