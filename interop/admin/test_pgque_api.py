@@ -2,8 +2,10 @@
 
 import json
 import re
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -12,7 +14,7 @@ from support.letters import make_dead_letters
 from support.program import refusal, run
 from support.server import Server
 from support.subscriber import Subscriber, Worker, rotate_every
-from support.waiting import wait_until
+from support.waiting import PATIENCE, wait_until
 
 
 @pytest.fixture
@@ -91,6 +93,25 @@ def test_dead_letters_are_listed_in_pages_and_replayed_once(t, shared_server, da
     assert report(shared_server, queue)["dead_letters"] == 2
 
 
+def test_dead_letters_are_counted_and_given_as_ids_and_whole_bodies(t, shared_server, database):
+    bodies = [bytes(range(256)) * 17_000, "語".encode() * 10_001, b""]
+    queue, other = make_dead_letters(t, database, *bodies), t.queue()
+    listed = letters(shared_server, queue)[1]
+    ids = [each["id"] for each in listed]
+    assert letters(shared_server, queue, "/ids") == (200, ids)
+    assert letters(shared_server, queue, f"/ids?after={ids[0]}&count=1") == (200, ids[1:2])
+    for letter, body in zip(ids, bodies, strict=True):
+        request = Request(f"{shared_server.http_url}/api/pgque/queues/%2f/{queue}/dead-letters/{letter}/body",
+                          headers={"Authorization": "Basic " + b64encode(b"guest:guest").decode()})
+        with urlopen(request, timeout=PATIENCE) as reply:
+            assert reply.read() == body
+    assert letters(shared_server, other, f"/{ids[0]}/body")[0] == 404
+    assert letters(shared_server, queue, "/first/body")[0] == 400
+    counted = api.call(shared_server, "GET", "/api/pgque/dead-letters")[1]
+    assert [each for each in counted if each["name"] in (queue, other)] == [
+        {"vhost": "/", "name": queue, "dead_letters": 3, "newest": listed[-1]["time"], "consumers": ["amqp"]}]
+
+
 def test_replaying_all_keeps_the_order_across_transactions(t, shared_server, database):
     bodies = [str(number) for number in range(1100)]
     queue = t.queue({"x-pgque-dead-letter": True})
@@ -110,6 +131,8 @@ def test_dead_letters_take_the_permissions_of_their_own_queue(t, shared_server, 
     login = {"login": f"{user}:{accounts.PASSWORD}"}
     foreign = {"ids": [letters(shared_server, other)[1][0]["id"]]}
     assert letters(shared_server, other, **login)[0] == 401
+    assert letters(shared_server, other, "/ids", **login)[0] == 401
+    assert letters(shared_server, other, f"/{foreign['ids'][0]}/body", **login)[0] == 401
     assert letters(shared_server, other, "/purge", foreign, **login)[0] == 401
     assert letters(shared_server, mine, "/replay", {"all": True}, **login)[0] == 401
     assert letters(shared_server, mine, "/purge", foreign, **login) == (200, {"purged": 0})
@@ -117,6 +140,7 @@ def test_dead_letters_take_the_permissions_of_their_own_queue(t, shared_server, 
     assert report(shared_server, other)["dead_letters"] == 1
     accounts.change(shared_server, "DELETE", "permissions", "/", user)
     assert api.call(shared_server, "GET", "/api/pgque/queues", **login) == (200, [])
+    assert api.call(shared_server, "GET", "/api/pgque/dead-letters", **login) == (200, [])
     accounts.change(shared_server, "PUT", "users", user, tags="monitoring",
                     **accounts.rabbitmq_hash(accounts.PASSWORD))
     assert other in [each["name"] for each in api.call(shared_server, "GET", "/api/pgque/queues", **login)[1]]

@@ -150,6 +150,11 @@ def test_long_bodies_are_cut_and_can_be_downloaded(t, shared_server, kind):
         assert [reply.getheader(name) for name in ("Content-Type", "Content-Disposition", "X-Content-Type-Options")] \
             == ["application/octet-stream", "attachment", "nosniff"]
     assert download(shared_server, f"{path_of(queue)}/999999/body")[0].status == 404
+    for most, start in (0, ""), (2, ""), (8, "€€"):
+        shorter = listed(shared_server, queue, body_bytes=most)
+        assert shorter[0]["body_text"] == start
+        assert [each["body_bytes"] for each in shorter] == [len(body) for body in bodies]
+    assert api.call(shared_server, "GET", f"{path_of(queue)}?body_bytes=65537")[0] == 400
     assert download(shared_server, f"{path_of(queue)}/first/body")[0].status == 400
 
 

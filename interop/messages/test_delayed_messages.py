@@ -65,6 +65,13 @@ def test_they_are_listed_by_due_time_and_filtered(t, shared_server, shared_datab
     assert listed(shared_server, exchange, f"?after={after}") == [late]
 
 
+def test_text_is_cut_between_characters(t, shared_server):
+    exchange, _ = delaying(t)
+    delay(t, exchange, "語" * 30_000)
+    for query, start in ("", "語" * 21845), ("?body_bytes=8", "語語"), ("?body_bytes=1", ""):
+        assert [each["body_text"] for each in listed(shared_server, exchange, query)] == [start]
+
+
 def test_a_large_binary_body_comes_whole(t, shared_server):
     exchange, _ = delaying(t)
     body = bytes(range(256)) * 5000

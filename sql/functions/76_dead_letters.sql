@@ -62,6 +62,42 @@ language sql stable as $$
     from pgque_amqp._pgque_id(in_vhost, in_name) queue_id
 $$;
 
+create function pgque_amqp._list_dead_letter_ids(
+    in_vhost text, in_name text, in_after bigint, in_count bigint) returns json
+language sql stable as $$
+    select case when queue_id is null then 'null' else to_json(array(
+        select dl_id from pgque.dead_letter where dl_queue_id = queue_id and dl_id > in_after
+        order by dl_id limit in_count)) end
+    from pgque_amqp._pgque_id(in_vhost, in_name) queue_id
+$$;
+
+-- Each piece decodes the whole body, so they are large.
+create function pgque_amqp._dead_letter_body(in_vhost text, in_name text, in_id bigint, in_offset integer)
+returns json
+language sql stable as $$
+    select coalesce((
+        select json_build_object('bytes', length(body),
+                                 'piece', pgque_amqp._base64(substring(body from in_offset + 1 for 4 << 20)))
+        from pgque.dead_letter, pgque_amqp.event_body(ev_data, ev_extra1) as body
+        where dl_id = in_id and dl_queue_id = pgque_amqp._pgque_id(in_vhost, in_name)), 'null')
+$$;
+
+-- A vhost's queues that have letters, or an empty array. Its cost follows the letters, and not the queues.
+create function pgque_amqp._count_dead_letters(in_vhost text) returns json
+language sql stable as $$
+    select coalesce(json_agg(json_build_object(
+        'vhost', in_vhost, 'name', pgque_amqp.to_text(ours.name), 'dead_letters', letters,
+        'newest', to_char(newest at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"'),
+        'consumers', array(select distinct pgque_amqp._letter_consumer(id) from unnest(consumer_ids) as id order by 1))
+        order by ours.name), '[]')
+    from (select dl_queue_id, count(*) as letters, max(dl_time) as newest,
+                 array_agg(distinct dl_consumer_id) as consumer_ids
+          from pgque.dead_letter group by dl_queue_id) as counted
+    join pgque.queue q on q.queue_id = dl_queue_id
+    join pgque_amqp.queue ours on ours.pgque_name = q.queue_name
+    where ours.vhost = convert_to(in_vhost, 'UTF8')
+$$;
+
 -- The row locks also give the transaction its id before an event table is named.
 create function pgque_amqp._lock_dead_letters(
     in_queue_id integer, in_ids jsonb, in_after bigint, in_last bigint, in_most integer)

@@ -8,6 +8,17 @@ from jsonb_to_record($1::text::jsonb) as given (vhost text, name text);
 select pgque_amqp._list_dead_letters(vhost, name, after, count)
 from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, after bigint, count bigint);
 
+-- name: list_dead_letter_ids
+select pgque_amqp._list_dead_letter_ids(vhost, name, after, count)
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, after bigint, count bigint);
+
+-- name: dead_letter_body
+select pgque_amqp._dead_letter_body(vhost, name, id, "offset")
+from jsonb_to_record($1::text::jsonb) as given (vhost text, name text, id bigint, "offset" integer);
+
+-- name: count_dead_letters
+select pgque_amqp._count_dead_letters($1::text::jsonb ->> 'vhost');
+
 -- name: clear_dead_letters
 select pgque_amqp._clear_dead_letters(vhost, name, replays, ids, after, last)
 from jsonb_to_record($1::text::jsonb)

@@ -3,13 +3,14 @@
 #include "admin/calls/access.h"
 #include "admin/calls/resources.h"
 #include "admin/calls/store_query.h"
+#include "admin/calls/stored_body.h"
 #include "admin/http/columns.h"
 #include "admin/http/edit.h"
 #include "broker/action/letter_replay.h"
 
 #define LETTERS "/api/pgque/queues/{vhost}/*/dead-letters"
 
-enum { USUAL_COUNT = 100, MOST_COUNT = 1000 };
+enum { USUAL_COUNT = 100, MOST_COUNT = 1000, MOST_IDS = 100000 };
 
 /* A purge, which takes a transaction for each thousand letters. */
 struct clearing {
@@ -37,19 +38,43 @@ static void on_listed(void *context, json_t *letters, const char *failure)
         call_reply_found(context, json_is_array(letters) ? json_incref(letters) : NULL);
 }
 
-static void list_letters(struct call *call)
+static void list(struct call *call, const char *question, int64_t count, int most)
 {
-    int64_t count = USUAL_COUNT;
     int64_t after = 0;
-    if (!read_number(call, "count", &count) || count < 1 || count > MOST_COUNT) {
-        call_refuse(call, HTTP_BADREQUEST, "count is a number from 1 to 1000");
+    if (!read_number(call, "count", &count) || count < 1 || count > most) {
+        char *reason = format_text("count is a number from 1 to %d", most);
+        call_refuse(call, HTTP_BADREQUEST, reason);
+        free(reason);
     } else if (!read_number(call, "after", &after)) {
         call_refuse(call, HTTP_BADREQUEST, "after is the id of a dead letter");
     } else if (check_access(call, ACCESS_READ)) {
         json_t *arguments =
             json_pack("{s:s, s:s, s:I, s:I}", "vhost", call->values[0], "name", call->values[1],
                       "after", (json_int_t)after, "count", (json_int_t)count);
-        store_query(call->broker, "list_dead_letters", arguments, on_listed, call);
+        store_query(call->broker, question, arguments, on_listed, call);
+        json_decref(arguments);
+    }
+}
+
+static void list_letters(struct call *call)
+{
+    list(call, "list_dead_letters", USUAL_COUNT, MOST_COUNT);
+}
+
+static void list_ids(struct call *call)
+{
+    list(call, "list_dead_letter_ids", MOST_IDS, MOST_IDS);
+}
+
+static void get_body(struct call *call)
+{
+    int64_t id;
+    if (!bytes_to_integer(bytes_of_text(call->values[2]), &id)) {
+        call_refuse(call, HTTP_BADREQUEST, "a dead letter's id is a number");
+    } else if (check_access(call, ACCESS_READ)) {
+        json_t *arguments = json_pack("{s:s, s:s, s:I}", "vhost", call->values[0], "name",
+                                      call->values[1], "id", (json_int_t)id);
+        reply_with_stored_body(call, "dead_letter_body", arguments);
         json_decref(arguments);
     }
 }
@@ -112,6 +137,8 @@ static void replay_letters(struct call *call)
 
 const struct api_route dead_letter_routes[] = {
     {EVHTTP_REQ_GET, LETTERS, TAG_MANAGEMENT, list_letters},
+    {EVHTTP_REQ_GET, LETTERS "/ids", TAG_MANAGEMENT, list_ids},
+    {EVHTTP_REQ_GET, LETTERS "/*/body", TAG_MANAGEMENT, get_body},
     {EVHTTP_REQ_POST, LETTERS "/replay", TAG_MANAGEMENT, replay_letters},
     {EVHTTP_REQ_POST, LETTERS "/purge", TAG_MANAGEMENT, purge_letters},
     {0},

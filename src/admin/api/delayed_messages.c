@@ -6,8 +6,8 @@
 #include "admin/calls/resources.h"
 #include "admin/calls/search_request.h"
 #include "admin/calls/store_query.h"
+#include "admin/calls/stored_body.h"
 #include "admin/http/edit.h"
-#include "admin/views/message_json.h"
 #include "base/memory.h"
 #include "broker/action/order.h"
 #include "codec/json.h"
@@ -130,7 +130,7 @@ static void list_delayed(struct call *call)
         return;
     struct steps *steps = steps_create(call, &request.filter);
     set_number(steps, "count", (int64_t)request.count);
-    set_number(steps, "body_bytes", LISTED_BODY_BYTES);
+    set_number(steps, "body_bytes", (int64_t)request.body_bytes);
     buffer_add(&steps->text, BYTES("["));
     if (request.after && !read_after(steps, request.after)) {
         call_refuse(call, HTTP_BADREQUEST, "after is a message's id, or an answer's X-Pgque-After");
@@ -141,39 +141,16 @@ static void list_delayed(struct call *call)
     message_filter_free(&request.filter);
 }
 
-static void on_piece(void *context, json_t *answer, const char *failure)
-{
-    struct steps *steps = context;
-    struct call *call = steps->call;
-    buffer_add_from_base64(&steps->text, json_bytes(answer, "piece"));
-    if (failure) {
-        call_refuse(call, HTTP_SERVUNAVAIL, failure);
-    } else if (json_is_null(answer)) {
-        call_not_found(call);
-    } else if ((json_int_t)steps->text.size < json_number_at(answer, "bytes")) {
-        set_number(steps, "due", json_number_at(answer, "due"));
-        set_number(steps, "offset", (int64_t)steps->text.size);
-        store_query(call->broker, "delayed_body", steps->arguments, on_piece, steps);
-        return;
-    } else {
-        call->head.is_download = true;
-        call_reply_produced(call, producer_of_text(&steps->text));
-    }
-    steps_free(steps);
-}
-
 static void get_body(struct call *call)
 {
     if (!check_exchange(call, false))
         return;
     struct steps *steps = steps_create(call, NULL);
-    set_number(steps, "offset", 0);
-    if (read_number(steps, "id", bytes_of_text(call->values[2]))) {
-        store_query(call->broker, "delayed_body", steps->arguments, on_piece, steps);
-    } else {
+    if (read_number(steps, "id", bytes_of_text(call->values[2])))
+        reply_with_stored_body(call, "delayed_body", steps->arguments);
+    else
         call_refuse(call, HTTP_BADREQUEST, "a message's id is a number");
-        steps_free(steps);
-    }
+    steps_free(steps);
 }
 
 /* Adds the ids to a set, which is an object, or takes them out. */

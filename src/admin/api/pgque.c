@@ -8,6 +8,7 @@
 /* Asks about one vhost after another, so that other calls get their turns between. */
 struct report {
     struct call *call;
+    const char *question;
     json_t *vhosts;
     size_t next;
     json_t *queues;
@@ -34,7 +35,7 @@ static void continue_report(void *context, json_t *queues, const char *failure)
         if (!MAP_FIND(&broker->vhosts, bytes_of_text(name), struct vhost))
             continue;
         json_t *arguments = json_pack("{s:s}", "vhost", name);
-        store_query(broker, "queues", arguments, continue_report, report);
+        store_query(broker, report->question, arguments, continue_report, report);
         json_decref(arguments);
         return;
     }
@@ -42,16 +43,27 @@ static void continue_report(void *context, json_t *queues, const char *failure)
 }
 
 /* Monitoring users see every vhost here, since /metrics is made from this list. */
-static void list_queues(struct call *call)
+static void start_report(struct call *call, const char *question)
 {
     struct report *report = allocate(sizeof *report);
-    *report = (struct report){.call = call, .vhosts = json_array(), .queues = json_array()};
+    *report = (struct report){
+        .call = call, .question = question, .vhosts = json_array(), .queues = json_array()};
     map_for_each (vhost, &call->broker->vhosts, struct vhost)
         if (call->values[0] ? bytes_equal(vhost->name, bytes_of_text(call->values[0]))
                             : call_may_see(call, vhost->name, TAG_MONITORING))
             json_array_append_new(report->vhosts,
                                   json_stringn((const char *)vhost->name.data, vhost->name.size));
     continue_report(report, NULL, NULL);
+}
+
+static void list_queues(struct call *call)
+{
+    start_report(call, "queues");
+}
+
+static void count_dead_letters(struct call *call)
+{
+    start_report(call, "count_dead_letters");
 }
 
 static void on_queue_reported(void *context, json_t *queues, const char *failure)
@@ -73,5 +85,6 @@ const struct api_route pgque_routes[] = {
     {EVHTTP_REQ_GET, "/api/pgque/queues", TAG_MANAGEMENT, list_queues},
     {EVHTTP_REQ_GET, "/api/pgque/queues/{vhost}", TAG_MANAGEMENT, list_queues},
     {EVHTTP_REQ_GET, "/api/pgque/queues/{vhost}/*", TAG_MANAGEMENT, get_queue},
+    {EVHTTP_REQ_GET, "/api/pgque/dead-letters", TAG_MANAGEMENT, count_dead_letters},
     {0},
 };

@@ -83,7 +83,7 @@ static void reply_with_body(struct search *search, const struct listed_message *
 
 static void add_to_page(struct search *search, const struct listed_message *listed)
 {
-    json_t *item = json_from_listed(listed, LISTED_BODY_BYTES);
+    json_t *item = json_from_listed(listed, search->request.body_bytes);
     if (search->kind == SEARCH_VHOST)
         json_object_set_new(item, "queue",
                             json_from_bytes(search->queues[search->at]->target.name));
@@ -120,7 +120,7 @@ static struct search_room room_of(const struct search *search)
                                 .bytes = (search->most_bytes - used) / TEXT_GROWTH,
                                 .body_bytes = search->kind == SEARCH_BODY
                                                   ? largest_download(search->queues[search->at])
-                                                  : LISTED_BODY_BYTES};
+                                                  : search->request.body_bytes};
 }
 
 static void go_to_next_queue(struct search *search)

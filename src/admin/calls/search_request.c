@@ -1,5 +1,6 @@
 #include "admin/calls/search_request.h"
 
+#include "admin/views/message_json.h"
 #include "codec/json.h"
 
 enum { USUAL_COUNT = 100, MOST_COUNT = 100000 };
@@ -16,20 +17,31 @@ static bool add_parameters(const struct call *call, json_t *object, struct probl
     return true;
 }
 
+/* Leaves `number` as it is if the parameter is not given. */
+static bool read_number(const json_t *parameters, const char *key, int least, int most,
+                        size_t *number, struct problem *problem)
+{
+    const json_t *digits = json_object_get(parameters, key);
+    int64_t value = (int64_t)*number;
+    if (digits && (!bytes_to_integer(json_text(digits), &value) || value < least || value > most))
+        return problem_set(problem, "%s is a number from %d to %d", key, least, most);
+    *number = (size_t)value;
+    return true;
+}
+
 static bool parse(json_t *parameters, struct search_request *request, struct problem *problem)
 {
-    const json_t *digits = json_object_get(parameters, "count");
-    int64_t count = USUAL_COUNT;
-    if (digits && (!bytes_to_integer(json_text(digits), &count) || count < 1 || count > MOST_COUNT))
-        return problem_set(problem, "count is a number from 1 to %d", MOST_COUNT);
-    request->count = (size_t)count;
-    return message_filter_parse(&request->filter, parameters,
-                                (const char *const[]){"count", "after", NULL}, problem);
+    return read_number(parameters, "count", 1, MOST_COUNT, &request->count, problem) &&
+           read_number(parameters, "body_bytes", 0, LISTED_BODY_BYTES, &request->body_bytes,
+                       problem) &&
+           message_filter_parse(&request->filter, parameters,
+                                (const char *const[]){"count", "body_bytes", "after", NULL},
+                                problem);
 }
 
 bool search_request_read(struct call *call, struct search_request *request)
 {
-    *request = (struct search_request){0};
+    *request = (struct search_request){.count = USUAL_COUNT, .body_bytes = LISTED_BODY_BYTES};
     struct problem problem;
     json_t *parameters = json_object();
     bool is_sound =

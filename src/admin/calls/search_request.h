@@ -7,6 +7,7 @@
 struct search_request {
     struct message_filter filter;
     size_t count;
+    size_t body_bytes; /* to which each body is cut */
     const char *after; /* an id, an earlier answer's continuation, or NULL; owned by the filter */
 };
 
