@@ -20,6 +20,7 @@ struct binding_request {
 struct exchange_type {
     const char *name;
     bool needs_plugin;            /* on RabbitMQ 4.2 */
+    bool is_random;               /* the same message may match another binding the next time */
     const char *internal_purpose; /* NULL for a type that applications declare */
     const char *fixed_argument;   /* that a redeclare must repeat, or NULL */
 

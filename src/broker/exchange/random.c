@@ -30,12 +30,14 @@ static struct outcome local_check_binding(const struct binding_request *request)
 }
 
 const struct exchange_type random_exchange = {.name = "x-random",
+                                              .is_random = true,
                                               .needs_plugin = true,
                                               .match = random_match,
                                               .add = binding_array_forget,
                                               .remove = binding_array_forget};
 
 const struct exchange_type local_random_exchange = {.name = "x-local-random",
+                                                    .is_random = true,
                                                     .match = random_match,
                                                     .add = binding_array_forget,
                                                     .remove = binding_array_forget,

@@ -5,6 +5,8 @@
 void route_reach(struct route *route, struct target *target)
 {
     route->matched = true;
+    if (route->observer)
+        route->observer->reach(route->observer, target);
     if (target->route_stamp == route->stamp)
         return;
     target->route_stamp = route->stamp;

@@ -21,6 +21,15 @@ static inline struct bytes gate_name(const struct gate *gate)
     return bytes_at(gate->name, gate->name_size);
 }
 
+/* Hears each step of a route that is only being tried. */
+struct route_observer {
+    void (*ask)(struct route_observer *observer, const struct exchange *exchange);
+
+    /* These are about the exchange that was asked last. */
+    void (*reach)(struct route_observer *observer, const struct target *target);
+    void (*fall_back)(struct route_observer *observer, struct bytes alternate);
+};
+
 /* Reused from one message to the next. All zero to begin with. */
 struct route {
     struct queue **queues;
@@ -38,8 +47,9 @@ struct route {
     size_t gate_capacity;
     bool is_late_reply; /* its requester has gone, which the responder is not told */
     uint64_t stamp;
-    bool matched;          /* the exchange being asked has a matching binding */
-    struct list exchanges; /* reached and not yet asked */
+    bool matched;                    /* the exchange being asked has a matching binding */
+    struct list exchanges;           /* reached and not yet asked */
+    struct route_observer *observer; /* NULL but during route_try */
 };
 
 static inline bool route_is_empty(const struct route *route)

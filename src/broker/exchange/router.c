@@ -21,8 +21,10 @@ static void ask(struct exchange *exchange, const struct routing *routing, struct
 {
     struct vhost *vhost = exchange->vhost;
     route->matched = false;
+    if (route->observer)
+        route->observer->ask(route->observer, exchange);
     if (exchange->delays && (route->delay = delay_of(routing->properties)) > 0) {
-        exchange->has_delayed = true;
+        exchange->has_delayed |= !route->observer;
         route->delayers = grow_array(route->delayers, &route->delayer_capacity,
                                      route->delayer_count + 1, sizeof *route->delayers);
         route->delayers[route->delayer_count++] = exchange->target.name;
@@ -39,6 +41,8 @@ static void ask(struct exchange *exchange, const struct routing *routing, struct
         exchange->matcher->match(exchange, routing, route);
     if (route->matched || !exchange->has_alternate)
         return;
+    if (route->observer)
+        route->observer->fall_back(route->observer, exchange->alternate);
     struct exchange *alternate = vhost_find_exchange(vhost, exchange->alternate);
     if (alternate)
         route_reach(route, &alternate->target);
@@ -104,6 +108,14 @@ void route_message(struct route *route, struct exchange *exchange, const struct 
     properties_parse(envelope.properties, &properties);
     struct routing routing = routing_of(&envelope, &properties);
     route_find(route, exchange, &routing);
+}
+
+void route_try(struct route *route, struct exchange *exchange, const struct message *message,
+               struct route_observer *observer)
+{
+    route->observer = observer;
+    route_message(route, exchange, message);
+    route->observer = NULL;
 }
 
 void route_to_queue(struct route *route, struct queue *queue)

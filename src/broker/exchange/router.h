@@ -8,3 +8,7 @@ void route_find(struct route *route, struct exchange *exchange, const struct rou
 void route_message(struct route *route, struct exchange *exchange, const struct message *message);
 void route_to_queue(struct route *route, struct queue *queue); /* which may be NULL too */
 void route_to_target(struct route *route, struct target *target, const struct message *message);
+
+/* As route_message, for a message that will not be sent: no exchange remembers it. */
+void route_try(struct route *route, struct exchange *exchange, const struct message *message,
+               struct route_observer *observer);

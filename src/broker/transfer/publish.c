@@ -47,6 +47,14 @@ static struct outcome check_copy_header(struct bytes headers, const char *name)
                   field_type_name(field));
 }
 
+static struct outcome check_copy_headers(const struct properties *properties)
+{
+    if (!properties_have(properties, PROPERTY_HEADERS))
+        return DONE;
+    TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "CC"));
+    return check_copy_header(properties->values[PROPERTY_HEADERS], "BCC");
+}
+
 static bool wants_direct_reply(const struct properties *properties)
 {
     return bytes_are(properties_get(properties, PROPERTY_REPLY_TO), REPLY_QUEUE);
@@ -60,11 +68,7 @@ static struct outcome check_properties(const struct session *session,
         return refuse(REPLY_PRECONDITION_FAILED, "fast reply consumer does not exist");
     if (properties_have(properties, PROPERTY_EXPIRATION))
         TRY(check_expiration(properties->values[PROPERTY_EXPIRATION]));
-    if (properties_have(properties, PROPERTY_HEADERS)) {
-        TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "CC"));
-        TRY(check_copy_header(properties->values[PROPERTY_HEADERS], "BCC"));
-    }
-    return DONE;
+    return check_copy_headers(properties);
 }
 
 static struct outcome check_user_id(const struct user *user, const struct properties *properties)
@@ -99,13 +103,14 @@ static struct outcome check_topics(const struct client *client, const struct exc
 }
 
 /* The message as consumers will see it: a new reference. */
-static struct message *prepare(const struct session *session, struct message *message,
+static struct message *prepare(const struct queue *reply_queue, struct message *message,
                                const struct properties *original)
 {
     struct field blind_keys;
     struct bytes headers = properties_get(original, PROPERTY_HEADERS);
     bool has_blind_keys = headers.size && table_find(headers, "BCC", &blind_keys);
-    if (!has_blind_keys && !wants_direct_reply(original))
+    bool gets_reply_address = reply_queue && wants_direct_reply(original);
+    if (!has_blind_keys && !gets_reply_address)
         return message_retain(message);
 
     struct buffer visible = {0};
@@ -118,12 +123,21 @@ static struct message *prepare(const struct session *session, struct message *me
         table_add(&notes, BYTES(NOTE_BLIND_COPIES), blind_keys);
         envelope.notes = buffer_bytes(&notes);
     }
-    if (wants_direct_reply(original))
-        properties_set(&properties, PROPERTY_REPLY_TO, session->reply_queue->target.name);
+    if (gets_reply_address)
+        properties_set(&properties, PROPERTY_REPLY_TO, reply_queue->target.name);
     struct message *prepared = message_rewrap(message, envelope, &properties);
     buffer_free(&visible);
     buffer_free(&notes);
     return prepared;
+}
+
+struct outcome publish_prepare(struct message *message, struct message **prepared)
+{
+    struct properties properties;
+    properties_parse(message_properties(message), &properties);
+    TRY(check_copy_headers(&properties));
+    *prepared = prepare(NULL, message, &properties);
+    return DONE;
 }
 
 /* One read holds thousands of publishes, and a fanout multiplies them. */
@@ -319,7 +333,7 @@ struct outcome publish(struct session *session, struct message *message, struct 
     properties_parse(message_properties(message), &properties);
     TRY(check_properties(session, &properties));
 
-    struct message *prepared = prepare(session, message, &properties);
+    struct message *prepared = prepare(session->reply_queue, message, &properties);
     struct envelope envelope = message_envelope(prepared);
     struct routing routing = routing_of(&envelope, &properties);
     struct route *route = session->broker->route;

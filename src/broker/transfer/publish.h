@@ -13,3 +13,6 @@ struct publish_flags {
 /* Borrows `message`. NOT_YET while the publisher has to be held back. */
 struct outcome publish(struct session *session, struct message *message,
                        struct publish_flags flags);
+
+/* Gives a new reference to the message as a publish would route it, or refuses its CC or BCC. */
+struct outcome publish_prepare(struct message *message, struct message **prepared);
