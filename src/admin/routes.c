@@ -3,6 +3,7 @@
 #include "admin/api/absent.h"
 #include "admin/api/bindings.h"
 #include "admin/api/connections.h"
+#include "admin/api/dead_letter_paths.h"
 #include "admin/api/dead_letters.h"
 #include "admin/api/definitions.h"
 #include "admin/api/delayed_messages.h"
@@ -46,6 +47,7 @@ static const struct api_route *const tables[] = {absent_routes,
                                                  own_access_routes,
                                                  pgque_routes,
                                                  dead_letter_routes,
+                                                 dead_letter_path_routes,
                                                  policy_routes,
                                                  shovel_routes,
                                                  user_routes,

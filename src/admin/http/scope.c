@@ -23,6 +23,7 @@ static const struct {
     {"/api/nodes/", SCOPE_ANY},
     {"/api/operator-policies/", SCOPE_HERE},
     {"/api/overview", SCOPE_SUM},
+    {"/api/pgque/dead-letter-paths", SCOPE_GATHER},
     {"/api/pgque/dead-letters", SCOPE_GATHER},
     {"/api/pgque/queues", SCOPE_GATHER},
     {"/api/pgque/vhosts", SCOPE_GATHER},

@@ -132,3 +132,36 @@ void route_to_target(struct route *route, struct target *target, const struct me
     else
         route_to_queue(route, target_queue(target));
 }
+
+static void ask_what_is_possible(struct exchange *exchange, const struct bytes *key,
+                                 struct route *route)
+{
+    struct vhost *vhost = exchange->vhost;
+    struct routing routing = {.keys.first = key ? *key : NO_BYTES};
+    bool is_default = exchange == vhost->default_exchange;
+    bool goes_by_key =
+        exchange->matcher == &direct_exchange || exchange->matcher == &topic_exchange;
+    route->matched = false;
+    if (is_default && key)
+        match_queue_names(vhost, routing.keys, route);
+    else if (goes_by_key && key && map_count(&exchange->bindings))
+        exchange->matcher->match(exchange, &routing, route);
+    else
+        route_reach_every_binding(exchange, &routing, route);
+    bool may_miss =
+        !route->matched || (goes_by_key && !key) || exchange->matcher == &headers_exchange;
+    struct exchange *alternate = may_miss && exchange->has_alternate
+                                     ? vhost_find_exchange(vhost, exchange->alternate)
+                                     : NULL;
+    if (alternate)
+        route_reach(route, &alternate->target);
+}
+
+void route_find_possible(struct route *route, struct exchange *exchange, const struct bytes *key)
+{
+    begin(route);
+    list_init(&route->exchanges);
+    route_reach(route, &exchange->target);
+    while ((exchange = LIST_POP(&route->exchanges, struct exchange, pending)))
+        ask_what_is_possible(exchange, key, route);
+}

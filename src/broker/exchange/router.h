@@ -12,3 +12,7 @@ void route_to_target(struct route *route, struct target *target, const struct me
 /* As route_message, for a message that will not be sent: no exchange remembers it. */
 void route_try(struct route *route, struct exchange *exchange, const struct message *message,
                struct route_observer *observer);
+
+/* The queues that some message with this routing key, or with any if it is NULL, could reach now or
+ * after a delay. A binding that goes by headers, by a hash or by chance counts as matching. */
+void route_find_possible(struct route *route, struct exchange *exchange, const struct bytes *key);
