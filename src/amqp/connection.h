@@ -94,6 +94,7 @@ struct connection {
     size_t reply_bytes; /* output other than deliveries, since the client last caught up */
     struct holding holding;
     struct traffic *traffic; /* its bytes */
+    struct sample_log samples;
 
     bool is_legacy; /* opened with AMQP 1 1 0 9, as the pure-Perl clients do */
     bool wants_cancel_notice;

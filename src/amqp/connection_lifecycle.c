@@ -94,6 +94,7 @@ void connection_destroy(struct connection *connection)
     buffer_free(&connection->early_input);
     allowance_leave(connection);
     free(connection->traffic);
+    sample_log_free(&connection->samples);
     free(connection->peer.certified_name);
     json_decref(connection->peer.tls_details);
     bytes_free(connection->user_name);

@@ -17,6 +17,7 @@
 #include "base/histogram.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "base/sample_log.h"
 #include "base/timer.h"
 #include "broker/journal.h"
 #include "broker/meter.h"
@@ -57,7 +58,7 @@ struct broker {
     uint64_t user_count_changes;    /* rises when a user with limits gains or loses a connection or
                                        channel */
     struct target_watcher *watcher; /* NULL while nothing is federated */
-    struct free_log freed; /* clients, sessions, consumers, queues, exchanges and bindings */
+    struct free_log freed; /* vhosts, queues, exchanges, bindings, clients, sessions, consumers */
 
     struct list actions; /* in the order in which they were asked for */
     struct list letter_replays;

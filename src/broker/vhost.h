@@ -31,6 +31,7 @@ struct vhost {
     struct map exchanges;
     struct exchange *default_exchange;
     struct traffic *traffic;
+    struct sample_log samples;
     bool is_traced;
     struct outbox firehose;
     struct list policies;

@@ -5,6 +5,7 @@
 #include "admin/http/columns.h"
 #include "admin/http/listing.h"
 #include "admin/http/router.h"
+#include "admin/views/samples.h"
 #include "broker/vhost.h"
 #include "cluster/probe.h"
 
@@ -166,6 +167,7 @@ static json_t *join(json_t *sum, json_t *more)
                                          "churn_rates", "listeners"};
     if (!sum)
         return json_deep_copy(more);
+    overview_join_samples(sum, more);
     for (size_t i = 0; i < COUNT_OF(totals); i++)
         add_up(json_object_get(sum, totals[i]), json_object_get(more, totals[i]));
     return sum;
@@ -351,6 +353,19 @@ static bool is_alone(const struct broker *broker)
     return json_array_size(configuration_list(broker, "nodes")) == 1;
 }
 
+/* Lists and sums are asked for whole, and cut to the query here. The caller frees the result. */
+static char *query_for_parts(const struct call *call, enum scope scope)
+{
+    struct buffer query = {0};
+    if (scope == SCOPE_GATHER)
+        listing_write_query_for_parts(call, &query);
+    sample_query_write(&call->samples, &query);
+    if (query.size)
+        query.data[0] = '?';
+    buffer_add_u8(&query, '\0');
+    return (char *)query.data;
+}
+
 static bool take(struct call *call, enum scope scope, const struct api_request *request)
 {
     if (scope == SCOPE_HERE ||
@@ -358,10 +373,9 @@ static bool take(struct call *call, enum scope scope, const struct api_request *
              ? vhost_find_ready(call->broker, bytes_of_text(call->values[0])) != NULL
              : is_alone(call->broker)))
         return false;
-    /* Lists and sums are asked for whole, and cut to the query here. */
-    size_t length = scope == SCOPE_GATHER || scope == SCOPE_SUM ? strcspn(request->uri, "?")
-                                                                : strlen(request->uri);
-    char *query = scope == SCOPE_GATHER ? listing_query_for_parts(call) : NULL;
+    bool is_joined = scope == SCOPE_GATHER || scope == SCOPE_SUM;
+    size_t length = is_joined ? strcspn(request->uri, "?") : strlen(request->uri);
+    char *query = is_joined ? query_for_parts(call, scope) : NULL;
     json_t *encoded =
         json_pack("{s:s, s:i, s:s%+, s:s, s:O*, s:o*, s:o*, s:b, s:s*}", "kind", "call", "method",
                   (int)request->method, "uri", request->uri, length, query ? query : "", "user",

@@ -5,6 +5,7 @@
 #include "admin/http/scheduler.h"
 #include "admin/import/resume.h"
 #include "admin/routes.h"
+#include "admin/views/sampler.h"
 #include "amqp/connection_lifecycle.h"
 #include "base/worker.h"
 #include "broker/control/broker_lifecycle.h"
@@ -331,7 +332,8 @@ static void init_server(struct server *server, const struct server_settings *set
     server->api = (struct api){.server = &server->amqp,
                                .routes = &admin_routes,
                                .is_starting = true,
-                               .scheduler = scheduler_create(&server->broker->clock)};
+                               .scheduler = scheduler_create(&server->broker->clock),
+                               .sampler = sampler_create(server->broker)};
     imports_init(&server->imports, &server->api);
     server->ports.listener = listener_create(server->loop.base, &server->amqp);
     supervisor_init(&server->supervisor, listener_links(server->ports.listener));
@@ -356,6 +358,7 @@ static void free_server(struct server *server)
     definitions_loader_stop(&server->loader);
     timer_cancel(&server->broker->clock, &server->revive_timer);
     imports_free(&server->imports);
+    sampler_destroy(server->api.sampler);
     amqp_server_free(&server->amqp);
     broker_destroy(server->broker);
     private_postgres_stop(server->postgres);

@@ -2,6 +2,7 @@
 
 #include "admin/http/listing.h"
 #include "admin/views/clients.h"
+#include "admin/views/samples.h"
 #include "admin/views/totals.h"
 #include "base/log.h"
 #include "broker/reply_address.h"
@@ -12,11 +13,13 @@ typedef void add_fn(struct listing *listing, struct client *client);
 
 static void add_connection(struct listing *listing, struct client *client)
 {
+    listing_set_samples(listing, connection_add_samples);
     listing_add(listing, client, describe_connection);
 }
 
 static void add_channels(struct listing *listing, struct client *client)
 {
+    listing_set_samples(listing, channel_add_samples);
     list_for_each (session, &client->sessions, struct session, link)
         listing_add(listing, session, describe_channel);
 }
@@ -93,8 +96,11 @@ static struct client *find_client(struct call *call, struct bytes name, enum use
 static void get_connection(struct call *call)
 {
     struct client *client = find_client(call, bytes_of_text(call->values[0]), TAG_MONITORING);
-    if (client)
-        call_reply(call, HTTP_OK, describe_connection(client));
+    if (!client)
+        return;
+    json_t *item = describe_connection(client);
+    connection_add_samples(item, client, &call->samples);
+    call_reply(call, HTTP_OK, item);
 }
 
 static void list_channels_of_connection(struct call *call)
@@ -122,7 +128,9 @@ static void get_channel(struct call *call)
             continue;
         struct listing *listing = listing_create(call);
         add_consumers_of(listing, session);
-        listing_reply_within(listing, describe_channel(session), "consumer_details");
+        json_t *item = describe_channel(session);
+        channel_add_samples(item, session, &call->samples);
+        listing_reply_within(listing, item, "consumer_details");
         return;
     }
     call_not_found(call);

@@ -9,6 +9,7 @@
 #include "admin/http/listing.h"
 #include "admin/http/members.h"
 #include "admin/views/message_stats.h"
+#include "admin/views/samples.h"
 
 static json_t *describe(void *object)
 {
@@ -28,6 +29,7 @@ static json_t *describe(void *object)
 
 static void add_exchanges(struct listing *listing, struct vhost *vhost)
 {
+    listing_set_samples(listing, exchange_add_samples);
     map_for_each (exchange, &vhost->exchanges, struct exchange)
         listing_add(listing, exchange, describe);
 }
@@ -48,7 +50,10 @@ static void reply_with_exchange(struct call *call)
     if (!check_still_here(call))
         return;
     struct exchange *exchange = exchange_of_path(call);
-    call_reply_found(call, exchange ? describe(exchange) : NULL);
+    json_t *item = exchange ? describe(exchange) : NULL;
+    if (item)
+        exchange_add_samples(item, exchange, &call->samples);
+    call_reply_found(call, item);
 }
 
 static void get_exchange(struct call *call)

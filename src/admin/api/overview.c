@@ -4,6 +4,7 @@
 #include "admin/http/listing.h"
 #include "admin/views/message_stats.h"
 #include "admin/views/node.h"
+#include "admin/views/samples.h"
 #include "admin/views/totals.h"
 #include "amqp/connection.h"
 #include "broker/queue/type_table.h"
@@ -47,10 +48,8 @@ static void get_overview(struct call *call)
         "disable_stats", false, "enable_queue_totals", false, "is_op_policy_updating_enabled", true,
         "exchange_types", exchange_type_list(), "message_stats",
         channel_message_stats(&totals.traffic));
-    json_object_set_new(overview, "queue_totals",
-                        json_pack("{s:I, s:I, s:I}", "messages",
-                                  totals.ready + totals.unacked + totals.delayed, "messages_ready",
-                                  totals.ready, "messages_unacknowledged", totals.unacked));
+    json_object_set_new(overview, "queue_totals", describe_lengths(&totals));
+    overview_add_samples(overview, call);
     json_object_set_new(overview, "object_totals",
                         json_pack("{s:I, s:I, s:I, s:I, s:I}", "connections", totals.connections,
                                   "channels", totals.channels, "consumers", totals.consumers,

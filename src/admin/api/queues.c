@@ -9,6 +9,7 @@
 #include "admin/views/clients.h"
 #include "admin/views/message_stats.h"
 #include "admin/views/node.h"
+#include "admin/views/samples.h"
 #include "broker/reply_address.h"
 #include "broker/session/consumer.h"
 #include "broker/topology/queue_removal.h"
@@ -102,6 +103,7 @@ static json_t *describe(void *object)
 
 static void add_queues(struct listing *listing, struct vhost *vhost)
 {
+    listing_set_samples(listing, queue_add_samples);
     map_for_each (queue, &vhost->queues, struct queue)
         if (!is_reply_address(queue->target.name))
             listing_add(listing, queue, describe);
@@ -130,7 +132,9 @@ static void reply_with_queue(struct call *call)
     struct listing *listing = listing_create(call);
     list_for_each (consumer, &queue->consumers, struct consumer, in_queue)
         listing_add(listing, consumer, describe_consumer);
-    listing_reply_within(listing, describe(queue), "consumer_details");
+    json_t *item = describe(queue);
+    queue_add_samples(item, queue, &call->samples);
+    listing_reply_within(listing, item, "consumer_details");
 }
 
 static void get_queue(struct call *call)

@@ -5,6 +5,7 @@
 #include "admin/http/edit.h"
 #include "admin/http/forwarder.h"
 #include "admin/http/listing.h"
+#include "admin/views/samples.h"
 #include "amqp/connection.h"
 #include "broker/auth/access_check.h"
 #include "broker/topology/deletion.h"
@@ -16,15 +17,16 @@ enum { HTTP_PRECONDITION_FAILED = 412 };
 
 static const struct item_kind vhosts = {"vhosts", {"name"}};
 
-static json_t *owner_name(const struct broker *broker, struct bytes vhost)
+static const json_t *owner_of(const struct broker *broker, struct bytes vhost)
 {
-    int64_t owner = json_number_at(configuration_placement(broker, vhost), "owner");
-    return json_object_get(configuration_node(broker, owner), "name");
+    return configuration_node(broker,
+                              json_number_at(configuration_placement(broker, vhost), "owner"));
 }
 
 /* Its own database's conninfo may hold a password, and is never shown. */
-static json_t *describe(const struct broker *broker, json_t *vhost)
+static json_t *describe(const struct call *call, json_t *vhost)
 {
+    const struct broker *broker = call->broker;
     struct bytes name = json_bytes(vhost, "name");
     json_t *described = json_copy(vhost);
     json_t *metadata = json_copy(vhost);
@@ -32,27 +34,44 @@ static json_t *describe(const struct broker *broker, json_t *vhost)
     json_object_del(metadata, "tracing");
     json_object_set_new(described, "metadata", metadata);
     json_object_update_new(described,
-                           json_pack("{s:O?, s:b, s:b}", "node", owner_name(broker, name),
+                           json_pack("{s:O?, s:b, s:b}", "node",
+                                     json_object_get(owner_of(broker, name), "name"),
                                      "own_database", configuration_database(broker, name) != NULL,
                                      "withheld", configuration_withholds(broker, name)));
+    struct vhost *loaded = vhost_find_ready(broker, name);
+    if (loaded && sample_query_asks(&call->samples))
+        vhost_add_samples(described, loaded, &call->samples);
     return described;
+}
+
+/* With samples, the lists of all servers are joined. So each gives the vhosts that it owns, and the
+ * first also those that nobody does. */
+static bool is_listed_here(const struct call *call, struct bytes vhost)
+{
+    const json_t *nodes = configuration_list(call->broker, "nodes");
+    if (!sample_query_asks(&call->samples) || json_array_size(nodes) == 1)
+        return true;
+    const json_t *owner = owner_of(call->broker, vhost);
+    return json_number_at(owner ? owner : json_array_get(nodes, 0), "id") ==
+           call->api->forwarder->this_node(call->api);
 }
 
 static void list_vhosts(struct call *call)
 {
     json_t *all = configuration_list(call->broker, vhosts.name);
     json_t *visible = json_array();
-    for (size_t i = 0; i < json_array_size(all); i++)
-        if (call_may_see(call, json_bytes(json_array_get(all, i), "name"), TAG_MONITORING))
-            json_array_append_new(visible, describe(call->broker, json_array_get(all, i)));
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        struct bytes name = json_bytes(json_array_get(all, i), "name");
+        if (call_may_see(call, name, TAG_MONITORING) && is_listed_here(call, name))
+            json_array_append_new(visible, describe(call, json_array_get(all, i)));
+    }
     call_reply_list(call, visible);
 }
 
 static void get_vhost(struct call *call)
 {
-    call_reply(
-        call, HTTP_OK,
-        describe(call->broker, configuration_vhost(call->broker, bytes_of_text(call->values[0]))));
+    call_reply(call, HTTP_OK,
+               describe(call, configuration_vhost(call->broker, bytes_of_text(call->values[0]))));
 }
 
 /* Whoever creates a vhost may do everything in it. */

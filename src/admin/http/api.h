@@ -11,6 +11,7 @@ struct forwarder;
 struct imports;
 struct node;
 struct routes;
+struct sampler;
 struct scheduler;
 struct shovels;
 
@@ -22,6 +23,7 @@ struct api {
     const struct node *node;
     struct shovels *shovels;
     struct scheduler *scheduler;
+    struct sampler *sampler;
     bool is_starting; /* it waits for its database or loads definitions, and serves no client */
     struct federation *federation; /* NULL once the server is stopping */
 };

@@ -7,6 +7,7 @@
 
 #include "admin/http/api.h"
 #include "admin/http/producer.h"
+#include "admin/http/sample_query.h"
 #include "admin/http/texts.h"
 #include "broker/auth/user.h"
 #include "broker/configuration.h"
@@ -66,6 +67,7 @@ struct call {
     char *values[MOST_PATH_VALUES]; /* decoded, for each variable of the route; all are UTF-8 */
     size_t value_sizes[MOST_PATH_VALUES]; /* only a {name} may hold NUL */
     struct evkeyvalq query;
+    struct sample_query samples;
     const char *reason; /* the request's; valid until the handler returns */
     const char *host;   /* likewise */
     json_t *body;       /* an object, for PUT and POST */

@@ -13,6 +13,8 @@ struct listing {
     struct free_log_reader freed;
     json_t *array; /* these two own what rows point to, if the broker does not */
     struct texts texts;
+    add_samples_fn *add_samples; /* or NULL */
+    struct sample_query samples;
 
     /* While rows are selected. */
     struct task task;
@@ -48,9 +50,14 @@ static void destroy(struct producer *producer)
 }
 
 /* NULL if its object has gone. */
-static json_t *describe_row(const struct listing *listing, struct list_row row)
+static json_t *describe_row(const struct listing *listing, struct list_row row, bool with_samples)
 {
-    return free_log_has(&listing->freed, row.object) ? NULL : row.describe(row.object);
+    if (free_log_has(&listing->freed, row.object))
+        return NULL;
+    json_t *item = row.describe(row.object);
+    if (with_samples && listing->add_samples)
+        listing->add_samples(item, row.object, &listing->samples);
+    return item;
 }
 
 static int64_t page_count(const struct listing *listing)
@@ -76,7 +83,7 @@ static void write_end(const struct listing *listing, struct buffer *out)
 
 static void write_row(struct listing *listing, struct list_row row, struct buffer *out)
 {
-    json_t *item = describe_row(listing, row);
+    json_t *item = describe_row(listing, row, true);
     if (!item)
         return;
     if (listing->written++)
@@ -159,6 +166,11 @@ static json_t *add_from_texts(struct listing *listing)
     return text_parse(start, &listing->text_at);
 }
 
+static bool sorts_by_details(const struct listing *listing)
+{
+    return strstr(call_query(listing->call, "sort"), "_details.") != NULL;
+}
+
 static void select_next(struct task *task)
 {
     struct listing *listing = CONTAINER_OF(task, struct listing, task);
@@ -169,7 +181,8 @@ static void select_next(struct task *task)
     else if (listing->takes_all)
         rows_select(&listing->rows, row, NULL, "");
     else
-        consider(listing, row, parsed ? parsed : describe_row(listing, row));
+        consider(listing, row,
+                 parsed ? parsed : describe_row(listing, row, sorts_by_details(listing)));
 }
 
 struct listing *listing_create(struct call *call)
@@ -186,6 +199,12 @@ struct listing *listing_create(struct call *call)
 void listing_add(struct listing *listing, void *object, describe_fn *describe)
 {
     rows_add(&listing->rows, object, describe);
+}
+
+void listing_set_samples(struct listing *listing, add_samples_fn *add)
+{
+    listing->add_samples = add;
+    listing->samples = listing->call->samples;
 }
 
 static bool read_pattern(struct listing *listing, struct problem *problem)
@@ -263,14 +282,15 @@ void call_reply_joined(struct call *call)
     listing_reply(listing);
 }
 
-char *listing_query_for_parts(const struct call *call)
+void listing_write_query_for_parts(const struct call *call, struct buffer *out)
 {
     if (!*call_query(call, "columns"))
-        return format_text("%s", "");
+        return;
     char *columns = evhttp_encode_uri(call_query(call, "columns"));
     char *sort = evhttp_encode_uri(call_query(call, "sort"));
-    char *query = format_text("?columns=%s,%s,vhost,name", columns, sort);
+    char *query = format_text("&columns=%s,%s,vhost,name", columns, sort);
     free(columns);
     free(sort);
-    return query;
+    buffer_add(out, bytes_of_text(query));
+    free(query);
 }

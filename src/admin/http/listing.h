@@ -14,6 +14,9 @@ struct listing *listing_create(struct call *call);
 /* `object` must be noted in the broker's `freed` when it goes. */
 void listing_add(struct listing *listing, void *object, describe_fn *describe);
 
+/* Has the samples that the query asks for added to each item. */
+void listing_set_samples(struct listing *listing, add_samples_fn *add);
+
 /* Ends the call, and frees the listing, on later loop turns. */
 void listing_reply(struct listing *listing);
 
@@ -27,5 +30,6 @@ void call_reply_list(struct call *call, json_t *items);
 /* Answers with the items of all the arrays in the call's `texts`. */
 void call_reply_joined(struct call *call);
 
-/* A query that asks other servers for all that call_reply_joined needs. The caller frees it. */
-char *listing_query_for_parts(const struct call *call);
+/* Appends parameters that ask other servers for all that call_reply_joined needs, each with `&`
+ * before it. */
+void listing_write_query_for_parts(const struct call *call, struct buffer *out);

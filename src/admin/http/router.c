@@ -113,6 +113,7 @@ static void serve(struct call *call, const struct api_route *route,
     else if (!path_matches(route->path, request->uri, call))
         call_refuse(call, HTTP_BADREQUEST, "a name is UTF-8 without NUL, of at most 255 bytes");
     else if (!query_parse(request->uri, &call->query, &problem) ||
+             !sample_query_parse(&call->samples, &call->query, &problem) ||
              !conditions_check(route, call, request->body, &problem) ||
              (route->method & (EVHTTP_REQ_PUT | EVHTTP_REQ_POST) &&
               !read_body(call, route, request->body, &problem)))
@@ -133,6 +134,8 @@ void router_serve(const struct api *api, const struct api_request *request, api_
     call->reason = request->reason;
     call->host = request->host;
     call->form = request->form;
+    call->samples = (struct sample_query){.sampler = api->sampler,
+                                          .time = clock_wall_time(&call->broker->clock)};
     call->tags = call->is_trusted ? ~0U : user ? user->tags : 0;
     bool is_known_path = false;
     const struct api_route *route = find_route(api, request->method, request->uri, &is_known_path);

@@ -48,6 +48,13 @@ enum scope scope_of(const struct api_route *route, const struct call *call)
                        ? SCOPE_ANY
                        : exceptions[i].scope;
     }
+    if (route->method == EVHTTP_REQ_GET && sample_query_asks(&call->samples)) {
+        /* Only its owner has a vhost's samples. */
+        if (strcmp(route->path, "/api/vhosts") == 0)
+            return SCOPE_GATHER;
+        if (strcmp(route->path, "/api/vhosts/{vhost}") == 0)
+            return SCOPE_OWNER;
+    }
     /* A vhost's own database is left as it is, so deleting that vhost needs no owner. */
     if (strcmp(route->path, "/api/vhosts/{vhost}") == 0 &&
         (route->method == EVHTTP_REQ_GET ||

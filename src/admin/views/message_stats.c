@@ -5,17 +5,6 @@
 
 #define KIND(name) (1U << TRAFFIC_##name)
 
-struct statistic {
-    const char *name;
-    const char *details;
-    unsigned kinds; /* that it is the sum of */
-};
-
-#define STATISTIC(name, kinds)                                                                     \
-    {                                                                                              \
-        name, name "_details", kinds                                                               \
-    }
-
 static const struct statistic of_queues[] = {
     STATISTIC("publish", KIND(PUBLISH)),
     STATISTIC("deliver", KIND(DELIVER)),
@@ -49,6 +38,9 @@ static const struct statistic of_connections[] = {
     STATISTIC("send_oct", KIND(SENT_BYTES)),
     {0},
 };
+
+const struct statistic *const counter_tables[] = {of_queues,        of_exchanges,   of_publishers,
+                                                  of_deduplication, of_connections, NULL};
 
 static json_t *add(json_t *stats, const struct statistic *statistic, const struct traffic_sum *sum)
 {

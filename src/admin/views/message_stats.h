@@ -7,6 +7,20 @@
 #include "broker/session/session.h"
 #include "broker/vhost.h"
 
+struct statistic {
+    const char *name;
+    const char *details;
+    unsigned kinds; /* that it is the sum of */
+};
+
+#define STATISTIC(name, kinds)                                                                     \
+    {                                                                                              \
+        name, name "_details", kinds                                                               \
+    }
+
+/* Every counter. Each table ends with one that has no name, and the list with NULL. */
+extern const struct statistic *const counter_tables[];
+
 json_t *queue_message_stats(const struct queue *queue);
 json_t *exchange_message_stats(const struct exchange *exchange);
 

@@ -56,3 +56,10 @@ struct totals totals_count(const struct call *call)
             add_client(&totals, client);
     return totals;
 }
+
+json_t *describe_lengths(const struct totals *totals)
+{
+    return json_pack("{s:I, s:I, s:I}", "messages",
+                     totals->ready + totals->unacked + totals->delayed, "messages_ready",
+                     totals->ready, "messages_unacknowledged", totals->unacked);
+}

@@ -21,6 +21,9 @@ struct totals {
 
 struct totals totals_count(const struct call *call);
 
+/* A new object with `messages`, `messages_ready` and `messages_unacknowledged`. */
+json_t *describe_lengths(const struct totals *totals);
+
 /* Without those of clients: connections, channels, publishers and unconfirmed. */
 struct totals totals_of_vhost(const struct vhost *vhost);
 

@@ -34,6 +34,7 @@ void session_close(struct session *session)
     free_log_note(&session->broker->freed, session);
     session->client->journal_weight -= session->journal_weight;
     free(session->traffic);
+    sample_log_free(&session->samples);
     admission_add_channels(session->client, -1);
     session->client = NULL;
     session_release(session);

@@ -83,6 +83,7 @@ struct exchange {
     void *index;
     struct history *history; /* NULL unless it keeps one */
     struct traffic *traffic;
+    struct sample_log samples;
     struct list pending; /* in the work list of a routing or a deletion */
 };
 

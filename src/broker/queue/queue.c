@@ -41,6 +41,7 @@ void queue_release(struct queue *queue)
     free_receipts(queue->receipts);
     ring_free(&queue->keys.settled);
     free(queue->traffic);
+    sample_log_free(&queue->samples);
     bytes_free(queue->target.name);
     bytes_free(queue->arguments);
     bytes_free(queue->merged_policy);

@@ -130,6 +130,7 @@ struct queue {
     struct tally incoming; /* published, and not yet committed */
 
     struct traffic *traffic;
+    struct sample_log samples;
 
     struct list consumers;            /* by priority, and then by age */
     struct consumer *active_consumer; /* with x-single-active-consumer */

@@ -56,6 +56,7 @@ struct session {
     struct tx tx;
     struct known_keys known_keys;
     struct traffic *traffic;
+    struct sample_log samples;
     size_t journal_weight; /* its part of the client's */
 
     struct list waiting;

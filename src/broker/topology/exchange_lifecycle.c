@@ -46,5 +46,6 @@ void exchange_destroy(struct exchange *exchange)
     bytes_free(exchange->target.name);
     bytes_free(exchange->arguments);
     free(exchange->traffic);
+    sample_log_free(&exchange->samples);
     free(exchange);
 }

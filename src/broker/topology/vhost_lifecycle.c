@@ -100,8 +100,10 @@ void vhost_destroy(struct vhost *vhost)
     policies_free(&vhost->policies);
     policies_free(&vhost->operator_policies);
     map_remove(&vhost->broker->vhosts, &vhost->node);
+    free_log_note(&broker->freed, vhost);
     bytes_free(vhost->name);
     free(vhost->traffic);
+    sample_log_free(&vhost->samples);
     free(vhost);
 }
 
