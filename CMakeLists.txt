@@ -30,9 +30,10 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
                   libpq>=14 librabbitmq>=0.9 libevent_core>=2.1.8 libevent_extra>=2.1.8
                   libevent_openssl>=2.1.8 jansson>=2.14 openssl>=3.0 libpcre2-8>=10.30 libcurl>=7.65)
 
-# Each call turns the files that match a pattern into a table of `struct embedded_file`.
+# Each call turns the files that match a pattern, in its folder and below, into a table of
+# `struct embedded_file`.
 function(embed symbol pattern)
-  file(GLOB files CONFIGURE_DEPENDS ${pattern})
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${pattern})
   set(output ${CMAKE_BINARY_DIR}/embedded/${symbol}.c)
   add_custom_command(
     OUTPUT ${output}

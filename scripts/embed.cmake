@@ -1,10 +1,12 @@
-# Writes OUTPUT: a C table named SYMBOL with the files that match PATTERN, in name order.
-file(GLOB files ${PATTERN})
+# Writes OUTPUT: a C table named SYMBOL with the files that match PATTERN, in name order. A name is
+# a path from the pattern's folder.
+get_filename_component(folder ${PATTERN} DIRECTORY)
+file(GLOB_RECURSE files ${PATTERN})
 set(arrays "")
 set(rows "")
 set(index 0)
 foreach(file IN LISTS files)
-  get_filename_component(name ${file} NAME)
+  file(RELATIVE_PATH name ${folder} ${file})
   file(READ ${file} hex HEX)
   string(REGEX REPLACE "(..)" "0x\\1," numbers "${hex}")
   string(APPEND arrays "static const unsigned char file${index}[] = {${numbers}0};\n")

@@ -56,6 +56,12 @@ install_packages() {
         die "cannot install the packages; as root, run: apt-get install ${missing[*]}"
 }
 
+# Node is often installed from elsewhere, and Debian's packages would conflict with it.
+install_node() {
+    command -v node >/dev/null || install_packages nodejs
+    command -v npm >/dev/null || install_packages npm
+}
+
 # configure DIRECTORY [CMAKE-OPTION]...
 # Scripts share build directories. So each takes the lock, here and in `build`, and an option that
 # it does not name is turned off, not left as the last script set it.

@@ -1,85 +1,49 @@
-// The login, the choice of view, and the loop that keeps it fresh. A view is {title, content, refresh}.
+// The login.
 
-import {forgetLogin, get, isLoggedIn, keepLogin} from "./api.js";
-import {html} from "./dom.js";
-import {bindings, connections, deadLetters, queues, subscribers} from "./lists.js";
-import {publishView} from "./messages.js";
-import {overview} from "./overview.js";
-import {queueView} from "./queue.js";
+import {ApiError} from "./core/api.js";
+import {part} from "./core/dom.js";
+import {messageOf} from "./core/format.js";
+import {credentials, forgetLogin, keepLogin, takeLogoutReason} from "./core/login_store.js";
+import {loadUser} from "./core/session.js";
+import {claimAddress} from "./core/url.js";
+import {openShell} from "./shell.js";
 
-const PAUSE_MS = 2000;
-const VIEWS = new Map(Object.entries(
-  {overview, queues, connections, bindings, subscribers, "dead-letters": deadLetters, publish: publishView}));
+const form = /** @type {HTMLFormElement} */ (part("login"));
 
-const part = id => document.getElementById(id);
-let current = null;
-let timer;
-let turn = 0;
-
-// Loading the page again drops all that the last user saw.
-function logOut() {
-  forgetLogin();
-  location.reload();
+/** @param {string} reason */
+function askForLogin(reason) {
+  part("refusal").textContent = reason;
+  form.hidden = false;
+  form.user.focus();
 }
 
-async function refresh() {
-  clearTimeout(timer);
-  if (!current || document.hidden) return;
-  const mine = ++turn;
-  const start = Date.now();
-  const error = await current.refresh(current.element).then(() => null, reason => reason);
-  if (mine !== turn) return;
-  if (error?.isBadLogin) return logOut();
-  part("trouble").hidden = !error;
-  part("trouble").textContent = error ? `Cannot refresh: ${error.message}` : "";
-  timer = setTimeout(refresh, Math.max(PAUSE_MS, Math.min(30_000, 3 * (Date.now() - start))));
-}
-
-function placeInUrl() {
-  try {
-    return location.hash.split("/").slice(1).map(decodeURIComponent);
-  } catch {
-    return [];
-  }
-}
-
-function navigate() {
-  const [wanted, vhost, name] = placeInUrl();
-  const section = VIEWS.has(wanted) ? wanted : "overview";
-  current = section === "queues" && name ? queueView(vhost, name) : VIEWS.get(section)();
-  current.element = html("div", {id: "view"}, current.content);
-  part("view").replaceWith(current.element);
-  document.title = `${current.title} · pgque-amqp`;
-  for (const link of document.querySelectorAll("nav a"))
-    link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
-  refresh();
+/** @param {unknown} error */
+function refusalOf(error) {
+  if (!(error instanceof ApiError) || error.status !== 401) return messageOf(error);
+  return error.isBadLogin ? "Wrong user or password."
+    : "This user may not use the page, which needs the tag management, policymaker, monitoring or administrator.";
 }
 
 async function enter() {
-  try {
-    part("user").textContent = (await get(["whoami"])).name;
-  } catch (error) {
+  form.inert = true;
+  const error = await loadUser().then(() => null, reason => reason);
+  form.inert = false;
+  if (error) {
     forgetLogin();
-    part("refusal").textContent = error.isBadLogin ? "Wrong user or password." : error.message;
-    part("login").hidden = false;
+    askForLogin(refusalOf(error));
     return;
   }
-  part("login").reset();
-  part("login").hidden = true;
-  part("shell").hidden = false;
-  addEventListener("hashchange", navigate);
-  navigate();
+  form.remove();
+  openShell();
 }
 
-part("login").addEventListener("submit", event => {
+form.addEventListener("submit", event => {
   event.preventDefault();
-  const {user, password} = event.target.elements;
-  keepLogin(user.value, password.value);
+  keepLogin(form.user.value, form.password.value);
   enter();
 });
-part("logout").addEventListener("click", logOut);
-addEventListener("stale", refresh);
-document.addEventListener("visibilitychange", refresh);
+addEventListener("popstate", claimAddress);
+claimAddress();
 
-if (isLoggedIn()) enter();
-else part("login").hidden = false;
+if (credentials()) enter();
+else askForLogin(takeLogoutReason());

@@ -1,0 +1,6 @@
+// What the server says is down.
+
+/** A sentence for each outage, for the banner. @returns {Promise<string[]>} */
+export async function outages() {
+  return [];
+}
