@@ -14,6 +14,7 @@ import {bar} from "./widgets.js";
 /**
  * @typedef {object} FormOptions
  * @property {(Field | false | null)[]} fields
+ * @property {import("../core/dom.js").Child} [intro] Goes above the fields.
  * @property {string} submit The button's label.
  * @property {(values: Values) => unknown} run As an action's `run`. Fields that do not apply are left out.
  * @property {(values: Values) => Question | null | Promise<Question | null>} [question] To agree to first.
@@ -44,7 +45,7 @@ const layOut = fields => [...Map.groupBy(fields, field => field.group)].map(([gr
 });
 
 /** @param {FormOptions} options @param {() => void} [close] Of its dialog. @returns {Form} */
-export function form({fields: wanted, submit, run, question, onChoice, ignoresEnter}, close) {
+export function form({fields: wanted, intro, submit, run, question, onChoice, ignoresEnter}, close) {
   const fields = wanted.flatMap(field => field ? [buildField(field)] : []);
   const choices = () => valuesOf(fields.filter(({type}) => type === "select" || type === "checkbox"));
   const button = html("button", {class: "primary", click: event => isRepeatedClick(event) && event.preventDefault()}, submit);
@@ -87,7 +88,7 @@ export function form({fields: wanted, submit, run, question, onChoice, ignoresEn
       hideWhatDoesNotApply();
       if (event.target.matches("select[name], [type=checkbox]")) onChoice?.(choices());
     },
-  }, layOut(fields), bar(button, close && html("button", {type: "button", click: close}, "Cancel"), denial), refusal);
+  }, intro, layOut(fields), bar(button, close && html("button", {type: "button", click: close}, "Cancel"), denial), refusal);
   hideWhatDoesNotApply();
 
   return {
