@@ -18,6 +18,12 @@
 // Messages
 
 // Clients
+import {channelView} from "./views/clients/channel.js";
+import {channelsView} from "./views/clients/channels.js";
+import {connectionView} from "./views/clients/connection.js";
+import {connectionsView} from "./views/clients/connections.js";
+import {consumersView} from "./views/clients/consumers.js";
+import {publishView} from "./views/publish/publish.js";
 
 // Administration
 
@@ -31,10 +37,12 @@ export const MENU = [
 
     // dead-letters
 
-    // publish
+    {name: "publish", label: "Publish", view: publishView},
   ]],
   ["Clients", [
-    // connections, channels, consumers
+    {name: "connections", label: "Connections", view: connectionsView, detail: connectionView},
+    {name: "channels", label: "Channels", view: channelsView, detail: channelView},
+    {name: "consumers", label: "Consumers", view: consumersView},
 
     // subscribers
   ]],
