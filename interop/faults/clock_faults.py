@@ -44,11 +44,6 @@ def postgres_clock_step(stage: Stage, chance: random.Random) -> None:
     time.sleep(chance.uniform(0, 0.4))
     clock.set(0)
     wait_until(lambda: stage.database.value(STEPS) > steps + 1, "the step forward to be recorded")
-    # libfaketime allocates at each reading of the clock, also in the signal handler of a lock_timeout,
-    # which can corrupt a backend's heap. So later faults run without it.
-    stage.database.close()
-    stage.cluster.stop()
-    stage.cluster.start()
 
 
 @fault
