@@ -19,7 +19,7 @@ import {parseNumber, tableControl} from "./table_field.js";
  * @property {string} [group] The title of the folded section that it goes in.
  * @property {(choices: Values) => boolean} [when] Whether it applies, given the form's selects and checkboxes.
  */
-/** @typedef {{element: HTMLElement, read(): unknown, setOptions?(options: Option[]): void}} Control */
+/** @typedef {{element: HTMLElement, read(): unknown, setOptions?(options: Option[]): void, offerFor?(choices: Values): void}} Control */
 
 let lists = 0;
 

@@ -55,6 +55,7 @@ export function form({fields: wanted, intro, submit, run, question, onChoice, ig
   function hideWhatDoesNotApply() {
     const chosen = choices();
     for (const {element, when} of fields) element.hidden = element.disabled = when ? !when(chosen) : false;
+    for (const {control} of fields) control.offerFor?.(chosen);
   }
 
   async function send() {

@@ -6,7 +6,8 @@ import {parseJson} from "../core/json.js";
 import {bar} from "./widgets.js";
 
 /** @typedef {"Text" | "Number" | "Boolean" | "JSON"} ValueType */
-/** @typedef {{key: string, type: ValueType, meaning?: string}} KnownKey */
+/** @typedef {{key: string, type: ValueType, meaning?: string, when?: (choices: Record<string, any>) => boolean}} KnownKey
+ * `when` says whether it is offered, as for a field. */
 
 /** @param {string} text */
 export function parseNumber(text) {
@@ -76,5 +77,10 @@ export function tableControl(initial, knownKeys) {
   for (const [key, value] of Object.entries(initial)) add(key, typeOf(value), asText(value));
   const offers = knownKeys.map(({key, type, meaning}) =>
     html("button", {type: "button", class: "offer", title: meaning, click: () => add(key, type, "").value.focus()}, key));
-  return {element: html("div", {}, lines, bar(adder, offers)), read};
+
+  /** @param {Record<string, any>} choices */
+  function offerFor(choices) {
+    knownKeys.forEach(({when}, index) => offers[index].toggleAttribute("hidden", when ? !when(choices) : false));
+  }
+  return {element: html("div", {}, lines, bar(adder, offers)), read, offerFor};
 }
