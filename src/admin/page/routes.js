@@ -14,6 +14,11 @@
 // Overview
 
 // Queues, exchanges and bindings
+import {bindingList} from "./views/bindings/list.js";
+import {exchangeList} from "./views/exchanges/list.js";
+import {exchangePage} from "./views/exchanges/page.js";
+import {queueList} from "./views/queues/list.js";
+import {queuePage} from "./views/queues/page.js";
 
 // Messages
 
@@ -33,7 +38,9 @@ export const MENU = [
     // overview
   ]],
   ["Messages", [
-    // queues, exchanges, bindings
+    {name: "queues", label: "Queues", view: queueList, detail: queuePage},
+    {name: "exchanges", label: "Exchanges", view: exchangeList, detail: exchangePage},
+    {name: "bindings", label: "Bindings", view: bindingList},
 
     // dead-letters
 

@@ -39,3 +39,7 @@ export async function ownVhosts(right) {
   const permissions = await get(["pgque", "access"]);
   return permissions.filter(each => !right || !["", "^$"].includes(each[right])).map(each => each.vhost).sort();
 }
+
+/** Why a control is denied, or null. @param {string[]} vhosts What `ownVhosts` gave for `right`. @param {Right} right */
+export const lackOfRightAnywhere = (vhosts, right) =>
+  vhosts.length ? null : `This needs the ${right} permission, which ${user.name} has in no vhost.`;
