@@ -24,6 +24,7 @@ def connect(shared_server):
         connection.tune(heartbeat=600)
         connection.control.call("connection.open", virtual_host=vhost)
         connection.name = name_of(connection)
+        connection.address = connection.name.split()[0]
         return connection
 
     yield make
@@ -55,7 +56,7 @@ def test_the_filter_finds_a_user_a_vhost_and_a_client_name(page, shared_server, 
     page.sees("td .faint", '{"toString":1}')
     for text in ("carol", "shop", MARKUP):
         page.type("[type=search]", text)
-        assert only_row(page, "connections")["Connection"] == wanted.name + MARKUP
+        assert only_row(page, "connections")["Connection"] == wanted.address + MARKUP
     page.type("[type=search]", "nobody")
     page.sees(".list p", "No connection matches the filter.")
 
@@ -70,14 +71,14 @@ def test_a_consumer_that_holds_messages_is_found_from_its_connection(page, conne
     row = only_row(page, "connections")
     assert (row["Unacked"], row["Sent"][:7], row["Received"][0].isdigit()) == ("2", "201 KiB", True)
 
-    page.click("td a", connection.name)
+    page.click("td a", connection.address)
     page.sees("code", "big: 1234567890123456789")
     assert facts(page).items() >= {"Heartbeat": "10 min 0 s", "TLS": "no", "User": "guest, by PLAIN"}.items()
     assert only_row(page, "Channels").items() >= {"Consumers": "1", "Unacked": "2", "Prefetch": "2"}.items()
     consumer = {"Consumer": MARKUP + "x-priority: 5", "Queue": queue, "State": "active at prefetch ", "Unacked": "2"}
     assert only_row(page, "Consumers").items() >= consumer.items()
 
-    page.click("td a", f"{connection.name} (1)")
+    page.click("td a", f"{connection.address} (1)")
     page.sees_part("dd", "2 for each new consumer")
     assert only_row(page, "Consumers").items() >= consumer.items()
     page.resize(PHONE)
@@ -108,7 +109,7 @@ def test_only_an_administrator_closes_the_connection_of_another(browser, shared_
     browser.sees_part("#notice", "needs the administrator tag")
     browser.go("connections", own.name)
     browser.click("button", "Close")
-    browser.click("dialog button", "Close")
+    browser.click("dialog button", "Close 1 connection")
     own.closed_with(320)
     browser.refresh()
     browser.sees("#absent p", "This connection is closed.")

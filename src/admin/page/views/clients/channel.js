@@ -6,7 +6,7 @@ import {get} from "../../core/api.js";
 import {update} from "../../core/dom.js";
 import {count, rate, rateOf} from "../../core/format.js";
 import {channelMarks} from "./channels.js";
-import {explained, limit} from "./columns.js";
+import {explained, limit, shortName} from "./columns.js";
 import {consumerTable} from "./consumers.js";
 
 /** @typedef {import("./channels.js").Channel} Channel */
@@ -50,6 +50,7 @@ export function channelView(name) {
     update(bottom, pair(details(channel), counters(channel)));
     consumers.show(channel.consumer_details);
   }
-  return {title: `Channel ${name}`, missing: "This channel is closed.", refresh,
-          content: [heading(`Channel ${name}`), top, bottom, consumers.element]};
+  const title = `Channel ${shortName(name)}`;
+  return {title, missing: "This channel is closed.", refresh,
+          content: [heading(title), top, bottom, consumers.element]};
 }

@@ -1,13 +1,11 @@
 // The list of channels, which a connection's page shows too.
 
 import {numberColumn, textColumn, vhostColumn} from "../../components/columns.js";
-import {channelLink} from "../../components/links.js";
 import {table} from "../../components/table.js";
 import {heading} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
 import {rate, rateOf} from "../../core/format.js";
-import {markColumn, prefetchColumn, stateMark, unackedColumn, userColumn} from "./columns.js";
-import {scopeNote} from "./connections.js";
+import {bothNames, markColumn, prefetchColumn, scopeNote, shortLink, stateMark, unackedColumn, userColumn} from "./columns.js";
 
 /**
  * @typedef {object} Channel
@@ -43,7 +41,7 @@ export function channelMarks({state, confirm, transactional}) {
 
 /** @type {import("./columns.js").Column<Channel>[]} */
 const COLUMNS = [
-  textColumn("Channel", row => row.name, row => channelLink(row.name)),
+  textColumn("Channel", row => bothNames(row.name), row => shortLink("channels", row.name)),
   userColumn,
   vhostColumn,
   markColumn("State", channelMarks),

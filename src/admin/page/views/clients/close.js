@@ -6,8 +6,9 @@ import {nullOn, request} from "../../core/api.js";
 import {html} from "../../core/dom.js";
 import {count, counted, messageOf} from "../../core/format.js";
 import {lackOfTag, userName} from "../../core/session.js";
+import {clientName} from "./columns.js";
 
-/** @typedef {{name: string, user: string, vhost: string, messages_unacknowledged: number}} Connection */
+/** @typedef {import("./connections.js").Connection} Connection */
 
 /** `fetch` takes a header as one character for each byte. @param {string} text */
 const asHeader = text => Array.from(new TextEncoder().encode(text), byte => String.fromCharCode(byte)).join("");
@@ -26,16 +27,20 @@ async function close(connections, reason) {
   return `Closed ${counted(closed, "connection")}.${gone ? ` ${count(gone)} had gone already.` : ""}`;
 }
 
+/** @param {Connection} connection */
+const line = connection => html("li", {}, `${connection.name}, of ${connection.user} in vhost ${connection.vhost}`,
+                                html("div", {class: "faint"}, clientName(connection)));
+
 /** @param {Connection[]} connections */
 function askToClose(connections) {
   const unacked = connections.reduce((sum, each) => sum + each.messages_unacknowledged, 0);
   openForm(`Close ${counted(connections.length, "connection")}?`, {
     intro: [
-      html("ul", {class: "closing"}, connections.map(({name, user, vhost}) => html("li", {}, `${name}, of ${user} in vhost ${vhost}`))),
+      html("ul", {class: "closing"}, connections.map(line)),
       html("p", {}, `${counted(unacked, "unacked message")} will be requeued, and exclusive queues deleted. A client may connect again at once.`),
     ],
     fields: [{name: "reason", label: "Reason", value: `Closed by ${userName()}`, hint: "The client is told this."}],
-    submit: "Close",
+    submit: `Close ${counted(connections.length, "connection")}`,
     run: ({reason}) => close(connections, reason.trim()),
   });
 }

@@ -1,9 +1,11 @@
 // What the lists of connections, channels and consumers have in common.
 
 import {numberColumn, textColumn} from "../../components/columns.js";
-import {pill} from "../../components/widgets.js";
+import {link} from "../../components/links.js";
+import {note, pill} from "../../components/widgets.js";
 import {html} from "../../core/dom.js";
-import {count} from "../../core/format.js";
+import {asText, count} from "../../core/format.js";
+import {hasTag} from "../../core/session.js";
 
 /** @typedef {import("../../components/widgets.js").Tone} Tone */
 /** @template Row @typedef {import("../../components/columns.js").Column<Row>} Column */
@@ -17,11 +19,25 @@ const STATES = {
   closing: ["faint", "It is being closed."],
 };
 
+/** A connection's or channel's, without the server's address, which most share. @param {string} name */
+export const shortName = name => name.replace(/ -> \S+/, "");
+
+/** For the filter, which also takes a name from the log. @param {string} name */
+export const bothNames = name => [name, shortName(name)];
+
+/** @param {"connections" | "channels"} section @param {string} name */
+export const shortLink = (section, name) => link([section, name], shortName(name));
+
+/** What the client calls itself, or the empty string. @param {Record<string, any>} connection */
+export const clientName = ({client_properties: client}) => asText(client?.connection_name ?? client?.product ?? "");
+
+export const scopeNote = () => !hasTag("monitoring") && note("These are your own. Other users' need the monitoring tag.");
+
 /** @param {string} state @returns {Mark} */
 export const stateMark = state => [state, ...STATES[state] ?? ["faint", ""]];
 
 /** @param {Mark[]} marks */
-export const pills = marks => marks.map(mark => [pill(...mark), " "]);
+const pills = marks => marks.map(mark => [pill(...mark), " "]);
 
 /** Each with its meaning, for an object's own page. @param {Mark[]} marks */
 export const explained = marks => marks.map(([label, tone, meaning]) => html("div", {}, pill(label, tone), " ", meaning));

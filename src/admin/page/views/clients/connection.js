@@ -6,8 +6,8 @@ import {html, update} from "../../core/dom.js";
 import {bytes, count, duration} from "../../core/format.js";
 import {channelTable} from "./channels.js";
 import {closeButton} from "./close.js";
-import {explained, limit, stateMark} from "./columns.js";
-import {byteRate, clientName, secondsOpen} from "./connections.js";
+import {explained, limit, shortName, stateMark} from "./columns.js";
+import {byteRate, secondsOpen} from "./connections.js";
 import {consumerTable} from "./consumers.js";
 
 /** @typedef {import("./connections.js").Connection} Connection */
@@ -19,12 +19,12 @@ const figures = connection => tiles([
   ["Unacked", count(connection.messages_unacknowledged)],
   [`Received, ${byteRate(connection, "recv_oct")}`, bytes(connection.recv_oct)],
   [`Sent, ${byteRate(connection, "send_oct")}`, bytes(connection.send_oct)],
-  ["Waiting to be sent", bytes(connection.send_pend)],
+  ["Still to send", bytes(connection.send_pend)],
 ]);
 
 /** @param {Connection} connection */
 const details = connection => card("Details", facts([
-  Boolean(clientName(connection)) && ["Client", clientName(connection)],
+  ["Addresses", connection.name],
   ["State", explained([stateMark(connection.state)])],
   ["User", `${connection.user}, by ${connection.auth_mechanism}`],
   ["Vhost", connection.vhost],
@@ -64,6 +64,7 @@ export function connectionView(name) {
     channels.show(itsChannels);
     consumers.show(await consumersOf(connection));
   }
-  return {title: `Connection ${name}`, missing: "This connection is closed.", refresh,
-          content: [heading(`Connection ${name}`, actions), top, bottom, channels.element, consumers.element]};
+  const title = `Connection ${shortName(name)}`;
+  return {title, missing: "This connection is closed.", refresh,
+          content: [heading(title, actions), top, bottom, channels.element, consumers.element]};
 }

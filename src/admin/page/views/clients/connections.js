@@ -1,15 +1,13 @@
 // The list of connections.
 
 import {numberColumn, textColumn, vhostColumn} from "../../components/columns.js";
-import {connectionLink} from "../../components/links.js";
 import {table} from "../../components/table.js";
-import {heading, note} from "../../components/widgets.js";
+import {heading} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
 import {html} from "../../core/dom.js";
-import {asText, bytes, duration} from "../../core/format.js";
-import {hasTag} from "../../core/session.js";
+import {bytes, duration} from "../../core/format.js";
 import {closeButton} from "./close.js";
-import {markColumn, stateMark, unackedColumn, userColumn} from "./columns.js";
+import {bothNames, clientName, markColumn, scopeNote, shortLink, stateMark, unackedColumn, userColumn} from "./columns.js";
 
 /** @typedef {import("./columns.js").Column<Connection>} Column */
 /**
@@ -21,16 +19,11 @@ const LISTED = ["name", "user", "vhost", "node", "state", "ssl", "channels", "me
                 "recv_oct", "recv_oct_details", "send_oct", "send_oct_details",
                 "client_properties.connection_name", "client_properties.product"].join();
 
-/** What the client calls itself, or the empty string. @param {Connection} connection */
-export const clientName = ({client_properties: client}) => asText(client?.connection_name ?? client?.product ?? "");
-
 /** @param {Connection} connection */
 export const secondsOpen = connection => Math.max(0, Date.now() - connection.connected_at) / 1000;
 
 /** @param {Connection} connection @param {"recv_oct" | "send_oct"} counter */
 export const byteRate = (connection, counter) => `${bytes(connection[`${counter}_details`]?.rate)}/s`;
-
-export const scopeNote = () => !hasTag("monitoring") && note("These are your own. Other users' need the monitoring tag.");
 
 /** @param {Connection} connection */
 function marksOf({state, ssl}) {
@@ -47,8 +40,8 @@ const byteColumn = (title, counter, meaning) => ({
 
 /** @type {Column[]} */
 const COLUMNS = [
-  textColumn("Connection", row => [row.name, clientName(row)],
-             row => [connectionLink(row.name), html("div", {class: "faint"}, clientName(row))]),
+  textColumn("Connection", row => [...bothNames(row.name), clientName(row)],
+             row => [shortLink("connections", row.name), html("div", {class: "faint"}, clientName(row))]),
   userColumn,
   vhostColumn,
   textColumn("Server", row => row.node),

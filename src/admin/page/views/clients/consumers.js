@@ -1,13 +1,13 @@
 // The list of consumers, which queues, connections and channels show too.
 
 import {textColumn} from "../../components/columns.js";
-import {channelLink, queueLink} from "../../components/links.js";
+import {queueLink} from "../../components/links.js";
 import {table} from "../../components/table.js";
 import {entries, entryLines, heading} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
 import {html} from "../../core/dom.js";
 import {duration} from "../../core/format.js";
-import {markColumn, prefetchColumn, unackedColumn} from "./columns.js";
+import {bothNames, markColumn, prefetchColumn, shortLink, unackedColumn} from "./columns.js";
 
 /** @typedef {import("./columns.js").Mark} Mark */
 /**
@@ -24,7 +24,7 @@ import {markColumn, prefetchColumn, unackedColumn} from "./columns.js";
  * @property {Record<string, unknown>} arguments
  */
 
-// The API's word for none.
+// The API's timeout for a consumer that has none.
 const TEN_YEARS_MS = 315_360_000_000;
 
 /** @type {Record<string, Mark>} */
@@ -38,7 +38,7 @@ const ACTIVITIES = {
 function marksOf({activity_status, ack_required, exclusive, prefetch_count, messages_unacknowledged}) {
   const marks = [ACTIVITIES[activity_status]];
   if (prefetch_count && messages_unacknowledged >= prefetch_count)
-    marks.push(["at prefetch", "warn", "It gets no more messages until it acknowledges one."]);
+    marks.push(["at prefetch", "faint", "It gets no more messages until it acknowledges one."]);
   if (!ack_required) marks.push(["auto ack", "blue", "A message is removed as soon as it is sent."]);
   if (exclusive) marks.push(["exclusive", "blue", "The queue takes no other consumer."]);
   return marks;
@@ -52,8 +52,8 @@ const COLUMNS = [
   textColumn("Consumer", row => [row.consumer_tag, ...entryLines(row.arguments)], row => [row.consumer_tag, entries(row.arguments)]),
   textColumn("Queue", row => row.queue.name, ({queue}) => queueLink(queue.vhost, queue.name)),
   textColumn("Vhost", row => row.queue.vhost),
-  textColumn("Channel", ({channel_details: {name, user}}) => [name, user],
-             ({channel_details: {name, user}}) => [channelLink(name), html("div", {class: "faint"}, user)]),
+  textColumn("Channel", ({channel_details: {name, user}}) => [...bothNames(name), user],
+             ({channel_details: {name, user}}) => [shortLink("channels", name), html("div", {class: "faint"}, user)]),
   markColumn("State", marksOf),
   unackedColumn,
   prefetchColumn,

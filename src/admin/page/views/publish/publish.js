@@ -16,7 +16,7 @@ async function exchangesOf(vhost) {
   /** @type {{name: string, type: string, internal: boolean}[] | null} */
   const all = await get(["exchanges", vhost], {columns: "name,type,internal", sort: "name"}).catch(nullOn(401, 404));
   return (all ?? []).filter(({internal}) => !internal).map(({name, type}) =>
-    [name || DEFAULT_EXCHANGE, name ? `${name} (${type})` : `${exchangeLabel(name)}: the routing key names a queue`]);
+    [name || DEFAULT_EXCHANGE, name ? `${name} (${type})` : exchangeLabel(name)]);
 }
 
 /** @param {Option[]} options @param {string} chosen */
@@ -31,7 +31,7 @@ function build() {
   let listedVhost = "";
   const {element, choices, setOptions, deny} = form({
     fields: [{name: "vhost", label: "Vhost", type: "select", value: "/"}, {name: "exchange", label: "Exchange", type: "select"},
-             {name: "key", label: "Routing key"}, ...MESSAGE_FIELDS],
+             {name: "key", label: "Routing key", hint: "For the default exchange, a queue's name."}, ...MESSAGE_FIELDS],
     submit: "Publish", ignoresEnter: true,
     run: values => publish({vhost: values.vhost, exchange: values.exchange, key: values.key}, values),
     onChoice({vhost}) {
