@@ -164,3 +164,15 @@ TEST(a_step_that_only_another_server_saw_is_accepted)
     EXPECT(!database_clock_unrecorded(&clock));
     EXPECT_NUMBER(due_time_reached(&clock, NOW), NOW + AHEAD - STEP - 1);
 }
+
+TEST(a_closer_reading_does_not_put_a_later_delay_before_an_earlier_one)
+{
+    start_afresh();
+    clock = (struct database_clock){.broker_clock = &broker};
+    read_slowly(40, 0);
+    int64_t earlier = due_time_to_stored(&clock, broker.now + SECOND);
+    read_slowly(1, 0);
+    EXPECT_NUMBER(due_time_to_stored(&clock, broker.now + SECOND), earlier + 1);
+    broker.now += 40;
+    EXPECT_NUMBER(due_time_to_stored(&clock, broker.now), broker.now + ahead + 2);
+}

@@ -59,6 +59,9 @@ static void narrow(struct database_clock *clock, struct clock_reading reading, i
             greater(least - clock->most_ahead, 0) + lesser(most - clock->least_ahead, 0);
         least = greater(least, clock->least_ahead + drift);
         most = lesser(most, clock->most_ahead + drift);
+        clock->least_present = due_time_to_stored(clock, clock->broker_clock->now);
+    } else {
+        clock->least_present = 0;
     }
     clock->least_ahead = least;
     clock->most_ahead = most;
@@ -140,7 +143,7 @@ int64_t event_time_from_stored(const struct database_clock *clock, int64_t store
 int64_t due_time_to_stored(const struct database_clock *clock, int64_t time)
 {
     assert(clock->is_known);
-    return time + clock->most_ahead;
+    return time + greater(clock->most_ahead, clock->least_present - clock->broker_clock->now);
 }
 
 int64_t steady_time_of(const struct database_clock *clock, int64_t time)

@@ -33,6 +33,7 @@ struct database_clock {
     bool is_known;       /* nothing may be converted before */
     int64_t least_ahead; /* how far steady time is ahead of the broker's */
     int64_t most_ahead;
+    int64_t least_present; /* the present as it was stored just before the last reading */
     struct clock_reading last;
     size_t recorded; /* how many of `steps` the database has */
     bool has_unrecorded;
@@ -51,7 +52,8 @@ int64_t event_time_to_stored(const struct database_clock *clock, int64_t time);
 int64_t event_time_from_stored(const struct database_clock *clock, int64_t stored, int64_t txid);
 int64_t event_time_to_steady(const struct database_clock *clock, int64_t stored, int64_t txid);
 
-/* Between a time of the broker's and a `due_ms`, which is steady time. */
+/* Between a time of the broker's and a `due_ms`, which is steady time. A closer reading never takes
+ * the stored present back, so equal delays fall due in the order in which they began. */
 int64_t due_time_to_stored(const struct database_clock *clock, int64_t time);
 
 /* What steady time is when the clock, as it is set now, shows `time`. */
