@@ -1,22 +1,19 @@
 """What the HTTP port tells about a running server. The counts and shapes are RabbitMQ 4.2's."""
 
-import base64
-import re
-import urllib.request
 from urllib.parse import quote
 
 import pika
 import pytest
 
 from support import accounts, api, hangs
+from support.metrics import scrape
 from support.subscriber import Subscriber
-from support.waiting import PATIENCE, wait_until
+from support.waiting import wait_until
 
 QUEUE_COUNTS = {"publish": 4, "deliver": 2, "deliver_no_ack": 0, "get": 2, "get_no_ack": 1,
                 "deliver_get": 5, "get_empty": 1, "redeliver": 1, "ack": 2}
 CHANNEL_COUNTS = QUEUE_COUNTS | {"publish": 6, "confirm": 6, "return_unroutable": 1,
                                  "drop_unroutable": 1}
-SAMPLE = re.compile(r'(\w+(?:\{(?:\w+="(?:[^"\\\n]|\\[\\"n])*",?)+\})?) (\S+)')
 
 
 def connect(url, **properties):
@@ -62,18 +59,6 @@ def get(server, path, **options):
 
 def counts(item):
     return {key: value for key, value in item["message_stats"].items() if "_details" not in key}
-
-
-def scrape(server, path="/metrics", login=None):
-    headers = {"Authorization": b"Basic " + base64.b64encode(login.encode())} if login else {}
-    request = urllib.request.Request(server.http_url + path, headers=headers)
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            request, timeout=PATIENCE) as reply:
-        assert reply.headers["Content-Type"].startswith("text/plain; version=0.0.4")
-        lines = reply.read().decode().split("\n")[:-1]
-    samples = [SAMPLE.fullmatch(line).groups() for line in lines if not line.startswith("# TYPE ")]
-    assert len(dict(samples)) == len(samples)
-    return {series: float(value) for series, value in samples}
 
 
 def test_overview_and_node(busy):

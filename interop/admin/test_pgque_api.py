@@ -58,8 +58,7 @@ def test_a_subscriber_that_is_behind_lags_and_blocks_rotation(t, shared_server, 
     found = report(shared_server, queue)
     audit, = found["subscribers"]
     assert audit["name"] == "audit" and audit["lag_seconds"] > 0
-    assert 0 < audit["pending_events"] <= database.value(
-        "select pending_events from pgque.get_consumer_info(%s, 'audit')", queue)
+    assert audit["pending_events"] == 2
     assert found["table_bytes"] >= 8192
 
     def has_caught_up():
