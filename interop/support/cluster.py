@@ -3,8 +3,10 @@
 import os
 import pwd
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from psycopg2.extensions import make_dsn
@@ -97,6 +99,23 @@ class Cluster:
     def crash(self):
         """Ends every process with no checkpoint, so that the next start runs recovery."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    @contextmanager
+    def frozen(self):
+        """Stops the postmaster, and then its children, with SIGSTOP."""
+        def send(number, pids):
+            for pid in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(int(pid), number)
+        postmaster = (self.data / "postmaster.pid").read_text().split()[0]
+        send(signal.SIGSTOP, [postmaster])
+        children = []
+        try:
+            children = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
+            send(signal.SIGSTOP, children)
+            yield
+        finally:
+            send(signal.SIGCONT, [*children, postmaster])
 
     def destroy(self):
         if self.running:

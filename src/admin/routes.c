@@ -24,6 +24,7 @@
 #include "admin/api/queues.h"
 #include "admin/api/routing.h"
 #include "admin/api/shovels.h"
+#include "admin/api/summary.h"
 #include "admin/api/users.h"
 #include "admin/api/vhost_reports.h"
 #include "admin/api/vhosts.h"
@@ -50,6 +51,7 @@ static const struct api_route *const tables[] = {absent_routes,
                                                  dead_letter_path_routes,
                                                  policy_routes,
                                                  shovel_routes,
+                                                 summary_routes,
                                                  user_routes,
                                                  vhost_routes,
                                                  vhost_report_routes,

@@ -9,6 +9,7 @@
 #include "cluster/placement.h"
 #include "cluster/probe.h"
 #include "cluster/relay.h"
+#include "cluster/status.h"
 #include "cluster/user_counts.h"
 #include "store/catalog/install.h"
 
@@ -45,6 +46,8 @@ static void serve_rpc(struct cluster *cluster, struct node_rpc *rpc, json_t *req
         event_relay_answer(cluster, rpc, request);
     else if (bytes_are(json_bytes(request, "kind"), "user_counts"))
         user_counts_answer(cluster, rpc, request);
+    else if (bytes_are(json_bytes(request, "kind"), "status"))
+        status_answer(cluster, rpc);
     else
         forward_answer(cluster, rpc, request);
 }
@@ -135,6 +138,7 @@ static void note_configuration(struct cluster *cluster)
     copy_review(cluster);
     node_rpcs_review(cluster);
     relays_review(cluster);
+    status_review(cluster);
     user_counts_review(cluster);
     links_shut_down_some(cluster->links, is_relayed_by_leaving_node);
 }
@@ -236,6 +240,7 @@ struct cluster *cluster_join(const struct cluster_settings *settings, struct lin
     list_init(&cluster->forwards);
     list_init(&cluster->probes);
     list_init(&cluster->counterparts);
+    list_init(&cluster->status.calls);
     cluster->instance_review = instance_review_create(cluster);
     event_relay_start(cluster);
     pg_set_defaults();
@@ -325,6 +330,7 @@ void cluster_destroy(struct cluster *cluster)
     const char *reason = "the server is stopping";
     cluster->broker->stopping = true;
     probes_free(cluster);
+    status_free(cluster);
     map_for_each (database, &cluster->databases.own, struct database) {
         database_close(database, reason);
         database_destroy(database);

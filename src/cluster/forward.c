@@ -8,6 +8,7 @@
 #include "admin/views/samples.h"
 #include "broker/vhost.h"
 #include "cluster/probe.h"
+#include "cluster/status.h"
 
 /* Long enough for a frozen server to be replaced. An edit is committed, and others will learn of it
  * by themselves, so its answer waits less. */
@@ -403,7 +404,7 @@ static int64_t node_of(const struct api *api)
     return this_node(api->server->cluster);
 }
 
-const struct forwarder cluster_forwarder = {take, spread, probe_start, node_of};
+const struct forwarder cluster_forwarder = {take, spread, probe_start, node_of, status_report};
 
 void forwards_free(struct cluster *cluster)
 {

@@ -43,6 +43,11 @@ struct cluster {
     struct list probes;
     struct event_relay *event_relay;
     struct list counterparts; /* user_counts.c */
+    struct {
+        struct list calls;
+        json_t *nodes; /* as last reviewed */
+        json_t *gone;  /* the `name` of each that has left those lately, and `at` what time */
+    } status;
 };
 
 static inline void cluster_set_timer(struct cluster *cluster, struct timer *timer, int64_t delay)

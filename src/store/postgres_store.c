@@ -21,6 +21,9 @@
 
 enum { HEARTBEAT_TIMEOUT_MS = 2000, RENEW_AFTER_CLOSED_QUEUES = 250, LAST_PASSES_MS = 500 };
 
+/* The watcher has an answer at least once a second. */
+enum { SILENT_MS = 3000 };
+
 struct postgres_store {
     struct store interface;
     struct store_io io;
@@ -357,6 +360,14 @@ bool postgres_store_is_healthy(const struct postgres_store *store)
             return false;
     return context_is_ready(&store->context) && !store->context.is_stalled &&
            !store->context.is_in_doubt;
+}
+
+bool postgres_store_is_silent(const struct postgres_store *store)
+{
+    for (size_t role = 0; role < ROLE_COUNT && store->io.connections[role]; role++)
+        if (context_now(&store->context) - store->io.connections[role]->answered_at < SILENT_MS)
+            return false;
+    return true;
 }
 
 int64_t postgres_store_lease(const struct postgres_store *store)

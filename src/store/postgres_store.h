@@ -32,6 +32,10 @@ void postgres_store_flush(struct postgres_store *store);
 
 bool postgres_store_is_healthy(const struct postgres_store *store);
 
+/* Whether PostgreSQL has said nothing for longer than it ever does while it works, also to an idle
+ * store. That shows a frozen database long before a connection is given up. */
+bool postgres_store_is_silent(const struct postgres_store *store);
+
 /* These two are for the main database. No other server takes this one's vhosts before the lease
  * ends. A refresh has the configuration read now. */
 int64_t postgres_store_lease(const struct postgres_store *store);

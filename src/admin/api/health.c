@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "admin/http/forwarder.h"
 #include "admin/views/node.h"
 #include "amqp/connection.h"
 #include "broker/vhost.h"
@@ -146,6 +147,11 @@ static void check_certificate(struct call *call)
                  NULL);
 }
 
+static void get_status(struct call *call)
+{
+    call->api->forwarder->report_status(call);
+}
+
 const struct api_route health_routes[] = {
     {EVHTTP_REQ_GET, CHECKS "local-alarms", TAG_MANAGEMENT, health_check_alarms},
     {EVHTTP_REQ_GET, CHECKS "virtual-hosts", TAG_MANAGEMENT, health_check_service},
@@ -158,5 +164,6 @@ const struct api_route health_routes[] = {
     {EVHTTP_REQ_GET, CHECKS "certificate-expiration/*/*", TAG_MANAGEMENT, check_certificate},
     {EVHTTP_REQ_GET, "/api/healthchecks/node", TAG_MONITORING, health_check_service},
     {EVHTTP_REQ_GET, "/api/aliveness-test/{vhost}", TAG_MANAGEMENT, check_vhost},
+    {EVHTTP_REQ_GET, "/api/pgque/status", TAG_MANAGEMENT, get_status},
     {0},
 };

@@ -25,4 +25,7 @@ struct forwarder {
 
     /* This server's id among the configuration's nodes, or 0 while it has none. */
     int64_t (*this_node)(const struct api *api);
+
+    /* Answers with the state of every server and database, also while some are down. */
+    void (*report_status)(struct call *call);
 };

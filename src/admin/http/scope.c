@@ -27,6 +27,7 @@ static const struct {
     {"/api/pgque/dead-letters", SCOPE_GATHER},
     {"/api/pgque/queues", SCOPE_GATHER},
     {"/api/pgque/vhosts", SCOPE_GATHER},
+    {"/api/pgque/summary", SCOPE_GATHER},
     {"/api/policies/", SCOPE_HERE},
     {"/api/queues", SCOPE_GATHER},
     {"/api/queues/detailed", SCOPE_GATHER},

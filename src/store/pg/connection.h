@@ -82,9 +82,10 @@ struct pg_connection {
     const struct pg_methods *methods;
     struct pg_events events; /* for its user to set, before the next loop turn */
     bool is_up;
-    bool is_renewing;   /* and so not up, for a moment */
-    bool wants_renewal; /* its user should leave a gap between requests */
-    size_t requests;    /* under way; 0 while it is down */
+    bool is_renewing;    /* and so not up, for a moment */
+    bool wants_renewal;  /* its user should leave a gap between requests */
+    size_t requests;     /* under way; 0 while it is down */
+    int64_t answered_at; /* when it last came up, or had input */
     struct backend backend;
 };
 

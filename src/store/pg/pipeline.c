@@ -226,6 +226,8 @@ static void on_socket(evutil_socket_t socket, short events, void *context)
     pipeline->heard_at = pipeline->settings.clock->now;
     if (events & EV_WRITE)
         flush(pipeline);
+    else
+        pipeline->interface.answered_at = pipeline->heard_at;
     bool is_alive = PQconsumeInput(pipeline->connection);
     take_results(pipeline);
     if (!is_alive || pipeline->is_broken || PQstatus(pipeline->connection) != CONNECTION_OK)
@@ -239,6 +241,7 @@ static void watch_socket(struct pipeline *pipeline)
     pipeline->readable = event_new(base, socket, EV_READ | EV_PERSIST, on_socket, pipeline);
     pipeline->writable = event_new(base, socket, EV_WRITE, on_socket, pipeline);
     event_add(pipeline->readable, NULL);
+    pipeline->interface.answered_at = pipeline->settings.clock->now;
 }
 
 static void on_prepared(void *context, PGresult *const *results, const struct failure *failure)
