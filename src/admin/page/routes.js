@@ -12,6 +12,9 @@
  */
 
 // Overview
+import {overview} from "./views/overview/overview.js";
+import {servers} from "./views/servers/list.js";
+import {subscribers} from "./views/subscribers/list.js";
 
 // Queues, exchanges and bindings
 import {bindingList} from "./views/bindings/list.js";
@@ -35,7 +38,7 @@ import {publishView} from "./views/publish/publish.js";
 /** @type {[title: string, routes: Route[]][]} */
 export const MENU = [
   ["", [
-    // overview
+    {name: "overview", label: "Overview", view: overview},
   ]],
   ["Messages", [
     {name: "queues", label: "Queues", view: queueList, detail: queuePage},
@@ -51,11 +54,11 @@ export const MENU = [
     {name: "channels", label: "Channels", view: channelsView, detail: channelView},
     {name: "consumers", label: "Consumers", view: consumersView},
 
-    // subscribers
+    {name: "subscribers", label: "SQL subscribers", view: subscribers},
   ]],
   ["Administration", [
     // users, vhosts, policies, limits, shovels, federation, definitions
 
-    // servers
+    {name: "servers", label: "Servers", tag: "monitoring", view: servers},
   ]],
 ];

@@ -5,7 +5,8 @@ import {keyOf} from "./format.js";
 import {sharedRead} from "./shared_read.js";
 
 /**
- * @typedef {{name: string, lag_seconds: number, pending_events: number, idle_seconds: number, has_batch: boolean}} Subscriber
+ * @typedef {{name: string, lag_seconds: number, pending_events: number, pending_is_estimate: boolean,
+ *            idle_seconds: number, has_batch: boolean}} Subscriber
  * @typedef {{cause: keyof typeof CAUSES, subscribers: string[]}} Blocker
  * @typedef {object} Report
  * @property {string} vhost
