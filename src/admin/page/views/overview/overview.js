@@ -1,5 +1,6 @@
 // The first view: what needs attention, the totals, and the deepest queues.
 
+import {charts, historyQuery} from "../../components/charts.js";
 import {numberColumn, textColumn, vhostColumn} from "../../components/columns.js";
 import {queueLink} from "../../components/links.js";
 import {table} from "../../components/table.js";
@@ -28,7 +29,7 @@ const paced = (...path) => source(sharedRead(() => get(path)).get);
 
 const createSources = () => ({
   status: source(readStatus),
-  totals: source(() => get(["overview"])),
+  totals: source(() => get(["overview"], historyQuery())),
   summary: source(sharedRead(summaryReader()).get),
   reports: source(reports.get),
   paths: paced("pgque", "dead-letter-paths"),
@@ -95,7 +96,7 @@ export function overview() {
     const totals = sources.totals.value;
     update(title, heading("Overview", html("span", {class: "faint"}, totals?.cluster_name)));
     findings.show(checksOf(sources), sources.shovels ? null : "Shovels and federation links are checked only for users with the monitoring tag.");
-    update(figures, totalTiles(sources));
+    update(figures, totalTiles(sources), totals && charts(totals));
     deepest.element.hidden = !sources.summary.value;
     deepest.show(sources.summary.value?.deepest.slice(0, DEEPEST_SHOWN) ?? []);
   }
