@@ -62,8 +62,8 @@ const xOf = (chart, time) => (100 * (time - chart.start) / chart.range.age).toFi
 const trace = (chart, line) => svg("g", {class: `${line.tone} ${line.stroke}`}, runsOf(line.points, chart.range.step).map(run => {
   const points = run.map(({time, value}) => `${xOf(chart, time)},${(100 - 100 * value / chart.top).toFixed(2)}`).join(" ");
   if (run.length === 1) return svg("polyline", {class: "alone", points: `${points} ${points}`});
-  return [svg("polygon", {points: `${xOf(chart, run[0].time)},100 ${points} ${xOf(chart, run[run.length - 1].time)},100`}),
-          svg("polyline", {points})];
+  const area = `${xOf(chart, run[0].time)},100 ${points} ${xOf(chart, run[run.length - 1].time)},100`;
+  return [line.stroke === "solid" && svg("polygon", {points: area}), svg("polyline", {points})];
 }));
 
 /** @param {number} time */
@@ -82,8 +82,8 @@ const valueText = (chart, line, time) =>
 /** @param {Scaled} chart @param {number | null} time */
 function timeText(chart, time) {
   if (time === null) return "Now";
-  const isSampled = chart.lines.some(line => line.points.some(point => point.time === time));
-  return isSampled ? clockTime(time) : `${clockTime(time)}, no sample`;
+  const hasValue = chart.lines.some(line => line.points.some(point => point.time === time));
+  return hasValue ? clockTime(time) : `${clockTime(time)}, no data`;
 }
 
 /** For screen readers. @param {Scaled} chart */
