@@ -71,6 +71,20 @@ def test_results_are_in_view_and_never_stale(page, shared_server, t):
         page.sees_part(".refusal", "The message may have been published")
 
 
+def test_the_tabs_of_a_queue_and_an_exchange_publish_to_them(page, t):
+    queue = t.queue(name=MARKUP)
+    t.bind(queue, exchange := t.exchange(), "k")
+    page.go("queues", "/", queue, "publish")
+    page.fill(body="direct")
+    page.go("exchanges", "/", exchange, "publish")
+    page.fill(key="k", body="routed")
+    publish(page)
+    page.go("queues", "/", queue, "publish")
+    page.click(BUTTON)
+    t.reaches(queue, 2)
+    t.holds(queue, "routed", "direct")
+
+
 def test_what_was_typed_outlasts_leaving(page):
     open_form(page, exchange="amq.topic (topic)", key="k", body="draft")
     page.add_entry("Headers", "h", "v")

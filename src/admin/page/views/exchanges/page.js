@@ -8,6 +8,7 @@ import {update} from "../../core/dom.js";
 import {counted} from "../../core/format.js";
 import {lackOfRights, rightsOn} from "../../core/session.js";
 import {goTo} from "../../core/url.js";
+import {publishForm} from "../publish/form.js";
 import {featuresOf} from "./exchange.js";
 import {routingTab} from "./routing.js";
 import {summaryTab} from "./summary.js";
@@ -20,6 +21,7 @@ import {summaryTab} from "./summary.js";
 const TABS = [
   ["summary", "Summary", summaryTab],
   ["routing", "Test a route", routingTab],
+  ["publish", "Publish", (vhost, exchange) => publishForm({vhost, exchange}), exchange => !exchange.internal],
 ];
 
 /** @param {string} vhost @param {string} name @param {import("../../core/session.js").Rights} rights */

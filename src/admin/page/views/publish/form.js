@@ -7,11 +7,11 @@ import {lackOfRights, rightsOn} from "../../core/session.js";
 import {MESSAGE_FIELDS, publish} from "./message.js";
 
 /** @typedef {{vhost: string, queue?: string, exchange?: string}} Target A queue, or else an exchange. */
-/** @typedef {{element: HTMLElement, refresh(): Promise<void>}} Part */
+/** @typedef {import("../../core/view.js").View} View */
 
 export const DEFAULT_EXCHANGE = "amq.default";
 
-/** A form outlives its view, and so keeps what was typed until the logout. @type {Map<string, Part>} */
+/** A form outlives its view, and so keeps what was typed until the logout. @type {Map<string, View>} */
 const kept = new Map();
 
 /** Why the user cannot publish there, or null. @param {string} vhost @param {string} exchange */
@@ -20,7 +20,7 @@ export async function lackOfWrite(vhost, exchange) {
   return lack && `Cannot publish through the exchange ${exchange}. ${lack}`;
 }
 
-/** @param {string} vhost @param {string} exchange @param {string | undefined} queue @returns {Part} */
+/** @param {string} vhost @param {string} exchange @param {string | undefined} queue @returns {View} */
 function build(vhost, exchange, queue) {
   const {element, deny} = form({
     fields: [queue === undefined && {name: "key", label: "Routing key"}, ...MESSAGE_FIELDS],
@@ -31,13 +31,13 @@ function build(vhost, exchange, queue) {
     const {internal} = exchange === DEFAULT_EXCHANGE ? {internal: false} : await get(["exchanges", vhost, exchange], {columns: "internal"});
     deny(internal ? "This exchange is internal: only other exchanges can send to it." : await lackOfWrite(vhost, exchange));
   }
-  return {element: card(null, element), refresh};
+  return {title: "Publish", content: card(null, element), refresh};
 }
 
-/** `element` is a card. Call `refresh` with the view's. @param {Target} target */
+/** A tab of its page. @param {Target} target */
 export function publishForm({vhost, queue, exchange}) {
   const key = JSON.stringify([vhost, queue, exchange]);
-  const part = kept.get(key) ?? build(vhost, exchange || DEFAULT_EXCHANGE, queue);
-  kept.set(key, part);
-  return part;
+  const view = kept.get(key) ?? build(vhost, exchange || DEFAULT_EXCHANGE, queue);
+  kept.set(key, view);
+  return view;
 }

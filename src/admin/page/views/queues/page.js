@@ -5,6 +5,7 @@ import {bar, heading, pill, slot, tabs} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
 import {update} from "../../core/dom.js";
 import {rightsOn} from "../../core/session.js";
+import {publishForm} from "../publish/form.js";
 import {deleteButton, purgeButton} from "./actions.js";
 import {flagsOf, modePill, statePill} from "./queue.js";
 import {summaryTab} from "./summary.js";
@@ -14,6 +15,7 @@ import {summaryTab} from "./summary.js";
 /** @type {[name: string, label: string, view: (vhost: string, name: string) => View][]} */
 const TABS = [
   ["summary", "Summary", summaryTab],
+  ["publish", "Publish", (vhost, queue) => publishForm({vhost, queue})],
 ];
 
 const KEYS = "vhost,name,type,state,durable,exclusive,auto_delete,arguments,effective_policy_definition,messages_ready,consumers";
