@@ -73,6 +73,7 @@ def test_a_consumer_that_holds_messages_is_found_from_its_connection(page, conne
 
     page.click("td a", connection.address)
     page.sees("code", "big: 1234567890123456789")
+    page.sees_part(".charts", "Data rates")
     assert facts(page).items() >= {"Heartbeat": "10 min 0 s", "TLS": "no", "User": "guest, by PLAIN"}.items()
     assert only_row(page, "Channels").items() >= {"Consumers": "1", "Unacked": "2", "Prefetch": "2"}.items()
     consumer = {"Consumer": MARKUP + "x-priority: 5", "Queue": queue, "State": "active at prefetch ", "Unacked": "2"}

@@ -1,5 +1,6 @@
 // One channel's page.
 
+import {charts, historyQuery} from "../../components/charts.js";
 import {connectionLink} from "../../components/links.js";
 import {card, facts, heading, pair, slot, tiles} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
@@ -45,12 +46,12 @@ export function channelView(name) {
   const [top, bottom] = [slot(), slot()];
   const consumers = consumerTable({id: "consumers", title: "Consumers", without: ["Vhost", "Channel"]});
   async function refresh() {
-    const channel = await get(["channels", name]);
-    update(top, figures(channel));
+    const channel = await get(["channels", name], historyQuery());
+    update(top, figures(channel), charts(channel));
     update(bottom, pair(details(channel), counters(channel)));
     consumers.show(channel.consumer_details);
   }
   const title = `Channel ${shortName(name)}`;
   return {title, missing: "This channel is closed.", refresh,
-          content: [heading(title), top, bottom, consumers.element]};
+          content: [heading(title), top, consumers.element, bottom]};
 }

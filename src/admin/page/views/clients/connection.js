@@ -1,5 +1,6 @@
 // One connection's page.
 
+import {charts, historyQuery} from "../../components/charts.js";
 import {card, entries, facts, heading, note, pair, slot, tiles} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
 import {html, update} from "../../core/dom.js";
@@ -57,14 +58,15 @@ export function connectionView(name) {
   const channels = channelTable({id: "channels", title: "Channels", without: ["User", "Vhost"]});
   const consumers = consumerTable({id: "consumers", title: "Consumers", without: ["Vhost"]});
   async function refresh() {
-    const [connection, itsChannels] = await Promise.all([get(["connections", name]), get(["connections", name, "channels"])]);
+    const [connection, itsChannels] = await Promise.all([
+      get(["connections", name], historyQuery()), get(["connections", name, "channels"])]);
     update(actions, closeButton("Close", [connection]));
-    update(top, figures(connection));
+    update(top, figures(connection), charts(connection));
     update(bottom, pair(details(connection), properties(connection)));
     channels.show(itsChannels);
     consumers.show(await consumersOf(connection));
   }
   const title = `Connection ${shortName(name)}`;
   return {title, missing: "This connection is closed.", refresh,
-          content: [heading(title, actions), top, bottom, channels.element, consumers.element]};
+          content: [heading(title, actions), top, channels.element, consumers.element, bottom]};
 }
