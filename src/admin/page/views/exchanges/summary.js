@@ -1,5 +1,6 @@
 // An exchange's first tab: its rates, its bindings and its settings.
 
+import {charts, historyQuery} from "../../components/charts.js";
 import {exchangeLink} from "../../components/links.js";
 import {bar, card, facts, slot, tiles} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
@@ -62,8 +63,9 @@ export function summaryTab(vhost, name) {
 
   async function refresh() {
     const rights = rightsOn(vhost, name);
-    const [exchange] = await Promise.all([get(["exchanges", vhost, name]), rights, ...cards.map(each => each.refresh(rights))]);
-    update(top, figures(exchange));
+    const [exchange] = await Promise.all([
+      get(["exchanges", vhost, name], historyQuery()), rights, ...cards.map(each => each.refresh(rights))]);
+    update(top, figures(exchange), charts(exchange));
     update(settings, settingsCard(exchange));
   }
   return {title: name, refresh, content: [top, cards.map(each => each.element), settings]};
