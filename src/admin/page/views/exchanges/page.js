@@ -46,7 +46,7 @@ function deleteButton(vhost, name, rights) {
 }
 
 /** @param {string} vhost @param {string} name @param {string} [tabName] @returns {View} */
-export function exchangePage(vhost, name, tabName) {
+export function exchangePage(vhost, name, tabName = "") {
   const [current, , tabView] = TABS.find(([each]) => each === tabName) ?? TABS[0];
   const tab = tabView(vhost, name);
   const title = exchangeLabel(name === "amq.default" ? "" : name);

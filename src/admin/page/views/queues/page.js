@@ -21,7 +21,7 @@ const TABS = [
 const KEYS = "vhost,name,type,state,durable,exclusive,auto_delete,arguments,effective_policy_definition,messages_ready,consumers";
 
 /** @param {string} vhost @param {string} name @param {string} [tabName] @returns {View} */
-export function queuePage(vhost, name, tabName) {
+export function queuePage(vhost, name, tabName = "") {
   const [current, , tabView] = TABS.find(([each]) => each === tabName) ?? TABS[0];
   const tab = tabView(vhost, name);
   const [controls, marks] = [slot(), slot()];
