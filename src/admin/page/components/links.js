@@ -17,6 +17,3 @@ export const exchangeLink = (vhost, name) => link(["exchanges", vhost, name || "
 
 /** @param {string} name */
 export const connectionLink = name => link(["connections", name], name);
-
-/** @param {string} name */
-export const channelLink = name => link(["channels", name], name);
