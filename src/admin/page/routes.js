@@ -24,6 +24,8 @@ import {queueList} from "./views/queues/list.js";
 import {queuePage} from "./views/queues/page.js";
 
 // Messages
+import {deadLettersView} from "./views/messages/dead_letters.js";
+import {findView} from "./views/messages/find.js";
 
 // Clients
 import {channelView} from "./views/clients/channel.js";
@@ -46,6 +48,8 @@ export const MENU = [
     {name: "bindings", label: "Bindings", view: bindingList},
 
     // dead-letters
+    {name: "dead-letters", label: "Dead letters", view: deadLettersView},
+    {name: "find", label: "Find a message", view: findView},
 
     {name: "publish", label: "Publish", view: publishView},
   ]],

@@ -8,6 +8,7 @@ import {update} from "../../core/dom.js";
 import {counted} from "../../core/format.js";
 import {lackOfRights, rightsOn} from "../../core/session.js";
 import {goTo} from "../../core/url.js";
+import {delayedTab} from "../messages/delayed_tab.js";
 import {publishForm} from "../publish/form.js";
 import {featuresOf} from "./exchange.js";
 import {routingTab} from "./routing.js";
@@ -20,6 +21,7 @@ import {summaryTab} from "./summary.js";
  * @type {[name: string, label: string, view: (vhost: string, name: string) => View, isFor?: (exchange: Exchange) => boolean][]} */
 const TABS = [
   ["summary", "Summary", summaryTab],
+  ["delayed", "Delayed messages", delayedTab, exchange => exchange.messages_delayed !== undefined],
   ["routing", "Test a route", routingTab],
   ["publish", "Publish", (vhost, exchange) => publishForm({vhost, exchange}), exchange => !exchange.internal],
 ];

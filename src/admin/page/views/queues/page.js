@@ -5,6 +5,8 @@ import {bar, heading, pill, slot, tabs} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
 import {update} from "../../core/dom.js";
 import {rightsOn} from "../../core/session.js";
+import {deadLettersTab} from "../messages/dead_letters_tab.js";
+import {messagesTab} from "../messages/messages_tab.js";
 import {publishForm} from "../publish/form.js";
 import {deleteButton, purgeButton} from "./actions.js";
 import {flagsOf, modePill, statePill} from "./queue.js";
@@ -15,6 +17,8 @@ import {summaryTab} from "./summary.js";
 /** @type {[name: string, label: string, view: (vhost: string, name: string) => View][]} */
 const TABS = [
   ["summary", "Summary", summaryTab],
+  ["messages", "Messages", messagesTab],
+  ["dead-letters", "Dead letters", deadLettersTab],
   ["publish", "Publish", (vhost, queue) => publishForm({vhost, queue})],
 ];
 
