@@ -81,8 +81,8 @@ static struct stored_queue *open_queue(struct store_context *context, struct que
 }
 
 /* A backend's caches keep up to 8 KiB for each dropped queue that it has created or read, and only
- * its end frees them. The main lane's inserts leave nothing, and reports and the heartbeat read no
- * events. */
+ * its end frees them. The main lane's inserts leave nothing, and the heartbeat reads no events.
+ * Reports read few, and would be refused during a renewal. */
 static void count_closed_queue(struct postgres_store *store)
 {
     if (++store->closed_queues % RENEW_AFTER_CLOSED_QUEUES == 0)

@@ -41,6 +41,7 @@ export function attention() {
     ],
   });
   list.element.hidden = true;
+  list.element.classList.add("attention");
 
   return {
     content: [list.element, remarks],

@@ -58,7 +58,7 @@ export function queueFindings({growing, oldest, blockedConnections}, reports) {
       `${count(queue.messages_ready)} ready${rateOf(queue, "publish") ? `, ${rate(rateOf(queue, "publish"))} coming in` : ""}`)),
     "queues", {sort: "-Ready"}),
     ...ofKind("old messages", "warn", oldest.filter(queue => ageOf(queue) > OLD_SECONDS).map(queue => ofQueue(queue,
-      `The oldest of ${count(queue.messages_ready)} has waited ${duration(ageOf(queue))}; ${counted(queue.consumers, "consumer")}`)),
+      `Waiting for up to ${duration(ageOf(queue))}: ${count(queue.messages_ready)} ready, ${counted(queue.consumers, "consumer")}`)),
     "queues", {sort: "-Oldest"}),
   ];
 }

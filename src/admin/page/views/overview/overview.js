@@ -24,8 +24,19 @@ const DEEPEST_SHOWN = 8;
 /** @typedef {import("./summary.js").Queue} Queue */
 /** @typedef {ReturnType<typeof createSources>} Sources */
 
-/** @param {string[]} path */
-const paced = (...path) => source(sharedRead(() => get(path)).get);
+/** @type {Promise<unknown>} */
+let lastPaced = Promise.resolve();
+
+/** These go one at a time. All hang while another server is frozen, and the banner needs one of the browser's six connections.
+ * @param {string[]} path */
+function paced(...path) {
+  const shared = sharedRead(() => get(path));
+  return source(() => {
+    const answer = lastPaced.then(shared.get);
+    lastPaced = answer.catch(() => {});
+    return answer;
+  });
+}
 
 const createSources = () => ({
   status: source(readStatus),
@@ -53,6 +64,9 @@ const checksOf = sources => [
   check("the totals", sources.totals, () => []),
 ].flat();
 
+/** In its largest unit only, to fit a tile. @param {number | null} seconds */
+const roughly = seconds => duration(seconds).split(" ", 2).join(" ");
+
 /** @param {Sources} sources */
 function totalTiles({totals: {value: totals}, summary: {value: summary}, reports: {value: all}}) {
   /** @param {"dead_letters" | "table_bytes"} name */
@@ -60,7 +74,7 @@ function totalTiles({totals: {value: totals}, summary: {value: summary}, reports
   const oldest = summary?.oldest.length ? ageOf(summary.oldest[0]) : null;
   return tiles([
     ["Messages", count(totals?.queue_totals.messages)],
-    ["Oldest ready", duration(oldest), oldest && oldest > OLD_SECONDS ? "warn" : null],
+    ["Oldest ready", roughly(oldest), oldest && oldest > OLD_SECONDS ? "warn" : null],
     ["Queues", count(totals?.object_totals.queues)],
     ["Connections", count(totals?.object_totals.connections)],
     ["Consumers", count(totals?.object_totals.consumers)],

@@ -6,6 +6,8 @@ import {pill} from "../../components/widgets.js";
 import {html} from "../../core/dom.js";
 import {bytes, count, duration} from "../../core/format.js";
 
+const HIGH_USE = 0.85;
+
 /**
  * @typedef {object} Details
  * @property {boolean} isHere Whether it is the one of several that serves the page.
@@ -24,7 +26,7 @@ function stateOf(server) {
   if (server.hasDatabaseDown) return ["database down", "bad", "The own database of one of its vhosts is unavailable."];
   if (server.state === "stopping") return ["stopping", "warn"];
   if (server.memory_alarm) return ["memory alarm", "warn", "It blocks publishers until memory is free."];
-  return server.database_up ? ["running", "good"] : ["answers", "faint", "It gives no details, as an older release does not."];
+  return server.database_up ? ["running", "good"] : ["answers", "faint", "It gives no details, and may be of an older release."];
 }
 
 /**
@@ -37,7 +39,7 @@ const usageColumn = (title, used, limit, format) => ({
   text: ({figures}) => [format(figures[used]), `of ${format(figures[limit])}`],
   cell: ({figures}) => figures[used] === undefined ? "–" : [
     format(figures[used]), html("div", {class: "faint"}, `of ${format(figures[limit])}`),
-    html("meter", {value: figures[used], max: figures[limit], "aria-label": title})],
+    html("meter", {value: figures[used], max: figures[limit], high: HIGH_USE * (figures[limit] ?? 0), "aria-label": title})],
 });
 
 /** @param {Server} server */
@@ -53,7 +55,7 @@ export const serverTable = () => table({
     textColumn("State", server => stateOf(server)[0], server => pill(...stateOf(server))),
     textColumn("Vhosts", vhostNames, server => vhostNames(server).join(", ")),
     textColumn("Version", server => server.version ?? "–"),
-    usageColumn("Memory", "mem_used", "mem_limit", bytes),
+    {...usageColumn("Memory", "mem_used", "mem_limit", bytes), meaning: "Resident memory, and the limit on memory for messages"},
     usageColumn("Open files", "fd_used", "fd_total", count),
     usageColumn("Connections", "sockets_used", "sockets_total", count),
     {...numberColumn("Free disk", server => server.figures.disk_free, bytes), meaning: "Known only with a private PostgreSQL"},
