@@ -1,11 +1,12 @@
 // The sections of the page, in the order of the menu.
 
 /** @typedef {import("./core/view.js").View} View */
+/** @typedef {import("./core/session.js").Tag} Tag */
 /**
  * @typedef {object} Route
  * @property {string} name The first name in the address.
  * @property {string} label
- * @property {import("./core/session.js").Tag} [tag] Without it, the section is left out of the menu.
+ * @property {Tag | Tag[]} [tag] Without it, or any of them, the section is left out of the menu.
  * @property {() => View} view
  * @property {(...names: string[]) => View} [detail] For an address with further names. Give
  * one that may be left out a default.

@@ -87,7 +87,7 @@ export function table({noun, columns, key, id, title, sort = "", empty, isPlain,
 
   /** @param {Row[]} rows @param {import("./table_controls.js").Choice} choice */
   function chosenRows(rows, {filter, exact, vhost, sort: order}) {
-    const inVhost = vhost && vhostColumn ? rows.filter(row => vhostColumn.text(row) === vhost) : rows;
+    const inVhost = vhost && vhostColumn ? rows.filter(row => textsOf(vhostColumn, row).includes(vhost)) : rows;
     const found = matching(inVhost, columns, filter, exact);
     const column = columns.find(each => each.title === order.replace(/^-/, ""));
     return column ? sorted(found, column, order.startsWith("-")) : found;

@@ -35,6 +35,15 @@ export const duration = known(seconds => {
 /** A client may give a value of any type, and String() throws on some objects. @param {unknown} value */
 export const asText = value => typeof value === "string" ? value : toJson(value) ?? "";
 
+/** @param {string} text @param {string} separator */
+const partsOf = (text, separator) => text.split(separator).map(part => part.trim()).filter(Boolean);
+
+/** Of what a user typed, trimmed, and without the blank ones. @param {string} text */
+export const linesOf = text => partsOf(text, "\n");
+
+/** Likewise. @param {string} text */
+export const commaSeparated = text => partsOf(text, ",");
+
 /** @param {unknown} error */
 export const messageOf = error => error instanceof Error ? error.message : String(error);
 

@@ -17,11 +17,13 @@ export async function loadUser() {
 
 export const userName = () => user.name;
 
-/** An administrator has every tag, and whoever is logged in has `management`. @param {Tag} tag */
-export const hasTag = tag => tag === "management" || user.tags.includes(tag) || user.tags.includes("administrator");
+/** An administrator has every tag, and whoever is logged in has `management`.
+ * @param {Tag | Tag[]} wanted Of several, any will do. */
+export const hasTag = wanted => [wanted, "administrator"].flat().some(tag => tag === "management" || user.tags.includes(tag));
 
-/** Why a control is denied, or null. @param {Tag} tag */
-export const lackOfTag = tag => hasTag(tag) ? null : `This needs the ${tag} tag, which ${user.name} does not have.`;
+/** Why a control is denied, or null. @param {Tag | Tag[]} wanted */
+export const lackOfTag = wanted =>
+  hasTag(wanted) ? null : `This needs the ${[wanted].flat().join(" or ")} tag, which ${user.name} does not have.`;
 
 /** On a queue or an exchange. @param {string} vhost @param {string} name @returns {Promise<Rights>} */
 export const rightsOn = (vhost, name) => get(["pgque", "access", vhost, name]);
