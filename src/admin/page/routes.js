@@ -37,6 +37,15 @@ import {consumersView} from "./views/clients/consumers.js";
 import {publishView} from "./views/publish/publish.js";
 
 // Administration
+import {definitionsView} from "./views/definitions/definitions.js";
+import {federationView} from "./views/federation/federation.js";
+import {limitsView} from "./views/limits/limits.js";
+import {policiesView} from "./views/policies/policies.js";
+import {shovelsView} from "./views/shovels/shovels.js";
+import {usersView} from "./views/users/users.js";
+import {userView} from "./views/users/user.js";
+import {vhostsView} from "./views/vhosts/vhosts.js";
+import {vhostView} from "./views/vhosts/vhost.js";
 
 /** @type {[title: string, routes: Route[]][]} */
 export const MENU = [
@@ -62,7 +71,13 @@ export const MENU = [
     {name: "subscribers", label: "SQL subscribers", view: subscribers},
   ]],
   ["Administration", [
-    // users, vhosts, policies, limits, shovels, federation, definitions
+    {name: "users", label: "Users", tag: "administrator", view: usersView, detail: userView},
+    {name: "vhosts", label: "Vhosts", view: vhostsView, detail: vhostView},
+    {name: "policies", label: "Policies", view: policiesView},
+    {name: "limits", label: "Limits", view: limitsView},
+    {name: "shovels", label: "Shovels", tag: ["policymaker", "monitoring"], view: shovelsView},
+    {name: "federation", label: "Federation", tag: ["policymaker", "monitoring"], view: federationView},
+    {name: "definitions", label: "Definitions", tag: "administrator", view: definitionsView},
 
     {name: "servers", label: "Servers", tag: "monitoring", view: servers},
   ]],
