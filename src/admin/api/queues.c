@@ -91,6 +91,8 @@ static json_t *describe(void *object)
                         queue->operator_policy ? json_from_bytes(queue->operator_policy->name)
                                                : json_null());
     json_object_set_new(item, "node", json_string(node_name()));
+    if (queue->is_stored)
+        json_object_set_new(item, "database_available", json_boolean(!queue->journal->is_stalled));
     add_counts(item, queue);
     if (queue->type->default_delivery_limit != UNLIMITED ||
         queue->settings.delivery_limit != UNLIMITED)

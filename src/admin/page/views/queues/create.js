@@ -60,6 +60,6 @@ export const createQueueButton = vhosts => actionButton({
      hint: "Stored in PostgreSQL. Otherwise it is lost when the server stops."},
     {name: "auto_delete", label: "Auto-delete", type: "checkbox", when: mayBeClassic, hint: "Deleted when its last consumer goes."},
     {name: "arguments", label: "Arguments", type: "table", knownKeys: ARGUMENTS,
-     hint: "Arguments cannot be changed later. A policy can, and sets most of the same things."},
+     hint: "Arguments cannot be changed later. A policy sets most of the same things, and can be changed."},
   ]}),
 });

@@ -10,12 +10,12 @@ import {bytes, count, duration, keyOf, rate, rateOf} from "../../core/format.js"
 import {reports} from "../../core/reports.js";
 import {ownVhosts} from "../../core/session.js";
 import {createQueueButton} from "./create.js";
-import {MODES, flagsOf, modeOf, modePill, stateOf, statePill} from "./queue.js";
+import {MODES, flagsOf, modeOf, modePill, stateOf} from "./queue.js";
 
 /** @typedef {import("./queue.js").Queue & {report?: import("../../core/reports.js").Report}} Row */
 
 const KEYS = [
-  "vhost", "name", "type", "state", "durable", "exclusive", "auto_delete", "policy", "operator_policy",
+  "vhost", "name", "type", "database_available", "durable", "exclusive", "auto_delete", "policy", "operator_policy",
   "arguments.x-pgque-mode", "effective_policy_definition.pgque-mode", "messages_ready", "messages_unacknowledged",
   "message_bytes", "oldest_ready_age_seconds", "consumers", "message_stats.publish_details.rate",
   "message_stats.deliver_get_details.rate",
@@ -25,7 +25,14 @@ const KEYS = [
 const remarks = lines => lines.map(line => html("small", {}, line));
 
 /** @param {Row} row */
-const policiesOf = row => [row.policy, row.operator_policy].flatMap(name => name ? [name] : []);
+const marksOf = row => [...flagsOf(row), ...row.policy ? [`policy ${row.policy}`] : [],
+                        ...row.operator_policy ? [`operator policy ${row.operator_policy}`] : []];
+
+/** Text and not a pill, so that it can wrap. @param {Row} row */
+function stateCell(row) {
+  const [state, tone, meaning] = stateOf(row);
+  return html("span", {class: tone, title: meaning}, state);
+}
 
 /** @param {Row} row */
 const onDisk = ({report}) => report ? [`${bytes(report.table_bytes)} on disk`] : [];
@@ -36,12 +43,10 @@ const deadLetters = ({vhost, name, report}) => report?.dead_letters
 
 /** @type {import("../../components/columns.js").Column<Row>[]} */
 const COLUMNS = [
-  textColumn("Queue", row => [row.name, ...flagsOf(row)],
-             row => [queueLink(row.vhost, row.name), remarks(flagsOf(row))]),
+  textColumn("Queue", row => [row.name, ...marksOf(row)], row => [queueLink(row.vhost, row.name), remarks(marksOf(row))]),
   vhostColumn,
-  textColumn("Type", row => row.type),
-  textColumn("Mode", modeOf, modePill),
-  textColumn("State", stateOf, statePill),
+  textColumn("Type, mode", row => [row.type, modeOf(row)], row => [row.type, " ", modePill(row)]),
+  textColumn("State", row => stateOf(row)[0], stateCell),
   numberColumn("Ready", row => row.messages_ready),
   numberColumn("Unacked", row => row.messages_unacknowledged),
   {...numberColumn("Oldest", row => row.oldest_ready_age_seconds, duration), meaning: "The age of the oldest ready message"},
@@ -51,7 +56,6 @@ const COLUMNS = [
   {...numberColumn("Dead", row => row.report?.dead_letters, count, deadLetters), meaning: "Letters in PgQue's dead-letter table"},
   {title: "Size", meaning: "The bodies of its messages, and its tables in PostgreSQL", figure: row => row.message_bytes,
    text: row => [bytes(row.message_bytes), ...onDisk(row)], cell: row => [bytes(row.message_bytes), remarks(onDisk(row))]},
-  textColumn("Policy", policiesOf),
 ];
 
 /** @returns {import("../../core/view.js").View} */

@@ -9,7 +9,7 @@ import {deadLettersTab} from "../messages/dead_letters_tab.js";
 import {messagesTab} from "../messages/messages_tab.js";
 import {publishForm} from "../publish/form.js";
 import {deleteButton, purgeButton} from "./actions.js";
-import {flagsOf, modePill, statePill} from "./queue.js";
+import {flagsOf, modePill, stateOf} from "./queue.js";
 import {summaryTab} from "./summary.js";
 
 /** @typedef {import("../../core/view.js").View} View */
@@ -22,7 +22,8 @@ const TABS = [
   ["publish", "Publish", (vhost, queue) => publishForm({vhost, queue})],
 ];
 
-const KEYS = "vhost,name,type,state,durable,exclusive,auto_delete,arguments,effective_policy_definition,messages_ready,consumers";
+const KEYS = "vhost,name,type,database_available,durable,exclusive,auto_delete,arguments,"
+  + "effective_policy_definition,messages_ready,consumers";
 
 /** @param {string} vhost @param {string} name @param {string} [tabName] @returns {View} */
 export function queuePage(vhost, name, tabName = "") {
@@ -34,7 +35,7 @@ export function queuePage(vhost, name, tabName = "") {
     /** @type {[import("./queue.js").Queue, import("../../core/session.js").Rights]} */
     const [queue, rights] = await Promise.all([get(["queues", vhost, name], {columns: KEYS}), rightsOn(vhost, name)]);
     update(controls, purgeButton(queue, rights), deleteButton(queue, rights));
-    update(marks, pill(queue.type), modePill(queue), flagsOf(queue).map(flag => pill(flag)), statePill(queue));
+    update(marks, pill(queue.type), modePill(queue), flagsOf(queue).map(flag => pill(flag)), pill(...stateOf(queue)));
   }
 
   return {

@@ -7,7 +7,7 @@ import {pill} from "../../components/widgets.js";
  * @property {string} vhost
  * @property {string} name
  * @property {"classic" | "quorum" | "stream"} type
- * @property {string} state
+ * @property {boolean} [database_available]
  * @property {string} node
  * @property {boolean} durable
  * @property {boolean} exclusive
@@ -58,8 +58,9 @@ export const flagsOf = queue => [...queue.exclusive ? ["exclusive"] : [], ...que
 /** A stream keeps what has been read, and SQL may be consuming the other modes. @param {Queue} queue */
 const lacksConsumer = queue => queue.messages_ready > 0 && !queue.consumers && ["own", "memory"].includes(modeOf(queue));
 
-/** @param {Queue} queue */
-export const stateOf = queue => queue.state === "running" && lacksConsumer(queue) ? "no consumer" : queue.state;
-
-/** @param {Queue} queue */
-export const statePill = queue => pill(stateOf(queue), queue.state !== "running" ? "bad" : lacksConsumer(queue) ? "warn" : "good");
+/** @param {Queue} queue @returns {[state: string, tone: import("../../components/widgets.js").Tone, meaning: string]} */
+export function stateOf(queue) {
+  if (queue.database_available === false) return ["stalled", "bad", "Its database is unavailable, so it takes and delivers nothing."];
+  return lacksConsumer(queue) ? ["no consumer", "warn", "Messages are ready, and nothing consumes them."]
+    : ["running", "good", "It takes and delivers messages."];
+}
