@@ -79,16 +79,18 @@ def test_a_subscriber_with_nothing_to_read_is_caught_up(page, t, shared_database
 def test_a_frozen_or_stopped_database_raises_the_banner(browser):
     with Cluster() as cluster, Server(Template.with_pgq(cluster).clone().conninfo) as server:
         server.start()
-        user = add_user(server, tags="management")
-        browser.open(server)
+        user = add_user(server, tags="monitoring")
+        browser.open(server, user, PASSWORD)
         browser.go("servers")
         comes_to(browser, "servers", "State", rows={("running",)})
         with cluster.frozen():
             browser.sees_part("#banner", "the main database is unavailable")
             comes_to(browser, "servers", "State", rows={("no database",)})
         comes_to(browser, "servers", "State", rows={("running",)})
+        add_user(server, user, tags="management")
+        browser.go("overview")
+        wait_until(lambda: "Servers" not in browser.texts("#menu a") and not browser.texts("#banner"))
         cluster.stop()
-        browser.open(server, user, PASSWORD)
         browser.sees_part("#banner", "the main database is unavailable")
         comes_to(browser, "Needs attention", "What", rows={("outage",)})
         cluster.start()

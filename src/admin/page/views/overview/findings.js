@@ -72,7 +72,7 @@ export function reportFindings(reports) {
       name: `${row.name} on ${row.queue}`})), "subscribers"),
     ...ofKind("tables cannot shrink", "warn", reports.toSorted((a, b) => b.table_bytes - a.table_bytes).flatMap(report =>
       report.rotation_blocked_by ? [ofQueue(report, `${bytes(report.table_bytes)}. ${blockage(report.rotation_blocked_by)}`)] : []),
-    "queues", {sort: "-Tables"}),
+    "queues", {sort: "-Size"}),
     ...ofKind("dead letters", "warn", reports.filter(report => report.dead_letters).sort((a, b) => b.dead_letters - a.dead_letters)
       .map(report => ofQueue(report, counted(report.dead_letters, "dead letter"), "dead-letters")), "dead-letters"),
   ];
