@@ -1,6 +1,9 @@
 """Where dead-letter exchanges lead."""
 
 from support import accounts, api
+from support.letters import make_dead_letters
+from support.nodes import owner_of
+from support.server import Server
 
 
 def paths(server, login="guest:guest"):
@@ -49,3 +52,14 @@ def test_arguments_and_policies_share_a_path(t, shared_server):
     stranger = accounts.add_user(shared_server, tags="management")
     accounts.change(shared_server, "DELETE", "permissions", "/", stranger)
     assert paths(shared_server, f"{stranger}:{accounts.PASSWORD}") == []
+
+
+def test_another_server_reports_the_owner_s_paths_and_letters(t, shared_server, shared_database):
+    source, queue = dying(t, "", t.queue()), make_dead_letters(t, shared_database, "42")
+    letters = f"/api/pgque/queues/%2f/{queue}/dead-letters"
+    with Server(shared_database.conninfo) as relay:
+        assert owner_of("/", relay.start(), shared_server) is shared_server
+        assert path_of(relay, source) == path_of(shared_server, source)
+        assert [each["name"] for each in api.call(relay, "GET", "/api/pgque/dead-letters")[1]] == [queue]
+        letter, = api.call(relay, "GET", f"{letters}/ids")[1]
+        assert api.call(relay, "GET", f"{letters}/{letter}/body") == (200, 42)

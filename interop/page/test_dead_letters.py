@@ -40,13 +40,13 @@ def test_the_letter_under_the_pointer_is_the_one_that_goes(page, t, shared_serve
     shows(page, bodies[:25])
     page.click("button", "Last")
     shows(page, bodies[50:])
-    pointer = page.point_at("td button", "Purge", row="letter 52")
+    pointer = page.point_at("td button", "Remove", row="letter 52")
     purge(shared_server, queue, ids["letter 3"], ids["letter 50"])
     page.refresh()
     page.sees("span", "Page 3")
     pointer.click().perform()
     page.agree(f"1 dead letter of queue “{queue}” in vhost “/”: id {ids['letter 52']}.")
-    page.sees(NOTICE, "Purged 1 dead letter.")
+    page.sees(NOTICE, "Removed 1 dead letter.")
     assert ids.keys() - stored(shared_server, queue).keys() == {"letter 3", "letter 50", "letter 52"}
     page.look_away()
     purge(shared_server, queue, ids["letter 51"])
@@ -65,12 +65,12 @@ def test_a_double_click_replays_once_and_all_spares_later_letters(page, t, share
     page.sees(NOTICE, "Replayed 1 dead letter.")
     assert page.texts("dialog") == []
     t.holds(queue, "two")
-    page.click("button", "Purge all")
+    page.click("button", "Remove all")
     page.find("dialog")
     purge(shared_server, queue, stored(shared_server, queue)["one"])
     reject(t, shared_server, queue, "late")
     page.agree("2 dead letters", queue)
-    page.sees(NOTICE, "Purged 1 of 2 dead letters. 1 had gone already.")
+    page.sees(NOTICE, "Removed 1 of 2 dead letters. 1 had gone already.")
     assert list(stored(shared_server, queue)) == ["late"]
 
 

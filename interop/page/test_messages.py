@@ -1,6 +1,7 @@
 """The message browser: a queue's messages, a stream's, and those at a delayed exchange."""
 
 import json
+import re
 
 from support import accounts, api
 from support.browser import MARKUP, PHONE
@@ -117,6 +118,7 @@ def test_bodies_are_shown_exactly_and_in_parts(page, t, tmp_path):
     page.sees("pre", '{\n  "2": [],\n  "1": {\n    "n": 1234567890123456789,\n    "f": 1.10\n  },\n  "s": %s\n}'
               % json.dumps(MARKUP + ' ,:{"'))
     page.sees("dd", "1234567890123456789")
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", page.rows(LIST)[0]["Published (UTC)"])
     page.click("button", "Text")
     page.sees("pre", document)
     page.click("button", "Close")

@@ -79,13 +79,17 @@ export function messageBrowser({source, title, columns, fields = [], operations,
   let keptSince = null;
   let turn = 0;
 
-  function readAgain() {
+  /** Also drops an answer that is on its way. */
+  function outdate() {
     keptSince = null;
-    return refreshNow();
+    turn++;
   }
 
-  const search = searchCard(fields, readAgain);
-  const offered = () => operations?.(shownFilter).map(operation => ({...operation, onDone: () => { keptSince = null; }})) ?? [];
+  const search = searchCard(fields, () => {
+    outdate();
+    return refreshNow();
+  });
+  const offered = () => operations?.(shownFilter).map(operation => ({...operation, onDone: outdate})) ?? [];
 
   /** @param {Message} message */
   const open = message => openReader(`Id ${message.id}`, messageDetails(source.vhost, message, [...pathOf(message), String(message.id), "body"]));
@@ -105,6 +109,7 @@ export function messageBrowser({source, title, columns, fields = [], operations,
     key: message => JSON.stringify([message.queue, String(message.id)]),
     selectionActions: operations && selectionActions, actions: inRows && actions});
   const footer = html("div", {class: "list-footer"});
+  list.element.classList.add("messages");
   list.element.append(footer);
 
   /** @param {Page} page */

@@ -34,7 +34,7 @@ export const timeColumn = (title, key) => textColumn(`${title} (UTC)`, message =
 
 /** @type {Column} */
 export const stateColumn = textColumn("State", message => [message.state ?? "", ...history(message)], message => [
-  message.state && pill(message.state, TONES[message.state]), history(message).map(line => html("div", {class: "faint"}, line))]);
+  message.state && pill(message.state, TONES[message.state]), html("div", {class: "faint history"}, history(message).join(", "))]);
 
 /** @type {Column[]} */
 export const LETTER_COLUMNS = [

@@ -91,7 +91,7 @@ export function deadLettersView() {
                         key: keyOf, sort: "-Ready", empty: "No dead-letter exchange leads to a queue."});
   const deadEnds = table({id: "lost", title: "Dead-letter exchanges that lead to no queue", noun: ["route", "routes"],
                           columns: DEAD_END_COLUMNS, key: row => JSON.stringify([row.vhost, row.exchange, row.routing_key])});
-  letters.element.append(note("What a subscriber gave up, or what died in a queue with no dead-letter exchange. Open a queue to replay or purge."));
+  letters.element.append(note("What a subscriber gave up, or what died in a queue with no dead-letter exchange. Open a queue to replay or remove them."));
   queues.element.append(note("The queues that dead-letter exchanges can lead to. Open one to return its messages to where they died."));
   deadEnds.element.append(note("Letters that go this way are dropped, unless their queue's dead-letter strategy is at-least-once."));
   deadEnds.element.hidden = true;

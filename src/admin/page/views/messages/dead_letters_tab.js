@@ -17,7 +17,7 @@ function letterOperations(rights) {
     {...replay, label: "Replay", effect: () => "Each goes again to whoever gave it up, and to nobody else."},
     {...replay, label: "Broadcast", values: {to: "everyone"},
      effect: () => "Each is replayed to the queue's consumers and all its SQL subscribers, also those that have handled it."},
-    {label: "Purge", route: "purge", done: "purged", denied: lackOfRights(rights, "read"),
+    {label: "Remove", route: "purge", done: "removed", countKey: "purged", denied: lackOfRights(rights, "read"),
      effect: () => "They are deleted for good."},
   ];
 }
@@ -39,7 +39,7 @@ export function deadLettersTab(vhost, name) {
   const notes = slot();
   const browser = messageBrowser({
     source: letterSource(vhost, name), title: "Dead letters, oldest first", columns: LETTER_COLUMNS,
-    operations: () => report ? letterOperations(rights) : [], inRows: ["Replay", "Purge"],
+    operations: () => report ? letterOperations(rights) : [], inRows: ["Replay", "Remove"],
     obstacle: () => report ? lackOfRights(rights, "read") : "Only a durable queue has dead letters in PostgreSQL.",
   });
 

@@ -43,7 +43,7 @@ export function deathsOf({properties}) {
 }
 
 /** As the search takes it. @param {string} [time] In ISO 8601 and UTC. */
-export const shortTime = time => time?.replace("T", " ").replace(/(\.\d+)?Z$/, "") ?? "";
+export const shortTime = time => time?.replace("T", " ").replace(/(\.\d+)?(Z|\+00:00)$/, "") ?? "";
 
 /** The server itself is `amqp` to PgQue. @param {string} [consumer] */
 export const consumerLabel = consumer => consumer === "amqp" ? "amqp (the queue's own consumers)" : consumer ?? "";

@@ -18,7 +18,8 @@ const MOST_NAMED = 25;
  * @typedef {object} Operation
  * @property {string} label A verb.
  * @property {string} route Below the source's path.
- * @property {string} done The answer's key for the count, and the word for it.
+ * @property {string} done Its past tense.
+ * @property {string} [countKey] In the answer, if that is not `done`.
  * @property {(choice: Choice, values: Values) => string} effect What the question says will happen.
  * @property {string | null} [denied]
  * @property {() => void} [onDone] Runs when the request has ended, however it did.
@@ -74,13 +75,13 @@ function partialAnswer(error) {
 }
 
 /** @param {Source} source @param {Operation} operation @param {Choice} choice @param {Values} values */
-async function carryOut({path, noun}, {route, done, onDone}, {items}, values) {
+async function carryOut({path, noun}, {route, done, countKey = done, onDone}, {items}, values) {
   const answer = await post([...path, route], {ids: items.map(({id}) => id), ...values}, {seconds: ACTION_SECONDS})
     .catch(partialAnswer).finally(onDone);
   const verb = done[0].toUpperCase() + done.slice(1);
-  const lines = shortfall(answer.left ?? {}, items.length - answer[done]);
-  if (!lines.length) return `${verb} ${counted(answer[done], ...noun)}.`;
-  notify([`${verb} ${count(answer[done])} of ${counted(items.length, ...noun)}.`, ...lines].join(" "), "bad");
+  const lines = shortfall(answer.left ?? {}, items.length - answer[countKey]);
+  if (!lines.length) return `${verb} ${counted(answer[countKey], ...noun)}.`;
+  notify([`${verb} ${count(answer[countKey])} of ${counted(items.length, ...noun)}.`, ...lines].join(" "), "bad");
   showChange();
   return null;
 }
