@@ -128,6 +128,9 @@ def test_the_api_shows_every_vhost_from_any_server(owner, relay, amqp):
         for vhost in clients:
             assert api.publish(server, vhost, "amq.default", "seen", "x") == (200, {"routed": True})
             assert [each["payload"] for each in api.get(server, vhost, "seen", "ack_requeue_false")[1]] == ["x"]
+            route = f"/api/pgque/exchanges/{vhost}/amq.default/route"
+            assert api.call(server, "POST", route, {"routing_key": "seen"})[1]["queues"] == ["seen"]
+            assert read(server, f"pgque/access/{vhost}/seen")["read"]
         assert api.call(server, "GET", "/api/queues/far/absent")[0] == 404
         page = read(server, "queues?name=seen&page=1&page_size=5&sort=vhost&sort_reverse=true")
         assert [each["vhost"] for each in page["items"]] == ["far", "/"]

@@ -79,6 +79,8 @@ def test_a_subscriber_with_nothing_to_read_is_caught_up(page, t, shared_database
 def test_a_frozen_or_stopped_database_raises_the_banner(browser):
     with Cluster() as cluster, Server(Template.with_pgq(cluster).clone().conninfo) as server:
         server.start()
+        for name, durable in (("stored", True), ("in memory", False)):
+            change(server, "PUT", "queues", "/", name, durable=durable)
         user = add_user(server, tags="monitoring")
         browser.open(server, user, PASSWORD)
         browser.go("servers")
@@ -93,6 +95,8 @@ def test_a_frozen_or_stopped_database_raises_the_banner(browser):
         cluster.stop()
         browser.sees_part("#banner", "the main database is unavailable")
         comes_to(browser, "Needs attention", "What", rows={("outage",)})
+        browser.go("queues")
+        comes_to(browser, "queues", "Queue", "State", rows={("stored", "stalled"), ("in memory", "running")})
         cluster.start()
         wait_until(lambda: read(server, "pgque/status")["servers"][0]["database_up"])
 
