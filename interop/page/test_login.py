@@ -1,9 +1,9 @@
 """The page's policy, logging in and out, and a server that stops answering."""
 
-import signal
 from urllib.request import urlopen
 
 from support import accounts
+from support.server import frozen
 from support.waiting import wait_until
 
 
@@ -48,9 +48,6 @@ def test_a_changed_password_and_a_lost_tag_are_explained(browser, shared_server)
 
 
 def test_a_frozen_server_is_noticed(page, shared_server):
-    shared_server.process.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(shared_server):
         page.sees_part("#banner", "The server gave no answer in 4 s. What you see is from")
-    finally:
-        shared_server.process.send_signal(signal.SIGCONT)
     wait_until(lambda: not page.texts("#banner"), "the banner to go")

@@ -1,11 +1,9 @@
 """The PROXY protocol, behind haproxy and by hand. The proxy is 127.0.0.2."""
 
 import base64
-import shutil
 import socket
 import ssl
 import struct
-import subprocess
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPSConnection
@@ -15,11 +13,11 @@ import pytest
 
 import wire
 from support.accounts import PASSWORD, add_user, change, is_accepted, permit, url_of
-from support.needs import unavailable
+from support.front import running_haproxy, self_signed
 from support.nodes import owner_of, read
-from support.ports import accepts, free_port
+from support.ports import free_port
 from support.server import Server
-from support.waiting import PATIENCE, wait_until
+from support.waiting import PATIENCE
 
 PROXY, CLIENT = "127.0.0.2", "192.0.2.7"
 LINE = f"PROXY TCP4 {CLIENT} 192.0.2.1 4321 5672\r\n".encode()
@@ -36,11 +34,7 @@ LONG_TLV = b"\x04" + struct.pack("!H", 60000) + bytes(60000)
 
 @pytest.fixture(scope="module")
 def pem(tmp_path_factory):
-    path = tmp_path_factory.mktemp("pem") / "server.pem"
-    subprocess.run(["openssl", "req", "-x509", "-noenc", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                    "-subj", "/CN=server", "-keyout", path, "-out", path, "-addext", "subjectAltName=IP:127.0.0.1"],
-                   check=True, capture_output=True)
-    return str(path)
+    return self_signed(tmp_path_factory.mktemp("pem"))
 
 
 @pytest.fixture(scope="module")
@@ -56,20 +50,13 @@ def shared_server(shared_database, pem):
 @pytest.fixture(scope="module", params=["send-proxy", "send-proxy-v2 proxy-v2-options crc32c,unique-id"])
 def haproxy(request, shared_server, tmp_path_factory):
     """The server's ports, behind a proxy that takes every client for CLIENT."""
-    program = shutil.which("haproxy") or shutil.which("/usr/sbin/haproxy") or unavailable("haproxy is not installed")
     front = SimpleNamespace(host="127.0.0.1", **{name: free_port() for name in PORTS})
-    path = tmp_path_factory.mktemp("haproxy") / "haproxy.cfg"
-    path.write_text("global\n maxconn 100\ndefaults\n mode tcp\n timeout connect 30s\n timeout client 30s\n"
-                    " timeout server 30s\n unique-id-format %ci\n" + "".join(
+    configuration = " mode tcp\n unique-id-format %ci\n" + "".join(
         f"listen {name}\n bind 127.0.0.1:{getattr(front, name)}\n tcp-request connection set-src ipv4({CLIENT})\n"
         f" server broker 127.0.0.1:{getattr(shared_server, name)} source {PROXY} check {request.param}\n"
-        for name in PORTS))
-    with subprocess.Popen([program, "-db", "-f", path]) as process:
-        try:
-            wait_until(lambda: all(accepts(getattr(front, name)) for name in PORTS), "haproxy")
-            yield front
-        finally:
-            process.terminate()
+        for name in PORTS)
+    with running_haproxy(tmp_path_factory.mktemp("haproxy"), configuration, [getattr(front, name) for name in PORTS]):
+        yield front
 
 
 def dial(server, user="anna", password=PASSWORD, vhost="/", source=PROXY):
