@@ -12,6 +12,7 @@ import {count} from "../core/format.js";
  * @property {(row: Row) => Child} [cell] By default the text, a line for each string.
  * @property {(row: Row) => Figure} [figure] Makes it a column of numbers, sorted by this.
  * @property {string} [meaning]
+ * @property {boolean} [isWhole] Its text is never cut short, for what no other view shows.
  */
 
 /**

@@ -14,6 +14,7 @@ import {parseNumber, tableControl} from "./table_field.js";
  * @property {any} [value]
  * @property {Option[]} [options] Of a select, or suggestions for a text.
  * @property {import("./table_field.js").KnownKey[]} [knownKeys] Of a table.
+ * @property {number} [rows] Of a textarea.
  * @property {boolean} [required]
  * @property {string} [hint]
  * @property {string} [group] The title of the folded section that it goes in.
@@ -43,7 +44,7 @@ function withOptions(list, options, chosen) {
 }
 
 /** @param {Field} field @returns {Control} */
-function controlOf({name, type = "text", value, options, knownKeys = [], required}) {
+function controlOf({name, type = "text", value, options, knownKeys = [], required, rows = 5}) {
   const common = {name, required, spellcheck: "false"};
   switch (type) {
   case "table":
@@ -54,7 +55,7 @@ function controlOf({name, type = "text", value, options, knownKeys = [], require
             setOptions: withOptions(element, options ?? [], () => element.length ? element.value : value)};
   }
   case "textarea": {
-    const element = html("textarea", {...common, rows: 5}, value);
+    const element = html("textarea", {...common, rows}, value);
     return {element, read: () => element.value};
   }
   case "checkbox": {

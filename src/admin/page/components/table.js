@@ -75,7 +75,7 @@ export function table({noun, columns, key, id, title, sort = "", empty, isPlain,
   function cell(column, row) {
     const texts = textsOf(column, row);
     const content = column.cell ? column.cell(row) : texts.map(text => html("div", {}, text));
-    return html("td", {class: column.figure ? "number" : "text", "data-title": column.title},
+    return html("td", {class: column.figure ? "number" : column.isWhole ? "text whole" : "text", "data-title": column.title},
                 html("div", {title: !column.figure && texts.join("\n")}, content));
   }
 
