@@ -19,7 +19,7 @@ def test_every_server_reports_every_vhost_to_those_who_may_see_it(make_server):
         wait_until(lambda: len(read(server, "pgque/vhosts")) == 2, "both vhosts")
         root, shop = read(server, "pgque/vhosts?sort=name")
         assert (root["queues"], root["policies"]) == (0, {})
-        assert (shop["queues"], shop["messages"], shop["database_available"]) == (3, 1, True)
+        assert (shop["queues"], shop["messages"]) == (3, 1)
         assert shop["policies"] == {"p": {"queues": 2, "exchanges": 1}}
         assert shop["operator_policies"] == {"o": {"queues": 1, "exchanges": 0}}
 

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from support import api
 from support.accounts import PASSWORD, add_user, change
 from support.browser import MARKUP
+from support.database import run_once
 from support.nodes import at, read
 from support.waiting import wait_until
 
@@ -123,7 +124,12 @@ def test_a_vhost_with_its_own_database_shows_its_state_on_another_server(browser
         browser.look_away()
         wait_until(lambda: shown() == [("running", "its own", "1")], "the vhost's row")
         assert own.name not in browser.driver.page_source
+        run_once(template.maintenance, f"alter database {own.name} allow_connections false")
+        run_once(template.maintenance, f"select pg_terminate_backend(pid) from pg_stat_activity where datname = '{own.name}'")
+        wait_until(lambda: shown() == [("database down", "its own", "1")], "the outage")
+        run_once(template.maintenance, f"alter database {own.name} allow_connections true")
         browser.go("vhosts", "shop")
+        browser.find(".charts")
         browser.click("button", "Delete")
         browser.agree("1 queue and 1 message stay in its own database", "1 connection")
         browser.sees_part("#notice", "Deleted")

@@ -2,8 +2,8 @@
 
 #include "admin/http/listing.h"
 #include "admin/views/totals.h"
-#include "broker/policy.h"
 #include "broker/exchange/exchange.h"
+#include "broker/policy.h"
 #include "broker/queue/queue.h"
 #include "broker/reply_address.h"
 #include "broker/vhost.h"
@@ -39,12 +39,12 @@ static json_t *describe_policy_uses(const struct vhost *vhost)
 static json_t *describe(const struct call *call, const struct vhost *vhost)
 {
     struct totals totals = totals_of_vhost(vhost);
-    json_t *item = json_pack(
-        "{s:o, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "name", json_from_bytes(vhost->name),
-        "database_available", !vhost->journal->is_stalled, "connections",
-        (json_int_t)vhost->connection_count, "exchanges", totals.exchanges, "queues", totals.queues,
-        "consumers", totals.consumers, "messages", totals.ready + totals.unacked + totals.delayed,
-        "messages_ready", totals.ready, "messages_unacknowledged", totals.unacked);
+    json_t *item =
+        json_pack("{s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "name", json_from_bytes(vhost->name),
+                  "connections", (json_int_t)vhost->connection_count, "exchanges", totals.exchanges,
+                  "queues", totals.queues, "consumers", totals.consumers, "messages",
+                  totals.ready + totals.unacked + totals.delayed, "messages_ready", totals.ready,
+                  "messages_unacknowledged", totals.unacked);
     if (call_may_see(call, vhost->name, TAG_ADMINISTRATOR))
         json_object_update_new(item, describe_policy_uses(vhost));
     return item;

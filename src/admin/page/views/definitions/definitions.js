@@ -23,6 +23,16 @@ const exportForm = () => form({
   },
 });
 
+/** A copy, so that what is imported is what was checked, even if the file is saved again meanwhile.
+ * @param {File} file */
+async function contentOf(file) {
+  const content = await file.arrayBuffer().catch(() => {
+    throw new Error("The file has changed or gone since you chose it. Choose it again.");
+  });
+  if (new Uint8Array(content).includes(0)) throw new Error("The file has NUL bytes, as UTF-16 does. Save it as UTF-8.");
+  return new Blob([content]);
+}
+
 /** @param {HTMLElement} result */
 const importForm = result => form({
   fields: [
@@ -33,11 +43,7 @@ const importForm = result => form({
   submit: "Check",
   async run({file, vhost, skips}) {
     show(result);
-    // A copy, so that what is imported is what was checked, even if the file is saved again meanwhile.
-    const content = await file.arrayBuffer().catch(() => {
-      throw new Error("The file has changed or gone since you chose it. Choose it again.");
-    });
-    const upload = {name: file.name, bytes: new Blob([content]), vhost, skips};
+    const upload = {name: file.name, bytes: await contentOf(file), vhost, skips};
     show(result, checkedUpload(upload, await check(upload), () => show(result)));
     result.querySelector("button")?.focus();
   },

@@ -32,7 +32,7 @@ const COLUMNS = [
   textColumn("Verdict", row => row.verdict, row => pill(row.verdict, TONES[row.verdict])),
   textColumn("Kind", row => row.kind),
   vhostColumn,
-  textColumn("Note", row => row.note),
+  {title: "Note", text: row => row.note, isWhole: true},
 ];
 
 /** @param {string} route @param {Upload} upload */
@@ -51,6 +51,7 @@ const countsText = counts => Object.entries(counts).filter(([, count]) => count)
 /** @param {Report} report */
 const effects = report => [
   facts([["Adds", countsText(report.added)], ["Replaces", countsText(report.replaced)],
+         report.replaced_users.length > 0 && ["Users replaced", report.replaced_users.join(", ")],
          report.skipped ? ["Leaves out", counted(report.skipped.length, "item")] : null]),
   report.replaced_users.includes(userName()) && html("p", {class: "bad"},
     `It replaces your own user, "${userName()}". If its password or tags differ in the file, you may be locked out.`),

@@ -22,12 +22,12 @@ const settingsOf = row => Object.fromEntries(Object.entries(row.value).filter(([
 
 /** @type {Column[]} */
 const UPSTREAM_COLUMNS = [
-  textColumn("URI", row => urisOf(row.value.uri)),
-  textColumn("Settings", row => entryLines(settingsOf(row)), row => entries(settingsOf(row))),
+  {title: "URI", text: row => urisOf(row.value.uri), isWhole: true},
+  {title: "Settings", text: row => entryLines(settingsOf(row)), cell: row => entries(settingsOf(row)), isWhole: true},
 ];
 
 /** @type {Column[]} */
-const SET_COLUMNS = [textColumn("Upstreams", row => memberLines(row.value))];
+const SET_COLUMNS = [{title: "Upstreams", text: row => memberLines(row.value), isWhole: true}];
 
 /** @param {import("../parameters/parameter_actions.js").Component} component @param {string} title
  * @param {Column[]} columns @param {(row: Parameter) => string} consequence Of a deletion. */

@@ -12,7 +12,7 @@ const isBlank = value => value === undefined || value === "" || value === false 
   (typeof value === "object" && !Object.keys(value ?? {}).length);
 
 /** @param {string} name @param {string} label @param {string} hint @returns {KeyField} */
-export const uriField = (name, label, hint) => ({name, label, hint, type: "textarea", required: true, isUris: true});
+export const uriField = (name, label, hint) => ({name, label, hint, type: "textarea", rows: 2, required: true, isUris: true});
 
 /** @type {KeyField} */
 export const ACK_MODE_FIELD = {

@@ -31,7 +31,7 @@ const COLUMNS = [
   vhostColumn,
   textColumn("Pattern", row => row.pattern, row => html("code", {}, row.pattern)),
   textColumn("Apply to", row => row["apply-to"]),
-  textColumn("Definition", row => entryLines(row.definition), row => entries(row.definition)),
+  {title: "Definition", text: row => entryLines(row.definition), cell: row => entries(row.definition), isWhole: true},
   numberColumn("Priority", row => row.priority),
   {...numberColumn("Queues", row => row.reach?.queues), meaning: "How many it applies to now"},
   {...numberColumn("Exchanges", row => row.reach?.exchanges), meaning: "How many it applies to now"},

@@ -16,7 +16,7 @@ export const SHOVEL = {
     {name: "src-queue", label: "Source queue", hint: "If it is missing, it is declared."},
     {name: "src-exchange", label: "Or source exchange", hint: "What is published while the shovel is down is missed."},
     {name: "src-exchange-key", label: "Binding key for that exchange"},
-    uriField("dest-uri", "Destination URI", "Likewise."),
+    uriField("dest-uri", "Destination URI", "Written as the source URI is."),
     {name: "dest-queue", label: "Destination queue", hint: "If it is missing, it is declared."},
     {name: "dest-exchange", label: "Or destination exchange", hint: "With neither, each message's own."},
     {name: "dest-exchange-key", label: "Routing key for that exchange", hint: "Without it, each message's own."},

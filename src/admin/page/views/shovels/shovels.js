@@ -35,19 +35,18 @@ function endLines({value, status}, end) {
 }
 
 /** @param {string} title @param {"src" | "dest"} end */
-const endColumn = (title, end) => textColumn(title, (/** @type {Row} */ row) => endLines(row, end));
+const endColumn = (title, end) => ({title, isWhole: true, text: (/** @type {Row} */ row) => endLines(row, end)});
 
 /** @type {import("../../components/columns.js").Column<Row>[]} */
 const COLUMNS = [
   textColumn("Name", row => row.name),
   vhostColumn,
-  textColumn("State", row => [row.state, row.status?.reason ?? ""],
-             row => [pill(row.state, ...STATES[row.state]), html("div", {}, row.status?.reason)]),
+  {title: "State", isWhole: true, text: row => [row.state, row.status?.reason ?? ""],
+   cell: row => [pill(row.state, ...STATES[row.state]), html("div", {}, row.status?.reason)]},
   {...numberColumn("Forwarded", row => row.status?.forwarded), meaning: "Messages that it has moved"},
   {...numberColumn("Pending", row => row.status?.pending), meaning: "Messages that it has taken and not yet published"},
   endColumn("Source", "src"),
   endColumn("Destination", "dest"),
-  textColumn("Server", row => row.status?.node ?? "–"),
 ];
 
 /** @param {Row} row */

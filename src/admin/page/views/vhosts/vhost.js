@@ -1,15 +1,15 @@
 // The page of one vhost.
 
+import {charts, historyQuery} from "../../components/charts.js";
 import {link} from "../../components/links.js";
 import {bar, card, facts, heading, slot, tiles} from "../../components/widgets.js";
-import {get} from "../../core/api.js";
+import {get, nullOn} from "../../core/api.js";
 import {update} from "../../core/dom.js";
 import {count} from "../../core/format.js";
 import {limitTable} from "../limits/limit_table.js";
 import {permissionTables} from "../permissions/permission_tables.js";
 import {vhostButtons} from "./vhost_actions.js";
-import {vhostReports} from "./vhost_reads.js";
-import {stateMeaning, statePill, withReport} from "./vhost_state.js";
+import {readStates, stateMeaning, statePill} from "./vhost_state.js";
 
 const SECTIONS = ["queues", "exchanges", "connections", "policies", "shovels"];
 
@@ -36,15 +36,21 @@ const summary = vhost => [
 
 /** @param {string} name @returns {import("../../core/view.js").View} */
 export function vhostView(name) {
-  const about = slot();
+  const [about, history] = [slot(), slot()];
   const parts = [...permissionTables({vhost: name}), limitTable("vhost", name)];
+  // Only the vhost's server has its samples, and the rest must show without that one.
+  async function refreshCharts() {
+    const sampled = await get(["vhosts", name], historyQuery()).catch(nullOn(503));
+    update(history, sampled && charts(sampled));
+  }
+  async function refreshSummary() {
+    const [stored, withState] = await Promise.all([get(["vhosts", name]), readStates()]);
+    update(about, summary(withState(stored)));
+  }
   return {
     title: `Vhost ${name}`,
     missing: "This vhost does not exist, or no longer does.",
-    content: [heading(`Vhost ${name}`), about, parts.map(part => part.element)],
-    async refresh() {
-      const [stored, reports] = await Promise.all([get(["vhosts", name]), vhostReports(), ...parts.map(part => part.refresh())]);
-      update(about, summary(withReport(stored, reports)));
-    },
+    content: [heading(`Vhost ${name}`), about, history, parts.map(part => part.element)],
+    refresh: () => Promise.all([refreshSummary(), refreshCharts(), ...parts.map(part => part.refresh())]),
   };
 }

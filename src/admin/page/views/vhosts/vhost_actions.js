@@ -16,7 +16,7 @@ const settingFields = vhost => [
   {name: "tags", label: "Tags", value: vhost?.tags.join(", "), hint: "Labels of your own, with commas between."},
   {name: "default_queue_type", label: "Default queue type", type: "select", options: ["classic", "quorum", "stream"],
    value: vhost?.default_queue_type, hint: "For durable queues that are declared without a type, also when declared again."},
-  {name: "description", label: "Description", type: "textarea", value: vhost?.description},
+  {name: "description", label: "Description", type: "textarea", rows: 2, value: vhost?.description},
 ];
 
 /** @param {import("../../components/fields.js").Values} values */

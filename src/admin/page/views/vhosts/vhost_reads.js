@@ -7,7 +7,6 @@ import {hasTag, ownVhosts} from "../../core/session.js";
 /**
  * @typedef {object} VhostReport
  * @property {string} name
- * @property {boolean} database_available
  * @property {number} connections
  * @property {number} exchanges
  * @property {number} queues

@@ -7,15 +7,14 @@ import {heading} from "../../components/widgets.js";
 import {get} from "../../core/api.js";
 import {hasTag} from "../../core/session.js";
 import {addVhostButton} from "./vhost_actions.js";
-import {vhostReports} from "./vhost_reads.js";
-import {statePill, withReport} from "./vhost_state.js";
+import {readStates, stateLabel, statePill} from "./vhost_state.js";
 
 /** @typedef {import("./vhost_state.js").Vhost} Vhost */
 
 /** @type {import("../../components/columns.js").Column<Vhost>[]} */
 const COLUMNS = [
   textColumn("Name", row => row.name, row => hasTag("administrator") ? link(["vhosts", row.name], row.name) : row.name),
-  textColumn("State", row => row.state, statePill),
+  textColumn("State", stateLabel, statePill),
   numberColumn("Queues", row => row.report?.queues),
   numberColumn("Ready", row => row.report?.messages_ready),
   numberColumn("Unacked", row => row.report?.messages_unacknowledged),
@@ -33,8 +32,8 @@ export function vhostsView() {
     title: "Vhosts",
     content: [heading("Vhosts", addVhostButton()), list.element],
     async refresh() {
-      const [vhosts, reports] = await Promise.all([get(["vhosts"]), vhostReports()]);
-      list.show(vhosts.map((/** @type {Vhost} */ vhost) => withReport(vhost, reports)));
+      const [vhosts, withState] = await Promise.all([get(["vhosts"]), readStates()]);
+      list.show(vhosts.map(withState));
     },
   };
 }
