@@ -116,6 +116,14 @@ def test_only_an_administrator_closes_the_connection_of_another(browser, shared_
     browser.sees("#absent p", "This connection is closed.")
 
 
+def test_monitoring_shows_a_connection_in_a_vhost_without_permission(browser, shared_server, t):
+    t.ch.consume(t.queue(), consumer_tag="seen")
+    change(shared_server, "PUT", "vhosts", "elsewhere")
+    browser.open(shared_server, add_user(shared_server, tags="monitoring", vhost="elsewhere"), PASSWORD)
+    browser.go("connections", name_of(t.conn))
+    assert only_row(browser, "Consumers")["Consumer"] == "seen"
+
+
 def test_a_tls_connection_that_another_server_relays(browser, make_server, pem, dial):
     owner = start(make_server(), pem)
     entry = start(make_server(), pem)

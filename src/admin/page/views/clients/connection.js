@@ -2,7 +2,7 @@
 
 import {charts, historyQuery} from "../../components/charts.js";
 import {card, entries, facts, heading, note, pair, slot, tiles} from "../../components/widgets.js";
-import {get} from "../../core/api.js";
+import {get, nullOn} from "../../core/api.js";
 import {html, update} from "../../core/dom.js";
 import {bytes, count, duration} from "../../core/format.js";
 import {channelTable} from "./channels.js";
@@ -45,11 +45,12 @@ const details = connection => card("Details", facts([
 const properties = ({client_properties: given}) =>
   card("Client properties", Object.keys(given).length ? html("div", {class: "properties"}, entries(given)) : note("The client gave none."));
 
-/** The API lists consumers by vhost. @param {Connection} connection */
+/** A vhost's list needs a permission there, which a monitoring user may lack.
+ * @param {Connection} connection */
 async function consumersOf({name, vhost, consumer_count}) {
   /** @type {import("./consumers.js").Consumer[]} */
-  const inVhost = consumer_count ? await get(["consumers", vhost]) : [];
-  return inVhost.filter(consumer => consumer.channel_details.connection_name === name);
+  const listed = consumer_count ? await get(["consumers", vhost]).catch(nullOn(401)) ?? await get(["consumers"]) : [];
+  return listed.filter(consumer => consumer.channel_details.connection_name === name);
 }
 
 /** @param {string} name @returns {import("../../core/view.js").View} */
