@@ -51,3 +51,14 @@ def test_a_frozen_server_is_noticed(page, shared_server):
     with frozen(shared_server):
         page.sees_part("#banner", "The server gave no answer in 4 s. What you see is from")
     wait_until(lambda: not page.texts("#banner"), "the banner to go")
+
+
+def test_back_does_not_bring_up_a_page_that_the_browser_kept_of_the_last_user(page):
+    page.go("publish")
+    page.fill(body="secret")
+    page.driver.get(page.url + "?again")
+    page.click("button", "Log out")
+    page.log_in("guest", "guest")
+    page.sees("#user", "guest")
+    page.driver.back()
+    wait_until(lambda: "publish" not in page.driver.current_url and page.texts("h1") == ["Overview"], "a fresh page")

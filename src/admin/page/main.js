@@ -42,6 +42,8 @@ form.addEventListener("submit", event => {
   keepLogin(form.user.value, form.password.value);
   enter();
 });
+// A page that the browser kept for Back may show what an earlier login saw.
+addEventListener("pageshow", event => event.persisted && location.reload());
 addEventListener("popstate", claimAddress);
 claimAddress();
 
