@@ -3,7 +3,7 @@
 import pytest
 from selenium.webdriver import Keys
 
-from support.browser import MARKUP, PHONE
+from support.browser import MARKUP, PHONE, WIDE
 from support.waiting import wait_until
 
 MOUNT = """
@@ -113,3 +113,47 @@ def test_a_form_sends_exact_values_once_and_only_by_its_button(things):
     things.double_click("button", "Send")
     things.sees("#notice span", "Sent.")
     assert calls(things) == ['{"count":-9223372036854775807,"table":{"__proto__":1234567890123456789,"list":[9007199254740993]}}']
+
+
+def test_a_row_that_grows_moves_none_under_the_pointer(things):
+    pointer = things.point_at("button", "Delete", row="n5")
+    give(things, [{**ROWS[0], "vhost": "long " * 100}, *ROWS[1:]])
+    pointer.click().perform()
+    things.agree("n5")
+    things.look_away()
+    things.sees_part("td", "long long")
+
+
+def test_a_list_says_when_it_is_held_back(things):
+    things.point_at("button", "Delete", row="n5")
+    give(things, [{**row, "size": 1} for row in ROWS])
+    assert (things.rows("things")[0]["Size"], things.texts(".held")) == ("1", [])
+    give(things, [{"name": "new", "vhost": "a", "size": 0}, *ROWS])
+    things.sees_part(".held", "Paused")
+    things.look_away()
+    wait_until(lambda: names(things)[0] == "new" and not things.texts(".held"))
+
+
+def test_the_banner_covers_neither_the_menu_nor_the_end_of_the_view(things):
+    for size, selector in (PHONE, "form button.primary"), (WIDE, "#logout"):
+        things.resize(size)
+        assert things.driver.execute_async_script("""
+            const [selector, done] = arguments, control = document.querySelector(selector);
+            import("./page/core/banner.js").then(({setBanner}) => {
+              setBanner("view", Array(7).fill("Down. ".repeat(10)));
+              scrollTo(0, 1e6);
+              const {x, y, width, height} = control.getBoundingClientRect();
+              done(document.elementFromPoint(x + width / 2, y + height / 2) === control);
+            })""", selector), size
+
+
+def test_a_double_click_does_nothing_in_the_dialog_that_it_opens(things):
+    assert things.driver.execute_async_script("""
+        import("./page/components/form.js").then(({openForm}) => {
+          const {element} = openForm("Title", {submit: "Go", fields: [{name: "all", label: "All", type: "checkbox"}]});
+          const click = (target, detail) => target.dispatchEvent(new MouseEvent("click", {detail, bubbles: true, cancelable: true}));
+          for (const target of element.querySelectorAll("input, button")) click(target, 2);
+          const seen = [element.closest("dialog").open, element.elements.all.checked];
+          click(element.elements.all, 1);
+          arguments[0]([...seen, element.elements.all.checked]);
+        })""") == [True, False, True]

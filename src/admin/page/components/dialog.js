@@ -7,6 +7,20 @@ import {bar} from "./widgets.js";
 /** @typedef {import("../core/dom.js").Child} Child */
 /** @typedef {{title: string, text: Child, confirm: string}} Question `confirm` labels the button that agrees. */
 
+/** A double click's second half may land on whatever its first half brought up. @param {MouseEvent} event */
+export const isRepeatedClick = event => event.detail > 1;
+
+/** @param {HTMLDialogElement} dialog */
+function ignoreOpeningClicks(dialog) {
+  let wasClicked = false;
+  dialog.addEventListener("click", event => {
+    wasClicked ||= !isRepeatedClick(event);
+    if (wasClicked) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, {capture: true});
+}
+
 /** @param {string} title @param {Child[]} content */
 export function openDialog(title, ...content) {
   const closed = () => {
@@ -15,6 +29,7 @@ export function openDialog(title, ...content) {
   };
   /** @type {HTMLDialogElement} */
   const dialog = html("dialog", {class: "card", "aria-label": title, close: closed}, html("h2", {}, title), content);
+  ignoreOpeningClicks(dialog);
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -24,13 +39,10 @@ export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
-/** A double click's second half may land on whatever its first half brought up. @param {MouseEvent} event */
-export const isRepeatedClick = event => event.detail > 1;
-
 /** @param {Question} question @returns {Promise<boolean>} */
 export const ask = ({title, text, confirm}) => new Promise(resolve => {
   const dialog = openDialog(title, html("div", {class: "question"}, text), bar(
-    html("button", {class: "danger", click: event => isRepeatedClick(event) || dialog.close("yes")}, confirm),
-    html("button", {autofocus: true, click: event => isRepeatedClick(event) || dialog.close()}, "Cancel")));
+    html("button", {class: "danger", click: () => dialog.close("yes")}, confirm),
+    html("button", {autofocus: true, click: () => dialog.close()}, "Cancel")));
   dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));
 });

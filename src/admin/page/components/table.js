@@ -45,10 +45,11 @@ export function table({noun, columns, key, id, title, sort = "", empty, isPlain,
   const head = html("thead");
   const body = html("tbody", HOLDS_ROWS);
   const remark = html("p", {class: "faint"}, "Loading…");
+  const heldNote = html("span", {class: "held warn", hidden: true}, "Paused, so that no row moves under the pointer");
   const grid = html("table", {"aria-label": title ?? noun[1], hidden: true}, head, body);
   const element = html("section", {class: "card list", redraw: event => draw(event.detail)},
     (title || !isPlain || selectionActions) && bar(title && html("h2", {}, title), selection, !isPlain && [controls.filters, summary]),
-    grid, remark, pager);
+    grid, remark, pager, heldNote);
   new ResizeObserver(() => grid.classList.toggle(
     "stacked", element.clientWidth < COLUMN_PIXELS * (columns.length + (actions ? 3 : 1)))).observe(element);
 
@@ -79,11 +80,11 @@ export function table({noun, columns, key, id, title, sort = "", empty, isPlain,
                 html("div", {title: !column.figure && texts.join("\n")}, content));
   }
 
-  /** One that has gone keeps its place and size, but takes no click. @param {Row} row @param {boolean} isGone */
-  const line = (row, isGone) => html("tr", {"data-key": key(row), class: isGone && "gone"},
-    selectionActions && html("td", {class: "select", inert: isGone}, selector([row], `Select ${textsOf(columns[0], row)[0]}`)),
+  /** One that has gone keeps its place and size, but takes no click. @param {Row} row @param {Row | undefined} latest */
+  const line = (row, latest) => html("tr", {"data-key": key(row), class: !latest && "gone"},
+    selectionActions && html("td", {class: "select", inert: !latest}, selector([row], `Select ${textsOf(columns[0], row)[0]}`)),
     columns.map(column => cell(column, row)),
-    actions && html("td", {class: "actions", inert: isGone}, actions(row)));
+    actions && html("td", {class: "actions", inert: !latest}, actions(latest ?? row)));
 
   /** @param {Row[]} rows @param {import("./table_controls.js").Choice} choice */
   function chosenRows(rows, {filter, exact, vhost, sort: order}) {
@@ -91,6 +92,20 @@ export function table({noun, columns, key, id, title, sort = "", empty, isPlain,
     const found = matching(inVhost, columns, filter, exact);
     const column = columns.find(each => each.title === order.replace(/^-/, ""));
     return column ? sorted(found, column, order.startsWith("-")) : found;
+  }
+
+  /** @param {Row[]} rows @param {Map<string, Row>} byKey All that exist. */
+  function drawRows(rows, byKey) {
+    onPage = rows;
+    update(body, rows.map(row => line(row, byKey.get(key(row)))));
+  }
+
+  /** Renews the rows that are shown, unless that changes the height of one. @param {Map<string, Row>} byKey */
+  function drawInPlace(byKey) {
+    const heights = () => [...body.rows].map(row => row.offsetHeight).join();
+    const [shown, before] = [onPage, heights()];
+    drawRows(shown.map(row => byKey.get(key(row)) ?? row), byKey);
+    if (heights() !== before) drawRows(shown, byKey);
   }
 
   /** @param {boolean} evenIfHeld */
@@ -101,16 +116,17 @@ export function table({noun, columns, key, id, title, sort = "", empty, isPlain,
     const pages = Math.ceil(rows.length / PAGE_SIZE);
     const page = Math.min(choice.page, pages);
     const byKey = new Map(all.map(row => [key(row), row]));
-    onPage = areRowsHeld() && !evenIfHeld ? onPage.map(row => byKey.get(key(row)) ?? row)
-      : rows.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
+    const due = rows.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
     for (const each of selected) if (!byKey.has(each)) selected.delete(each);
+    if (areRowsHeld() && !evenIfHeld) drawInPlace(byKey);
+    else drawRows(due, byKey);
+    heldNote.hidden = due.length === onPage.length && due.every((row, index) => row === onPage[index]);
 
     controls.drawFilters(vhostColumn ? all.flatMap(row => textsOf(vhostColumn, row)) : []);
     update(summary, rows.length < all.length && `${count(rows.length)} of `, counted(all.length, ...noun));
     update(selection, selectionActions?.(rows.filter(row => selected.has(key(row)))));
     update(head, html("tr", {}, selectionActions && html("th", {class: "select"}, selector(onPage, "Select all on this page")),
                       columns.map(column => header(column, choice.sort)), actions && html("td")));
-    update(body, onPage.map(row => line(row, !byKey.has(key(row)))));
     update(remark, rows.length < all.length ? `No ${noun[0]} matches the filter.` : empty ?? `No ${noun[1]}.`);
     update(pager, controls.pager(page, pages));
     grid.hidden = !onPage.length;

@@ -1,4 +1,4 @@
-// The banner that says what is down. It lies over the page, so that nothing moves when it comes.
+// The banner that says what is down. It comes after the view, so that nothing moves when it appears.
 
 import {html, part, update} from "./dom.js";
 

@@ -52,6 +52,8 @@ export function showView(view) {
   show(part("view"), view.content);
   part("view").hidden = false;
   part("absent").hidden = true;
+  part("view").classList.remove("stale");
+  setBanner("view", []);
   dropReads();
   refreshNow();
 }
