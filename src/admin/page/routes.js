@@ -13,16 +13,16 @@
  */
 
 // Overview
-import {overview} from "./views/overview/overview.js";
-import {servers} from "./views/servers/list.js";
-import {subscribers} from "./views/subscribers/list.js";
+import {overviewView} from "./views/overview/overview.js";
+import {serversView} from "./views/servers/list.js";
+import {subscribersView} from "./views/subscribers/list.js";
 
 // Queues, exchanges and bindings
-import {bindingList} from "./views/bindings/list.js";
-import {exchangeList} from "./views/exchanges/list.js";
-import {exchangePage} from "./views/exchanges/page.js";
-import {queueList} from "./views/queues/list.js";
-import {queuePage} from "./views/queues/page.js";
+import {bindingsView} from "./views/bindings/list.js";
+import {exchangesView} from "./views/exchanges/list.js";
+import {exchangeView} from "./views/exchanges/page.js";
+import {queuesView} from "./views/queues/list.js";
+import {queueView} from "./views/queues/page.js";
 
 // Messages
 import {deadLettersView} from "./views/messages/dead_letters.js";
@@ -50,12 +50,12 @@ import {vhostView} from "./views/vhosts/vhost.js";
 /** @type {[title: string, routes: Route[]][]} */
 export const MENU = [
   ["", [
-    {name: "overview", label: "Overview", view: overview},
+    {name: "overview", label: "Overview", view: overviewView},
   ]],
   ["Messages", [
-    {name: "queues", label: "Queues", view: queueList, detail: queuePage},
-    {name: "exchanges", label: "Exchanges", view: exchangeList, detail: exchangePage},
-    {name: "bindings", label: "Bindings", view: bindingList},
+    {name: "queues", label: "Queues", view: queuesView, detail: queueView},
+    {name: "exchanges", label: "Exchanges", view: exchangesView, detail: exchangeView},
+    {name: "bindings", label: "Bindings", view: bindingsView},
 
     // dead-letters
     {name: "dead-letters", label: "Dead letters", view: deadLettersView},
@@ -68,7 +68,7 @@ export const MENU = [
     {name: "channels", label: "Channels", view: channelsView, detail: channelView},
     {name: "consumers", label: "Consumers", view: consumersView},
 
-    {name: "subscribers", label: "SQL subscribers", view: subscribers},
+    {name: "subscribers", label: "SQL subscribers", view: subscribersView},
   ]],
   ["Administration", [
     {name: "users", label: "Users", tag: "administrator", view: usersView, detail: userView},
@@ -79,6 +79,6 @@ export const MENU = [
     {name: "federation", label: "Federation", tag: ["policymaker", "monitoring"], view: federationView},
     {name: "definitions", label: "Definitions", tag: "administrator", view: definitionsView},
 
-    {name: "servers", label: "Servers", tag: "monitoring", view: servers},
+    {name: "servers", label: "Servers", tag: "monitoring", view: serversView},
   ]],
 ];

@@ -1,12 +1,18 @@
-// A PUT both adds and replaces. These look first, so that it does only the one that the user meant.
+// Adding and changing objects. A PUT does both, so these see that it does only the one that the user meant.
 
-import {get, nullOn, put} from "./api.js";
+import {get, nullOn, put, request} from "./api.js";
 
 /** @param {string[]} path @param {unknown} body @param {string} subject Such as `user "ann"`. */
 export async function addObject(path, body, subject) {
   if (await get(path).catch(nullOn(404))) throw new Error(`The ${subject} exists already. Edit it, or choose another name.`);
   await put(path, body);
   return `Added the ${subject}.`;
+}
+
+/** For a queue or an exchange, which a PUT never replaces. @param {string[]} path @param {unknown} body @param {string} subject */
+export async function declareObject(path, body, subject) {
+  const {status} = await request("PUT", path, {body});
+  return status === 201 ? `Created the ${subject}.` : `The ${subject} exists already, with these settings.`;
 }
 
 /** @param {string[]} path @param {(stored: any) => unknown} bodyOf @param {string} subject */

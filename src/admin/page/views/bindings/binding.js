@@ -21,7 +21,7 @@ export const pathBetween = ({vhost, source, destination, destination_type: kind}
 /** Names all that tells it from other bindings. @param {NewBinding} binding */
 export function inWords({vhost, source, destination, destination_type: kind, routing_key: key, arguments: table}) {
   const lines = entryLines(table);
-  return `the ${kind} "${destination}" to the exchange "${exchangeLabel(source)}" in the vhost "${vhost}", with `
+  return `the ${kind} "${destination}" to the exchange "${exchangeLabel(source)}" in vhost "${vhost}", with `
     + `${key ? `the key "${key}"` : "an empty key"}${lines.length ? ` and the arguments ${lines.join(", ")}` : ""}`;
 }
 

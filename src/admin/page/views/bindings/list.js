@@ -8,7 +8,7 @@ import {bindButton} from "./form.js";
 import {bindingTable} from "./table.js";
 
 /** @returns {import("../../core/view.js").View} */
-export function bindingList() {
+export function bindingsView() {
   /** @type {string[]} */
   let writable = [];
   const controls = slot();

@@ -2,7 +2,7 @@
 
 import {actionButton} from "../../components/action.js";
 import {openForm} from "../../components/form.js";
-import {request} from "../../core/api.js";
+import {declareObject, subjectOf} from "../../core/objects.js";
 import {lackOfRightAnywhere} from "../../core/session.js";
 import {parameter} from "../../core/url.js";
 import {TYPES} from "./exchange.js";
@@ -28,10 +28,9 @@ const ARGUMENTS = [
 ];
 
 /** @param {Values} values */
-async function declare({vhost, name, delayedType, arguments: given, ...settings}) {
+function declare({vhost, name, delayedType, arguments: given, ...settings}) {
   const body = {...settings, arguments: {...delayedType && {"x-delayed-type": delayedType}, ...given}};
-  const {status} = await request("PUT", ["exchanges", vhost, name], {body});
-  return status === 201 ? `Created "${name}" in the vhost "${vhost}".` : `"${name}" exists already in the vhost "${vhost}", with these settings.`;
+  return declareObject(["exchanges", vhost, name], body, subjectOf("exchange", {vhost, name}));
 }
 
 /** @param {string[]} vhosts Those where the user may configure some names. */

@@ -25,7 +25,7 @@ const COLUMNS = [
 ];
 
 /** @returns {import("../../core/view.js").View} */
-export function exchangeList() {
+export function exchangesView() {
   const controls = slot();
   const list = table({noun: ["exchange", "exchanges"], columns: COLUMNS, key: keyOf, sort: "Exchange"});
 

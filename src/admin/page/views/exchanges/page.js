@@ -6,6 +6,7 @@ import {bar, heading, pill, slot, tabs} from "../../components/widgets.js";
 import {get, remove} from "../../core/api.js";
 import {update} from "../../core/dom.js";
 import {counted} from "../../core/format.js";
+import {subjectOf} from "../../core/objects.js";
 import {lackOfRights, rightsOn} from "../../core/session.js";
 import {goTo} from "../../core/url.js";
 import {delayedTab} from "../messages/delayed_tab.js";
@@ -29,7 +30,7 @@ const TABS = [
 /** @param {string} vhost @param {string} name @param {import("../../core/session.js").Rights} rights */
 function deleteButton(vhost, name, rights) {
   const path = ["exchanges", vhost, name];
-  const inWords = `the exchange "${name}" in the vhost "${vhost}"`;
+  const inWords = `the ${subjectOf("exchange", {vhost, name})}`;
   return actionButton({
     label: "Delete", tone: "danger", denied: lackOfRights(rights, "configure"),
     async question() {
@@ -48,7 +49,7 @@ function deleteButton(vhost, name, rights) {
 }
 
 /** @param {string} vhost @param {string} name @param {string} [tabName] @returns {View} */
-export function exchangePage(vhost, name, tabName = "") {
+export function exchangeView(vhost, name, tabName = "") {
   const [current, , tabView] = TABS.find(([each]) => each === tabName) ?? TABS[0];
   const tab = tabView(vhost, name);
   const title = exchangeLabel(name === "amq.default" ? "" : name);

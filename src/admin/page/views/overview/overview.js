@@ -102,7 +102,7 @@ const deepestTable = () => table({
 });
 
 /** @returns {import("../../core/view.js").View} */
-export function overview() {
+export function overviewView() {
   const sources = createSources();
   const [title, findings, figures, deepest] = [slot(), attention(), slot(), deepestTable()];
 

@@ -4,6 +4,7 @@ import {actionButton} from "../../components/action.js";
 import {get, nullOn, remove} from "../../core/api.js";
 import {html} from "../../core/dom.js";
 import {counted} from "../../core/format.js";
+import {subjectOf} from "../../core/objects.js";
 import {lackOfRights} from "../../core/session.js";
 import {goTo} from "../../core/url.js";
 import {modeOf} from "./queue.js";
@@ -12,7 +13,10 @@ import {modeOf} from "./queue.js";
 /** @typedef {import("../../core/session.js").Rights} Rights */
 
 /** @param {Queue} queue */
-const inWords = ({type, name, vhost}) => `the ${type === "stream" ? "stream" : "queue"} "${name}" in the vhost "${vhost}"`;
+const nounOf = ({type}) => type === "stream" ? "stream" : "queue";
+
+/** @param {Queue} queue */
+const inWords = queue => `the ${subjectOf(nounOf(queue), queue)}`;
 
 /** @param {Queue} queue @returns {Promise<Queue>} */
 const afresh = ({vhost, name}) => get(["queues", vhost, name], {columns: "messages,messages_unacknowledged,consumers"});
@@ -52,7 +56,7 @@ export function deleteButton(queue, rights) {
     async question() {
       const [{messages, consumers}, stored] = await Promise.all([afresh(queue), storedBeside(queue)]);
       wasEmpty = messages === 0;
-      return {title: `Delete 1 ${queue.type === "stream" ? "stream" : "queue"}?`, confirm: "Delete", text: [
+      return {title: `Delete 1 ${nounOf(queue)}?`, confirm: "Delete", text: [
         `This deletes ${inWords(queue)} for good, with its ${counted(messages, "message")} and its bindings, `
           + `and cancels ${counted(consumers, "consumer")}.`,
         stored, wasEmpty && "If a message arrives before you agree, nothing is deleted.",

@@ -2,7 +2,7 @@
 
 import {actionButton} from "../../components/action.js";
 import {openForm} from "../../components/form.js";
-import {request} from "../../core/api.js";
+import {declareObject, subjectOf} from "../../core/objects.js";
 import {lackOfRightAnywhere} from "../../core/session.js";
 import {parameter} from "../../core/url.js";
 
@@ -43,10 +43,9 @@ const ARGUMENTS = [
 ];
 
 /** @param {Values} values */
-async function declare({vhost, name, type, durable = true, auto_delete = false, arguments: given}) {
+function declare({vhost, name, type, durable = true, auto_delete = false, arguments: given}) {
   const body = {durable, auto_delete, arguments: {...type && {"x-queue-type": type}, ...given}};
-  const {status} = await request("PUT", ["queues", vhost, name], {body});
-  return status === 201 ? `Created "${name}" in the vhost "${vhost}".` : `"${name}" exists already in the vhost "${vhost}", with these settings.`;
+  return declareObject(["queues", vhost, name], body, subjectOf(type === "stream" ? "stream" : "queue", {vhost, name}));
 }
 
 /** @param {string[]} vhosts Those where the user may configure some names. */

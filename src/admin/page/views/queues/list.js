@@ -59,7 +59,7 @@ const COLUMNS = [
 ];
 
 /** @returns {import("../../core/view.js").View} */
-export function queueList() {
+export function queuesView() {
   const controls = slot();
   const list = table({noun: ["queue", "queues"], columns: COLUMNS, key: keyOf, sort: "Queue"});
 

@@ -26,7 +26,7 @@ const KEYS = "vhost,name,type,database_available,durable,exclusive,auto_delete,a
   + "effective_policy_definition,messages_ready,consumers";
 
 /** @param {string} vhost @param {string} name @param {string} [tabName] @returns {View} */
-export function queuePage(vhost, name, tabName = "") {
+export function queueView(vhost, name, tabName = "") {
   const [current, , tabView] = TABS.find(([each]) => each === tabName) ?? TABS[0];
   const tab = tabView(vhost, name);
   const [controls, marks] = [slot(), slot()];

@@ -20,7 +20,7 @@ async function renameCluster() {
 }
 
 /** @returns {import("../../core/view.js").View} */
-export function servers() {
+export function serversView() {
   const [serverList, listenerList, cluster, gaps] = [serverTable(), listenerTable(), slot(), slot()];
   /** @type {import("../../core/source.js").Source<any[]>} */
   const nodes = source(() => get(["nodes"]));

@@ -5,7 +5,7 @@ import {reports} from "../../core/reports.js";
 import {subscriberTable, subscribersOf} from "./table.js";
 
 /** @returns {import("../../core/view.js").View} */
-export function subscribers() {
+export function subscribersView() {
   const list = subscriberTable();
   return {
     title: "SQL subscribers",
