@@ -148,3 +148,26 @@ def test_a_user_is_offered_only_what_their_tags_allow(browser, shared_server):
     browser.go("policies")
     browser.click("button", "Add a policy")
     browser.sees_part("#notice", "needs the policymaker tag")
+
+
+def test_clearing_the_topic_permission_of_an_empty_name_spares_the_others(page, shared_server):
+    name = add_user(shared_server)
+    for exchange in "", "amq.topic":
+        change(shared_server, "PUT", "topic-permissions", "/", name, exchange=exchange, write=f"^{exchange}$", read="b")
+    page.go("users", name)
+    page.click("button", "Clear", row="^$")
+    page.agree()
+    page.sees_part("#notice", "Nothing was changed")
+    assert len(read(shared_server, f"users/{name}/topic-permissions")) == 2
+
+
+def test_an_edit_does_not_give_back_a_cleared_permission(page, shared_server):
+    name = add_user(shared_server)
+    page.go("users", name)
+    page.click("button", "Edit", row="/")
+    change(shared_server, "DELETE", "permissions", "/", name)
+    page.click("dialog button", "Save")
+    page.sees_part(".refusal", "no longer exists")
+    page.click("dialog button", "Cancel")
+    page.go("users", filter="no access")
+    page.sees("td a", name)

@@ -56,6 +56,8 @@ async function refusal(reply, body) {
  */
 export async function request(method, path, {query = {}, body, headers, seconds, outlastsView} = {}) {
   const isRead = method === "GET";
+  // The server reads a path that ends in an empty name as the one above it, which covers more.
+  if (!isRead && path.includes("")) throw new Error("Nothing was changed: the HTTP API cannot single out what has an empty name.");
   const patience = seconds ?? (isRead ? READ_SECONDS : CHANGE_SECONDS);
   const timeout = AbortSignal.timeout(patience * 1000);
   /** @returns {never} */

@@ -43,11 +43,13 @@ const KINDS = [
 const subjectOf = (kind, {user, vhost, exchange}) =>
   `${kind.noun} of "${user}"${kind.hasExchange ? ` on the exchange "${exchange}"` : ""} in vhost "${vhost}"`;
 
+/** @param {Kind} kind @param {Grant} grant @returns {Promise<Grant | undefined>} */
+const storedGrant = async (kind, {vhost, user, exchange}) =>
+  [await get([kind.route, vhost, user]).catch(nullOn(404)) ?? []].flat().find(each => each.exchange === exchange);
+
 /** @param {Kind} kind @param {Grant} grant */
 async function replacementQuestion(kind, grant) {
-  /** @type {Grant | undefined} */
-  const old = [await get([kind.route, grant.vhost, grant.user]).catch(nullOn(404)) ?? []].flat()
-    .find(each => each.exchange === grant.exchange);
+  const old = await storedGrant(kind, grant);
   return old ? {title: `Replace the ${subjectOf(kind, grant)}?`, confirm: "Replace",
                 text: `It is now: ${kind.patterns.map(([name]) => `${name} "${old[name]}"`).join(", ")}.`} : null;
 }
@@ -57,6 +59,12 @@ const patternFields = (kind, grant) => kind.patterns.map(([name, label, hint]) =
 
 /** @param {Kind} kind @param {Grant} grant */
 const save = (kind, grant) => put([kind.route, grant.vhost, grant.user], grant).then(() => `Set the ${subjectOf(kind, grant)}.`);
+
+/** An edit must not give back what was cleared while its form was open. @param {Kind} kind @param {Grant} grant */
+async function change(kind, grant) {
+  if (!await storedGrant(kind, grant)) throw new Error(`The ${subjectOf(kind, grant)} no longer exists.`);
+  return save(kind, grant);
+}
 
 /** @param {Kind} kind @param {Holder} holder */
 async function openAdding(kind, holder) {
@@ -77,7 +85,7 @@ function rowButtons(kind, grant) {
   const subject = subjectOf(kind, grant);
   return [
     actionButton({label: "Edit", subject, run: () => openForm(`Edit the ${subject}`, {
-      fields: patternFields(kind, grant), submit: "Save", run: values => save(kind, {...grant, ...values})})}),
+      fields: patternFields(kind, grant), submit: "Save", run: values => change(kind, {...grant, ...values})})}),
     actionButton({
       label: "Clear", subject, tone: "danger",
       question: () => ({title: `Clear the ${subject}?`, confirm: "Clear",

@@ -10,11 +10,15 @@ import {addUserButton} from "./user_actions.js";
 
 /** @typedef {import("./user_actions.js").User & {vhosts: string[]}} Row */
 
+/** @param {Row} row */
+const marksOf = row => row.vhosts.length ? [] : ["no access"];
+
 /** @type {import("../../components/columns.js").Column<Row>[]} */
 const COLUMNS = [
-  textColumn("Name", row => row.name, row => link(["users", row.name], row.name)),
+  textColumn("Name", row => [row.name, ...marksOf(row)],
+             row => [link(["users", row.name], row.name), marksOf(row).map(mark => [" ", pill(mark, "warn")])]),
   textColumn("Tags", row => row.tags, row => row.tags.map(tag => [pill(tag, "blue", TAG_MEANINGS.get(tag)), " "])),
-  textColumn("Vhost", row => row.vhosts, row => row.vhosts.join(", ") || pill("no access", "warn")),
+  textColumn("Vhost", row => row.vhosts, row => row.vhosts.join(", ")),
   textColumn("Password", row => row.password_hash ? "set" : "none"),
 ];
 
