@@ -151,3 +151,16 @@ def test_a_file_is_checked_imported_and_exported_exactly(page, shared_server, tm
     asked = Request(f"{page.url}api/definitions/v", headers={"Authorization": f"Basic {b64encode(b'guest:guest').decode()}"})
     with build_opener(ProxyHandler({})).open(asked) as answer:
         assert exported == [answer.read()]
+
+
+def test_a_shovel_keeps_line_breaks_in_an_edit_and_warns_of_its_ack_mode(page, shared_server):
+    value = {"src-uri": "amqp:///v", "src-queue": "a", "dest-uri": "amqp:///v", "dest-queue": "b",
+             "ack-mode": "no-ack", "src-consumer-name": "two\nlines"}
+    change(shared_server, "PUT", "parameters", "shovel", "v", "s", value=value)
+    page.go("shovels")
+    page.click("button", "Edit", row="s")
+    page.click("dialog button", "Save")
+    page.sees_part("#notice", "Saved")
+    assert read(shared_server, "parameters/shovel/v/s")["value"] == value
+    page.click("button", "Delete", row="s")
+    page.agree("no-ack", "may be lost")

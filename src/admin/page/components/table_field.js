@@ -1,8 +1,8 @@
 // The control for an AMQP table, such as arguments or headers: a line with a key, a type and a value for each entry.
 
 import {html} from "../core/dom.js";
-import {asText, messageOf} from "../core/format.js";
-import {parseJson} from "../core/json.js";
+import {messageOf} from "../core/format.js";
+import {parseJson, toJson} from "../core/json.js";
 import {bar} from "./widgets.js";
 
 /** @typedef {"Text" | "Number" | "Boolean" | "JSON"} ValueType */
@@ -29,8 +29,8 @@ const PARSERS = {
   JSON: parseJson,
 };
 
-/** @param {unknown} value @returns {ValueType} */
-const typeOf = value => typeof value === "string" ? "Text" : typeof value === "boolean" ? "Boolean"
+/** An input drops line breaks, so a text that has any is written as JSON. @param {unknown} value @returns {ValueType} */
+const typeOf = value => typeof value === "string" && !/[\r\n]/.test(value) ? "Text" : typeof value === "boolean" ? "Boolean"
   : typeof value === "number" || typeof value === "bigint" ? "Number" : "JSON";
 
 /** @param {Record<string, unknown>} initial @param {KnownKey[]} knownKeys */
@@ -74,7 +74,7 @@ export function tableControl(initial, knownKeys) {
     return Object.fromEntries(table);
   }
 
-  for (const [key, value] of Object.entries(initial)) add(key, typeOf(value), asText(value));
+  for (const [key, value] of Object.entries(initial)) add(key, typeOf(value), typeOf(value) === "Text" ? String(value) : toJson(value));
   const offers = knownKeys.map(({key, type, meaning}) =>
     html("button", {type: "button", class: "offer", title: meaning, click: () => add(key, type, "").value.focus()}, key));
 

@@ -49,12 +49,19 @@ const COLUMNS = [
   endColumn("Destination", "dest"),
 ];
 
+/** What stopping it does to messages. @param {Row} row */
+function fateOfRest({value}) {
+  if (value?.["src-exchange"] !== undefined) return "It reads from an exchange, so what it has not moved yet is lost.";
+  const mode = value?.["ack-mode"] ?? "on-confirm";
+  return mode === "on-confirm" ? "What it has not moved stays in the source queue."
+    : `With the ack-mode ${mode}, what it has taken and the destination has not may be lost.`;
+}
+
 /** @param {Row} row */
 function rowButtons(row) {
   const subject = subjectOf("shovel", row);
   const moved = row.status?.forwarded === undefined ? "" : `It has moved ${counted(row.status.forwarded, "message")}. `;
-  const rest = row.value?.["src-exchange"] === undefined ? "What it has not moved stays in the source queue."
-    : "It reads from an exchange, so what it has not moved yet is lost.";
+  const rest = fateOfRest(row);
   return [
     editParameterButton(SHOVEL, row),
     actionButton({
