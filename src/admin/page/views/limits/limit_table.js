@@ -1,7 +1,7 @@
 // The limits of vhosts or of users: of all, or of one.
 
 import {actionButton} from "../../components/action.js";
-import {numberColumn, textColumn} from "../../components/columns.js";
+import {textColumn} from "../../components/columns.js";
 import {openForm} from "../../components/form.js";
 import {table} from "../../components/table.js";
 import {bar} from "../../components/widgets.js";
@@ -77,7 +77,7 @@ function rowButtons(kind, limit) {
 export function limitTable(kind, only) {
   /** @type {import("../../components/columns.js").Column<Limit>[]} */
   const columns = [textColumn(KINDS[kind].label, row => row.holder), textColumn("Limit", row => row.name),
-                   numberColumn("Value", row => row.value, valueText)];
+                   {title: "Value", text: row => valueText(row.value), figure: row => row.value < 0 ? Infinity : row.value}];
   const list = table({
     id: `${kind}-limits`, title: only ? "Limits" : `${KINDS[kind].label} limits`, noun: ["limit", "limits"], isPlain: Boolean(only),
     columns: columns.slice(only ? 1 : 0), key: row => JSON.stringify([row.holder, row.name]),

@@ -4,7 +4,6 @@ import {exchangeLink, link} from "../../components/links.js";
 import {card, entries, facts, pair} from "../../components/widgets.js";
 import {html} from "../../core/dom.js";
 import {count} from "../../core/format.js";
-import {hasTag} from "../../core/session.js";
 import {MODES, modeOf} from "./queue.js";
 
 /** @typedef {import("./queue.js").Queue} Queue */
@@ -13,7 +12,7 @@ import {MODES, modeOf} from "./queue.js";
 export function policyLink(vhost, name, table) {
   if (!name) return "none";
   const choice = Object.entries({vhost, filter: name, exact: true}).map(([key, value]) => [table ? `${table}.${key}` : key, value]);
-  return hasTag("policymaker") ? link(["policies"], name, Object.fromEntries(choice)) : name;
+  return link(["policies"], name, Object.fromEntries(choice));
 }
 
 /** @param {Record<string, unknown>} table */
