@@ -172,3 +172,21 @@ def test_a_delayed_message_is_cancelled(page, t, shared_server):
     page.sees(NOTICE, "Removed 1 message.")
     left = api.call(shared_server, "GET", f"/api/pgque/exchanges/%2f/{exchange}/messages")[1]
     assert [each["body_text"] for each in left] == ["sooner"]
+
+
+def test_a_queue_declared_anew_keeps_its_messages_of_the_same_ids(page, t, shared_server):
+    queue = "declared anew"
+    accounts.change(shared_server, "PUT", "queues", "/", queue, durable=False)
+    t.put(queue, "old")
+    browse(page, queue, ["old"])
+    page.click("button", "Remove all")
+    page.find("dialog")
+    accounts.change(shared_server, "DELETE", "queues", "/", queue)
+    accounts.change(shared_server, "PUT", "queues", "/", queue, durable=False)
+    t.put(queue, "new")
+    page.agree("1 message of")
+    page.sees_part(NOTICE, "Removed 0 of 1 message. 1 had gone already")
+    browse(page, queue, ["new"])
+    page.click("button", "Remove all")
+    page.agree("1 message of")
+    page.sees(NOTICE, "Removed 1 message.")

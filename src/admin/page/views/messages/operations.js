@@ -10,6 +10,8 @@ import {count, counted} from "../../core/format.js";
 // A server that passes an action on to the vhost's owner waits two minutes.
 const ACTION_SECONDS = 130;
 const MOST_NAMED = 25;
+// A queue in memory works its times out anew for each request, and rounds them.
+const TIME_SLACK_MS = 20;
 
 /** @typedef {import("./source.js").Source} Source */
 /** @typedef {import("./source.js").Choice} Choice */
@@ -74,9 +76,16 @@ function partialAnswer(error) {
   throw error;
 }
 
+/** A filter that spares later messages with the same ids. @param {Choice["items"]} items */
+function noLaterThan(items) {
+  const newest = items.reduce((time, {publishedAt = ""}) => Math.max(time, Date.parse(publishedAt)), -Infinity);
+  return {until: new Date(newest + TIME_SLACK_MS).toISOString()};
+}
+
 /** @param {Source} source @param {Operation} operation @param {Choice} choice @param {Values} values */
-async function carryOut({path, noun}, {route, done, countKey = done, onDone}, {items}, values) {
-  const answer = await post([...path, route], {ids: items.map(({id}) => id), ...values}, {seconds: ACTION_SECONDS})
+async function carryOut({path, noun, reusesIds}, {route, done, countKey = done, onDone}, {items}, values) {
+  const chosen = {ids: items.map(({id}) => id), ...reusesIds && noLaterThan(items)};
+  const answer = await post([...path, route], {...chosen, ...values}, {seconds: ACTION_SECONDS})
     .catch(partialAnswer).finally(onDone);
   const verb = done[0].toUpperCase() + done.slice(1);
   const lines = shortfall(answer.left ?? {}, items.length - answer[countKey]);

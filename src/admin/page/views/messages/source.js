@@ -14,7 +14,7 @@ const CHOOSING_MS = 20_000;
 /**
  * What an action is to take.
  * @typedef {object} Choice
- * @property {{id: import("./message.js").Id, origin?: unknown}[]} items `origin` is the queue where it last died.
+ * @property {{id: import("./message.js").Id, origin?: unknown, publishedAt?: string}[]} items `origin` is the queue where it last died.
  * @property {boolean} [isPartial] More may match.
  */
 /**
@@ -26,10 +26,11 @@ const CHOOSING_MS = 20_000;
  * @property {(filter: Filter, after: string) => Promise<Page>} page
  * @property {(filter: Filter) => Promise<Choice>} chooseAll
  * @property {() => Promise<string[]>} [cursors] Of every page but the first.
+ * @property {boolean} [reusesIds] Its ids may begin again when it is deleted and declared anew.
  */
 
-/** @param {Pick<Message, "id" | "properties">} message */
-export const itemOf = message => ({id: message.id, origin: deathsOf(message)[0]?.queue});
+/** @param {Pick<Message, "id" | "properties" | "published_at">} message */
+export const itemOf = message => ({id: message.id, origin: deathsOf(message)[0]?.queue, publishedAt: message.published_at});
 
 /** @param {string[]} path @param {import("../../core/api.js").Query} query */
 async function list(path, query) {
