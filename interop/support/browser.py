@@ -14,6 +14,7 @@ MARKUP = "<img src=x onerror=alert(1)><b>\"'&amp;/#?%é"
 WIDE, PHONE = (1360, 1000), (390, 800)
 FLAGS = ["--headless=new", "--disable-gpu", "--disable-dev-shm-usage",
          "--no-sandbox",  # CI runs as root
+         "--disable-site-isolation-trials", "--renderer-process-limit=1",  # starting a renderer costs more than most tests
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 # While a dialog is open, a user can reach only what is in the topmost one.
