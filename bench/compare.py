@@ -11,13 +11,14 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 sys.dont_write_bytecode = True
 
 import rig
 from compare_brokers import Broker, Ours, Reference, on_adapter
-from compare_goals import BARE, OURS, REFERENCE, Results, standings
+from compare_goals import BARE, OURS, REFERENCE, RELEASE, Results, against_release, standings
 from compare_load import AMQPLOAD, DELAYRELAY, LoadError
 from compare_tables import markdown, number
 from compare_workloads import GROUPS, Round, Trial, Workload
@@ -32,21 +33,27 @@ SHOWN = ("rate", "seconds", "cpu_us", "p99_us", "core_percent", "server_mib", "s
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"workloads: {' '.join(GROUPS)}")
     parser.add_argument("workloads", nargs="*", default=["comparison"], help="default: comparison")
-    parser.add_argument("--brokers", help="some of adapter,pgque,rabbitmq; default: all, with "
-                        "pgque only if PGQUE_AMQP_TEST_TEMPLATE is set")
+    parser.add_argument("--brokers", help="some of adapter,pgque,rabbitmq,postgres; default: all, "
+                        "with pgque only if PGQUE_AMQP_TEST_TEMPLATE is set")
+    parser.add_argument("--release", type=Path, metavar="BINARY",
+                        help="another pgque-amqp, which takes turns as the broker release")
     parser.add_argument("--rounds", type=int,
-                        help="default: 3, or 9 for backlog and latency; idle workloads run once")
+                        help="default: 3, or 5 for backlog and latency; idle workloads run once")
     parser.add_argument("--size", type=float, default=1, help="a factor on durations and counts")
     parser.add_argument("--postgres", action="append", default=[], metavar="NAME=VALUE",
                         help="a setting for the adapter's cluster")
     parser.add_argument("--output", type=Path, default=BINARY.with_name("compare.json"),
                         help="default: compare.json beside the server")
     arguments = parser.parse_args()
-    available = [name for name in (*OURS, REFERENCE) if name != "pgque" or TEMPLATE]
+    available = [name for name in (*OURS, REFERENCE, BARE) if name != "pgque" or TEMPLATE]
     arguments.brokers = arguments.brokers.split(",") if arguments.brokers else available
     if unknown := set(arguments.brokers) - set(available):
         parser.error(f"no broker {min(unknown)}; there are {', '.join(available)} "
                      "(pgque needs PGQUE_AMQP_TEST_TEMPLATE)")
+    if arguments.release:
+        if not arguments.release.is_file():
+            parser.error(f"there is no file {arguments.release}")
+        arguments.brokers.append(RELEASE)
     if unknown := set(arguments.workloads) - set(GROUPS):
         parser.error(f"no workload {min(unknown)}; there are {', '.join(GROUPS)}")
     if not 0 < arguments.size < math.inf or arguments.rounds is not None and arguments.rounds < 1:
@@ -67,14 +74,33 @@ def machine() -> dict[str, str]:
                        f"{memory:.0f} GiB, Linux {os.uname().release}"}
 
 
-def start_broker(name: str, settings: list[str], stack: ExitStack) -> Broker:
-    if name == "adapter":
-        return stack.enter_context(on_adapter(dict(each.split("=", 1) for each in settings)))
-    if name == "pgque":
-        return Ours(Template(TEMPLATE))
-    if reason := rabbitmq.why_unavailable():
-        sys.exit(reason)
-    return Reference(stack.enter_context(ExitStack()))
+def takes_part(broker: str, workload: Workload) -> bool:
+    return bool({REFERENCE: workload.reference, BARE: workload.floor}.get(broker, True))
+
+
+def start_brokers(names: list[str], arguments: argparse.Namespace,
+                  stack: ExitStack) -> dict[str, Broker]:
+    @cache
+    def ours(engine: str) -> Ours:
+        if engine == "pgque":
+            return Ours(Template(TEMPLATE))
+        return stack.enter_context(on_adapter(dict(each.split("=", 1) for each in arguments.postgres)))
+
+    def start(name: str) -> Broker:
+        if name in OURS:
+            return ours(name)
+        if name == REFERENCE:
+            if reason := rabbitmq.why_unavailable():
+                sys.exit(reason)
+            return Reference(stack.enter_context(ExitStack()))
+        beside = ours("pgque" if "pgque" in names or TEMPLATE and "adapter" not in names else "adapter")
+        return beside if name == BARE else Ours(beside.template, arguments.release.resolve())
+
+    return {name: start(name) for name in names}
+
+
+def describe(name: str, broker: Broker) -> str:
+    return "PostgreSQL alone, on the same cluster" if name == BARE else broker.describe()
 
 
 @contextmanager
@@ -97,10 +123,8 @@ def record(results: Results, broker: str, sample: Round) -> None:
 def take_turns(workload: Workload, brokers: dict[str, Broker], rounds: int, size: float,
                results: Results) -> None:
     results["sizes"][workload.name] = size
-    plays = {name: Trial(workload, broker, size).rounds() for name, broker in brokers.items()
-             if name != REFERENCE or workload.reference}
-    if workload.floor and (ours := [brokers[name] for name in OURS if name in brokers]):
-        plays[BARE] = Trial(workload, ours[-1], size).floor_rounds()
+    plays = {name: (Trial.floor_rounds if name == BARE else Trial.rounds)(Trial(workload, broker, size))
+             for name, broker in brokers.items() if takes_part(name, workload)}
     try:
         for turn in range(rounds):
             for name in list(plays)[::-1 if turn % 2 else 1]:
@@ -116,23 +140,24 @@ def main() -> int:
     arguments = parse_arguments()
     workloads = {each.name: each for name in arguments.workloads for each in GROUPS[name]}.values()
     names = [name for name in dict.fromkeys(arguments.brokers)
-             if name != REFERENCE or any(workload.reference for workload in workloads)]
+             if any(takes_part(name, workload) for workload in workloads)]
     if not names:
-        sys.exit("none of these workloads runs on RabbitMQ")
+        sys.exit(f"none of these workloads runs on {' or '.join(arguments.brokers)}")
     rig.allow_many_files()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
-        brokers = {name: start_broker(name, arguments.postgres, stack) for name in names}
+        brokers = start_brokers(names, arguments, stack)
         results: Results = {"machine": machine(), "sizes": {}, "samples": {}, "failures": {},
-                            "brokers": {name: each.describe() for name, each in brokers.items()}}
+                            "brokers": {name: describe(name, each) for name, each in brokers.items()}}
         for workload in workloads:
             take_turns(workload, brokers, workload.count_rounds(arguments.rounds), arguments.size,
                        results)
             arguments.output.write_text(json.dumps(results, indent=1) + "\n")
     print(markdown(results))
     print(f"saved in {arguments.output}", file=sys.stderr)
-    missed = any(each.scores and not each.met for each in standings(results, OURS))
-    return bool(missed or results["failures"])
+    missed = any(each.fails for each in standings(results, OURS))
+    slower = any(each.is_slower for each in against_release(results))
+    return bool(missed or slower or results["failures"])
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """The brokers under comparison, behind one interface."""
 
+import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from psycopg2.extensions import make_dsn, parse_dsn
 
@@ -15,7 +17,7 @@ from support import rabbitmq
 from support.cluster import Cluster
 from support.database import Database, Template
 from support.ports import free_port
-from support.server import Server
+from support.server import BINARY, Server
 
 LOOPBACK = "127.0.0.1"
 DURABILITY = {"fsync": "on", "synchronous_commit": "on", "full_page_writes": "on"}
@@ -92,7 +94,7 @@ class Reference(Broker):
         assert setup == Setup(setup.is_fresh), "RabbitMQ runs as one node, with no database"
         if setup.is_fresh and self.has_had_clients:
             self.replace_node()
-        self.has_had_clients |= flags.get("queues") != 0 or "connections" in flags
+        self.has_had_clients |= not setup.is_fresh or "connections" in flags
         try:
             self.change_queues("declare", flags)
             yield
@@ -112,8 +114,8 @@ class Ours(Broker):
     servers: list[Server]
     database: Database
 
-    def __init__(self, template: Template) -> None:
-        self.template = template
+    def __init__(self, template: Template, binary: Path = BINARY) -> None:
+        self.template, self.binary = template, binary
         address = parse_dsn(template.maintenance)
         if address.get("host") != LOOPBACK:
             raise SystemExit(f"PGQUE_AMQP_TEST_TEMPLATE needs host={LOOPBACK}, so that "
@@ -135,7 +137,8 @@ class Ours(Broker):
 
     def describe(self) -> str:
         settings = ", ".join(f"`{name}` {value}" for name, value in self.settings.items())
-        return f"pgque-amqp on {self.engine}; PostgreSQL with {settings}"
+        version = subprocess.check_output([self.binary, "--version"], text=True).partition("\n")[0]
+        return f"{version} on {self.engine}; PostgreSQL with {settings}"
 
     @contextmanager
     def prepared(self, flags: load.Flags, setup: Setup) -> Iterator[None]:
@@ -149,7 +152,7 @@ class Ours(Broker):
                 relay = load.delayed(self.postgres_port, setup.round_trip_us)
                 conninfo = make_dsn(conninfo, port=stack.enter_context(relay))
             own_databases = stack.enter_context(ExitStack())  # dropped after the servers stop
-            self.servers = [stack.enter_context(Server(conninfo)).start()
+            self.servers = [stack.enter_context(Server(conninfo, binary=self.binary)).start()
                             for _ in range(setup.layout.servers)]
             placed = layouts.arrange(setup.layout, self.servers, own_databases, self.template)
             self.targets = layouts.targets(setup.layout, self.servers, placed)

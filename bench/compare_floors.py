@@ -1,37 +1,60 @@
-"""The least that a workload asks of PostgreSQL, done with no broker: on one connection, with
-prepared statements, into plain tables that have an event table's columns and index."""
+"""The least that a workload asks of PostgreSQL, done with no broker: on one connection, into plain
+tables that have an event table's columns and index."""
 
 import base64
+import io
 import math
 import os
+import struct
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
+import compare_load as load
 import compare_usage as usage
 from compare_brokers import Figures, Ours
 from support.database import Database
 
-RUN_SECONDS = 1.75
+RUN_SECONDS = 1.5
 IDLE_SECONDS = 10
 TEXT = "x" * 256
-FILL_ROWS = 500
-LARGE_ROWS = 64
-COMMIT_TABLES = 250
+WINDOW = 1000  # amqpload's default
+TABLES_AT_ONCE = 100
+ENVELOPE = "pgque-amqp/1/text:AAxvbmUtdG8tb25lLjAAAAAAEAAC"
+COPY_HEAD, COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+
+# How a table stores long bodies. None of these changes what a reader sees.
+COMPRESSED = "alter ev_data set compression lz4"
+COMPRESSED_IN_LINE = f"{COMPRESSED}, set (toast_tuple_target = 8160)"
+VERBATIM = "alter ev_data set storage external, set (toast_tuple_target = 8160)"
+
+
+def table_definition(number: int) -> str:
+    return (f"create table events_{number} (ev_id bigserial, ev_time timestamptz default now(), "
+            "ev_txid xid8 default pg_current_xact_id(), ev_owner integer, ev_retry integer, "
+            f"ev_type text default 'one-to-one.0', ev_data text, ev_extra1 text default '{ENVELOPE}', "
+            "ev_extra2 text, ev_extra3 text, ev_extra4 text) "
+            "with (autovacuum_enabled = off, toast.autovacuum_enabled = off);"
+            f"create index on events_{number} (ev_txid);")
 
 
 class Bare:
-    def __init__(self, database: Database, size: float) -> None:
-        self.database, self.size = database, size
+    def __init__(self, database: Database, flags: load.Flags, size: float) -> None:
+        self.database, self.flags, self.size = database, flags, size
         self.backend = database.value("select pg_backend_pid()")
 
-    def prepare_insert(self, number: int, body: str) -> None:
-        """`execute insert_NUMBER(ROWS)` then inserts `body`, which no longer has to be sent."""
-        self.database.execute(
-            f"create table events_{number} (id bigserial, txid xid8 default pg_current_xact_id(), data text) "
-            "with (autovacuum_enabled = off, toast.autovacuum_enabled = off);"
-            f"create index on events_{number} (txid);"
-            f"prepare insert_{number} (integer) as "
-            f"insert into events_{number} (data) select %s from generate_series(1, $1)", body)
+    @property
+    def unconfirmed(self) -> int:
+        """The most messages that one commit can hold."""
+        return int(self.flags.get("window", WINDOW)) * int(self.flags.get("publishers", 1))
+
+    def prepare_inserts(self, count: int) -> None:
+        """`execute insert_NUMBER(ROWS)` then inserts TEXT, which no longer has to be sent."""
+        for first in range(0, count, TABLES_AT_ONCE):
+            self.database.execute("".join(
+                f"{table_definition(number)} prepare insert_{number} (integer) as insert into "
+                f"events_{number} (ev_data) select '{TEXT}' from generate_series(1, $1);"
+                for number in range(first, min(count, first + TABLES_AT_ONCE))))
 
     def timed(self, work: Callable[[], Figures]) -> Figures:
         os.sync()
@@ -44,38 +67,65 @@ class Bare:
             figures |= {"rate": messages / figures["seconds"], "cpu_us": figures["cpu_s"] * 1e6 / messages}
         return figures
 
-    def repeat(self, commits: list[str], rows: int) -> Figures:
-        """Runs all `commits`, which insert `rows` between them, until the time is up."""
+    def repeat(self, commit: Callable[[], None], rows: int) -> Figures:
+        """Runs `commit`, which stores `rows`, until the time is up."""
         messages, end = 0, time.monotonic() + RUN_SECONDS * self.size
         while time.monotonic() < end:
-            for commit in commits:
-                self.database.execute(commit)
+            commit()
             messages += rows
         return {"messages": messages}
+
+    def runs(self, commit: Callable[[], None], rows: int) -> Iterator[Figures]:
+        commit()  # makes the plans
+        while True:
+            yield self.timed(partial(self.repeat, commit, rows))
+
+    def commit_each(self, statements: list[str]) -> None:
+        for statement in statements:
+            self.database.execute(statement)
 
 
 Floor = Callable[[Bare], Iterator[Figures]]
 
 
-def rounds(floor: Floor, ours: Ours, size: float) -> Iterator[Figures]:
+def rounds(floor: Floor, ours: Ours, flags: load.Flags, size: float) -> Iterator[Figures]:
     """In a new database beside those of `ours`."""
     with ours.template.empty() as database:
-        database.execute("set plan_cache_mode = force_generic_plan; set default_toast_compression = lz4")
-        yield from floor(Bare(database, size))
+        database.execute("set plan_cache_mode = force_generic_plan")
+        yield from floor(Bare(database, flags, size))
 
 
-def bulk(bare: Bare, body: str, rows: int) -> Iterator[Figures]:
-    bare.prepare_insert(0, body)
-    while True:
-        yield bare.timed(lambda: bare.repeat([f"execute insert_0({rows})"], rows))
+def copies(storage: str) -> Floor:
+    """The workload's own bodies, sent by binary COPY, a window to a commit."""
+    def floor(bare: Bare) -> Iterator[Figures]:
+        bodies = load.bodies(bare.flags, bare.unconfirmed)
+        texts = list(map(base64.b64encode, bodies)) if bare.flags.get("binary") else bodies
+        rows = b"".join([COPY_HEAD, *(struct.pack("!hi", 1, len(text)) + text for text in texts),
+                         COPY_END])
+        cursor = bare.database.connect().cursor()
+        bare.backend = cursor.connection.get_backend_pid()
+        cursor.execute(f"{table_definition(0)} alter table events_0 {storage}")
+        return bare.runs(lambda: cursor.copy_expert("copy events_0 (ev_data) from stdin binary",
+                                                    io.BytesIO(rows), 65536), len(texts))
+    return floor
 
 
-def fill(bare: Bare) -> Iterator[Figures]:
-    return bulk(bare, TEXT, FILL_ROWS)
+def group_commits(bare: Bare) -> Iterator[Figures]:
+    """Every commit has a row from every publisher."""
+    bare.prepare_inserts(1)
+    commits = [f"execute insert_0({bare.unconfirmed})"]
+    return bare.runs(partial(bare.commit_each, commits), bare.unconfirmed)
 
 
-def large(bare: Bare) -> Iterator[Figures]:
-    return bulk(bare, base64.b64encode(os.urandom(65536)).decode(), LARGE_ROWS)
+def churn(bare: Bare) -> Iterator[Figures]:
+    """The three commits that a client waits for, on an event table that is used again."""
+    bare.prepare_inserts(1)
+    bare.database.execute(
+        "create table queue (name text primary key); create sequence names;"
+        "prepare declare_queue as insert into queue values (nextval('names'));"
+        "prepare delete_queue as delete from queue where name = (select currval('names')::text)")
+    commits = ["execute declare_queue", "execute insert_0(1)", "execute delete_queue"]
+    return bare.runs(partial(bare.commit_each, commits), 1)
 
 
 def latency(bare: Bare) -> Iterator[Figures]:
@@ -93,7 +143,7 @@ def latency(bare: Bare) -> Iterator[Figures]:
             waits += [now - row / 1000 for row in due]
         return {"messages": len(waits), "p99_us": sorted(waits)[len(waits) * 99 // 100] * 1e6}
 
-    bare.prepare_insert(0, TEXT)
+    bare.prepare_inserts(1)
     while True:
         yield bare.timed(paced)
 
@@ -110,15 +160,10 @@ def idle(bare: Bare) -> Iterator[Figures]:
         yield bare.timed(look)
 
 
-def tables(count: int) -> Floor:
-    """One row for each table in turn."""
-    def floor(bare: Bare) -> Iterator[Figures]:
-        numbers = range(math.ceil(count * bare.size))
-        for number in numbers:
-            bare.prepare_insert(number, TEXT)
-        commits = [";".join(f"execute insert_{number}(1)" for number in numbers[at:at + COMMIT_TABLES])
-                   for at in numbers[::COMMIT_TABLES]]
-        bare.repeat(commits * 2, 0)
-        while True:
-            yield bare.timed(lambda: bare.repeat(commits, len(numbers)))
-    return floor
+def tables(bare: Bare) -> Iterator[Figures]:
+    """A row for each queue's table in turn, a window to a commit."""
+    numbers = range(int(bare.flags["queues"]))
+    bare.prepare_inserts(len(numbers))
+    commits = [";".join(f"execute insert_{number}(1)" for number in numbers[at:at + bare.unconfirmed])
+               for at in numbers[::bare.unconfirmed]]
+    return bare.runs(partial(bare.commit_each, commits), len(numbers))

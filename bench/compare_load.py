@@ -36,6 +36,14 @@ def run(action: str, target: Target, flags: Flags) -> None:
         raise LoadError(done.stderr.strip() or f"amqpload ended with status {done.returncode}")
 
 
+def bodies(flags: Flags, count: int) -> list[bytes]:
+    """Those that a publisher with these flags sends first."""
+    chosen = [f"--{name}={flags[name]}" for name in ("size", "binary", "json") if name in flags]
+    printed = subprocess.check_output([AMQPLOAD, "bodies", f"--messages={count}", *chosen])
+    size = len(printed) // count
+    return [printed[at:at + size] for at in range(0, len(printed), size)]
+
+
 class Program:
     """A child that has printed `ready`. It is killed on leaving a `with` block."""
 

@@ -15,7 +15,7 @@ LEGEND = {"goal met": MET, "goal missed": MISSED, "worse than RabbitMQ": LOSES}
 class Plot:
     def __init__(self, rows: list[Standing]) -> None:
         powers = [math.log2(row.advantage(ratio))
-                  for row in rows for ratio in [*row.scores, row.goal.bound]]
+                  for row in rows for ratio in [*row.scores, row.goal.bound or 1]]
         self.least, self.most = math.floor(min(-1, *powers)), math.ceil(max(1, *powers))
         self.bottom = TOP + ROW * len(rows) + GAP * len({row.goal for row in rows})
         self.root = ElementTree.Element("svg", {
@@ -57,10 +57,11 @@ class Plot:
         ends = [self.x(row.advantage(score)) for score in row.scores]
         self.add("text", row.broker, x=LEFT - 10, y=y + 4, text_anchor="end")
         self.add("rect", x=start, y=y - 6, width=end - start, height=12,
-                 fill=MET if row.met else LOSES if row.loses else MISSED)
+                 fill=LOSES if row.loses else MISSED if row.fails else MET)
         self.add("line", x1=min(ends), x2=max(ends), y1=y, y2=y, stroke=INK)
-        self.add("circle", cx=self.x(row.advantage(row.goal.bound)), cy=y, r=3.5, fill="white",
-                 stroke=INK)
+        if row.goal.bound:
+            self.add("circle", cx=self.x(row.advantage(row.goal.bound)), cy=y, r=3.5, fill="white",
+                     stroke=INK)
         self.add("text", f"{number(advantage)}x", x=RIGHT + 12, y=y + 4)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-from compare_goals import BARE, OURS, Results
+from compare_goals import Results
 from compare_plot import svg
 from compare_tables import cost_table, markdown
 
@@ -23,12 +23,11 @@ def merged(paths: list[Path]) -> Results:
     for path in paths:
         try:
             part = json.loads(path.read_bytes())
-            replaced = [*part["brokers"], *([BARE] if set(OURS) & set(part["brokers"]) else [])]
             for key in ("samples", "failures"):
                 for case, brokers in results[key].items():
                     if (name := case.partition("/")[0]) in part["sizes"]:
                         is_resized = part["sizes"][name] != results["sizes"][name]
-                        for broker in list(brokers) if is_resized else replaced:
+                        for broker in list(brokers if is_resized else part["brokers"]):
                             brokers.pop(broker, None)
                 for case, brokers in part[key].items():
                     results[key].setdefault(case, {}).update(brokers)

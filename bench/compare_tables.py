@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from statistics import median
 
-from compare_goals import BARE, OURS, REFERENCE, UNITS, Results, Standing, standings
+from compare_goals import (BARE, NEAR_FLOOR, OURS, REFERENCE, UNITS, Results, Standing,
+                           against_release, ratios, standings)
 
 Sample = dict[str, float]
 
@@ -29,11 +30,15 @@ def table(heads: list[str], rows: list[list[str]]) -> str:
 def verdict(standing: Standing) -> str:
     if not standing.scores:
         return "not compared"
-    if standing.goal.bound is None:
-        return "no goal"
-    if standing.met:
-        return "met"
-    return "**missed, and worse than RabbitMQ**" if standing.loses else "**missed**"
+    if standing.floor_decides:
+        result = "within a tenth of PostgreSQL alone" if standing.is_near_floor else "missed"
+    elif standing.goal.bound is None:
+        result = "no goal"
+    else:
+        result = "met" if standing.met else "missed"
+    if standing.loses:
+        result += "; worse than RabbitMQ"
+    return f"**{result}**" if standing.fails or standing.loses else result
 
 
 def goal_row(standing: Standing) -> list[str]:
@@ -47,6 +52,25 @@ def goal_row(standing: Standing) -> list[str]:
             verdict(standing)]
 
 
+def reference_row(standing: Standing) -> list[str]:
+    *compared, result = goal_row(standing)
+    share = f"{number(median(standing.shares_of_floor))}x" if standing.floor else ""
+    return [*compared, share, result]
+
+
+def floor_row(standing: Standing) -> list[str]:
+    goal, unit = standing.goal, UNITS[standing.goal.figure]
+    reach = spread(ratios(standing.floor, standing.base), "x") if standing.base else ""
+    result = "met" if standing.is_near_floor else "missed"
+    return [goal.title, number(median(standing.floor)) + unit, reach, standing.broker,
+            spread(standing.shares_of_floor, "x"), f"≥ {NEAR_FLOOR}x",
+            f"**{result}**" if standing.floor_decides and standing.fails else result]
+
+
+def release_row(standing: Standing) -> list[str]:
+    return [*goal_row(standing)[:-2], "**slower**" if standing.is_slower else "no slower"]
+
+
 def for_each_message(name: str, factor: float) -> Callable[[Sample], float]:
     return lambda sample: sample[name] * factor / sample["messages"]
 
@@ -55,6 +79,7 @@ COSTS: dict[str, Callable[[Sample], float]] = {
     "messages/s": lambda sample: sample["rate"],
     "CPU µs": lambda sample: sample["cpu_us"],
     "of it PostgreSQL": for_each_message("postgres_cpu_s", 1e6),
+    "generator µs": for_each_message("load_cpu_s", 1e6),
     "WAL bytes": for_each_message("wal_bytes", 1),
     "peak MiB": lambda sample: sample["peak_mib" if "messages" in sample else "server_mib"],
     "PostgreSQL MiB": lambda sample: sample["postgres_mib"],
@@ -83,14 +108,21 @@ def markdown(results: Results) -> str:
             [name, broker, cause] for name, causes in results["failures"].items()
             for broker, cause in causes.items()]),
         "Against RabbitMQ": (
-            ["workload", "engine", "ours", "RabbitMQ", "ratio", "goal", "result"],
-            [goal_row(each) for each in found if each.goal.base == REFERENCE]),
+            ["workload", "engine", "ours", "RabbitMQ", "ratio", "goal", "of PostgreSQL alone",
+             "result"],
+            [reference_row(each) for each in found if each.goal.base == REFERENCE]),
         "Distance, several servers, idleness and scale": (
             ["workload", "engine", "figure", "base", "ratio", "goal", "result"],
             [goal_row(each) for each in found if each.goal.base != REFERENCE]),
         "PostgreSQL alone": (
+            ["workload", "alone", "against RabbitMQ", "engine", "ours against it", "goal", "result"],
+            [floor_row(each) for each in found if each.floor]),
+        "PostgreSQL alone, idle and at scale": (
             ["workload", "engine", "figure", "base", "ratio", "goal", "result"],
-            [goal_row(each) for each in standings(results, (BARE,))]),
+            [goal_row(each) for each in standings(results, (BARE,)) if each.goal.base != REFERENCE]),
+        "Against the release": (
+            ["case", "engine", "ours", "release", "ratio", "result"],
+            [release_row(each) for each in against_release(results)]),
     }
     parts = [f"**Not at the stated size:** {', '.join(resized)}."] if resized else []
     parts += [f"### {title}\n\n{table(*content)}" for title, content in sections.items() if content[1]]

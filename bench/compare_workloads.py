@@ -17,7 +17,8 @@ from compare_floors import IDLE_SECONDS, RUN_SECONDS
 from compare_layouts import Layout
 
 SETTLE_SECONDS = 2.0
-WARM_UP_SECONDS = 0.3
+WARM_UP_SECONDS = 0.25
+WARM_UP_TURNS = 5  # messages for each queue, until the busiest have their prepared inserts
 WIDE = {"window": 20_000, "prefetch": 20_000}
 
 # The figures of one round, by case. Most workloads have one case, named as they are.
@@ -63,7 +64,7 @@ class Trial:
                 yield from self.workload.play(self)
 
     def floor_rounds(self) -> Iterator[Round]:
-        with closing(floors.rounds(self.workload.floor, self.broker, self.size)) as floor:
+        with closing(floors.rounds(self.workload.floor, self.broker, self.flags, self.size)) as floor:
             for figures in floor:
                 yield {self.workload.floor_case or self.workload.name: figures}
 
@@ -98,7 +99,7 @@ class Trial:
                 program.go()
             reports = [json.loads(program.read_line()) for program in programs]
             figures = max(reports, key=lambda report: report["seconds"]) | {
-                "messages": sum(report["messages"] for report in reports)}
+                name: sum(report[name] for report in reports) for name in ("messages", "load_cpu_s")}
             figures |= self.spent_since(before) | self.broker.memory()
             for program in programs:
                 program.finish()
@@ -123,7 +124,7 @@ class Trial:
 
     def warm_up(self, *actions: str) -> int:
         """Runs ever more messages until that takes a while; returns the count for a full run."""
-        messages = max(50, int(self.flags.get("queues", 1)))
+        messages = max(20, WARM_UP_TURNS * int(self.flags.get("queues", 1)))
         while True:
             seconds = max([self.timed(action, messages)["seconds"] for action in actions])
             if seconds >= WARM_UP_SECONDS * self.size:
@@ -142,6 +143,10 @@ def steady(trial: Trial, action: str = "flow") -> Iterator[Round]:
 
 def calls(trial: Trial) -> Iterator[Round]:
     return steady(trial, "rpc")
+
+
+def churn(trial: Trial) -> Iterator[Round]:
+    return steady(trial, "churn")
 
 
 def paced(trial: Trial) -> Iterator[Round]:
@@ -176,7 +181,7 @@ def many_queues(trial: Trial) -> Iterator[Round]:
     alone = replace(trial, workload=replace(trial.workload, name=f"{name}/one", flags={"name": name},
                                             scaled={}))
     while True:
-        trial.timed("flow", 5 * queues)  # until the busiest have their prepared inserts
+        trial.timed("flow", WARM_UP_TURNS * queues)
         sample = {name: trial.measured("flow", max(queues, math.ceil(30_000 * trial.size)))}
         sample |= next(steady(alone))
         sample[name]["start_s"] = trial.broker.restart()
@@ -193,25 +198,50 @@ def idle(trial: Trial) -> Iterator[Round]:
     yield {trial.workload.name: figures}
 
 
+def bodies(name: str, kibibytes: int, window: int, storage: str, reference: str = "quorum",
+           **flags: int) -> Workload:
+    return Workload(name, steady, {"size": kibibytes * 1024, "window": window, "prefetch": window, **flags},
+                    reference=reference, floor=floors.copies(storage))
+
+
+FAR, SLOW = Setup(round_trip_us=1000), Setup(commit_us=2000)
+INDEPENDENT = {"publishers": 4, "consumers": 4, "queues": 4, "window": 100, "prefetch": 100}
 NO_QUEUES = {"queues": 0, "consumers": 0}
 FRESH = Setup(is_fresh=True)
 TWO_VHOSTS = ("first", "second")
+BODIES = [
+    bodies("letters-4k", 4, 1000, floors.VERBATIM, "classic"),
+    bodies("letters-16k", 16, 1000, floors.VERBATIM),
+    bodies("letters-1m", 1024, 16, floors.VERBATIM),
+    bodies("json-4k", 4, 1000, floors.COMPRESSED, json=1),
+    bodies("json-16k", 16, 1000, floors.COMPRESSED_IN_LINE, json=1),
+    bodies("json-64k", 64, 100, floors.COMPRESSED_IN_LINE, json=1),
+    bodies("large", 64, 100, floors.VERBATIM, binary=1),
+]
+LANES = [
+    Workload(f"lanes-{place}{suffix}", steady, INDEPENDENT | {"size": size}, reference=None, setup=setup)
+    for suffix, size in [("", 256), ("-16k", 16384)]
+    for place, setup in [("near", Setup()), ("slow", SLOW), ("far", FAR)]]
 COMPARISON = [
     Workload("one-to-one", steady),
     Workload("four-to-four", steady, {"publishers": 4, "consumers": 4, "queues": 4}),
     Workload("hundred-queues", steady, {"queues": 100}),
-    Workload("backlog", backlog, rounds=9, floor=floors.fill, floor_case="backlog/fill"),
+    Workload("backlog", backlog, rounds=5, floor=floors.copies(floors.VERBATIM),
+             floor_case="backlog/fill"),
     Workload("fanout", steady, {"fanout": 1, "queues": 10, "consumers": 10}),
     Workload("each-confirm", steady, {"window": 1}),
     Workload("prefetch-1", steady, {"prefetch": 1}),
-    Workload("large", steady, {"size": 65536, "binary": 1, "window": 100, "prefetch": 100},
-             reference="quorum", floor=floors.large),
+    Workload("many-confirmers", steady, {"publishers": 32, "window": 1}, floor=floors.group_commits),
+    *BODIES,
     Workload("latency", paced, {"rate": 1000}, {"messages": 2000}, reference="quorum",
-             rounds=9, floor=floors.latency),
+             rounds=5, floor=floors.latency),
     Workload("rpc", calls, {"publishers": 4}),
+    Workload("churn", churn, NO_QUEUES, floor=floors.churn),
+    Workload("thousand-queues", steady, scaled={"queues": 1000}, floor=floors.tables),
+    *LANES,
     Workload("wide-window", steady, WIDE, reference=None),
-    Workload("far-database", steady, WIDE, reference=None, setup=Setup(round_trip_us=1000)),
-    Workload("slow-commit", steady, WIDE, reference=None, setup=Setup(commit_us=2000)),
+    Workload("far-database", steady, WIDE, reference=None, setup=FAR),
+    Workload("slow-commit", steady, WIDE, reference=None, setup=SLOW),
     Workload("relayed", steady, reference=None, cases={
         "direct": Layout(), "relayed": Layout(servers=2, is_relayed=True)}),
     Workload("two-databases", steady, reference=None, cases={
@@ -226,9 +256,9 @@ SCALE = [
     for name, play, flags, scaled, floor in [
         ("messages-1m", backlog, {}, {"messages": 1_000_000}, None),
         ("messages-10m", backlog, {}, {"messages": 10_000_000}, None),
-        ("queues-1k", many_queues, {}, {"queues": 1000}, floors.tables(1000)),
-        ("queues-10k", many_queues, {}, {"queues": 10_000}, floors.tables(10_000)),
+        ("queues-1k", many_queues, {}, {"queues": 1000}, floors.tables),
+        ("queues-10k", many_queues, {}, {"queues": 10_000}, floors.tables),
         ("bindings-10k", steady_then_restart, {"queues": 10}, {"bindings": 10_000}, None),
         ("bindings-100k", steady_then_restart, {"queues": 10}, {"bindings": 100_000}, None)]]
-GROUPS = {"comparison": COMPARISON, "scale": SCALE,
+GROUPS = {"comparison": COMPARISON, "scale": SCALE, "bodies": BODIES, "lanes": LANES,
           **{workload.name: [workload] for workload in COMPARISON + SCALE}}

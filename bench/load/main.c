@@ -2,6 +2,7 @@
  * of JSON. The exit status is 1 if a message is lost, repeated, changed or misrouted. */
 #include "base.h"
 #include "ledger.h"
+#include "message.h"
 #include "options.h"
 #include "session.h"
 #include "topology.h"
@@ -11,7 +12,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { OPENING_THREADS = 32 };
 
@@ -65,7 +65,10 @@ static void measure(void (*open_sender)(struct worker *, long), bool consume)
     for (long i = 0; open_sender && i < options.publishers; i++)
         open_sender(&workers[count++], i);
     wait_for_go();
-    printf("{\"messages\": %ld, \"seconds\": %.6f", ledger_size(), run_all(workers, count));
+    clock_t cpu_before = clock();
+    double seconds = run_all(workers, count);
+    printf("{\"messages\": %ld, \"seconds\": %.6f, \"load_cpu_s\": %.6f", ledger_size(), seconds,
+           (double)(clock() - cpu_before) / CLOCKS_PER_SEC);
     if (options.rate && consume && open_sender)
         printf(", \"p50_us\": %.1f, \"p99_us\": %.1f", ledger_latency_us(50),
                ledger_latency_us(99));
@@ -106,14 +109,20 @@ static void idle(void)
     free(sockets);
 }
 
-static bool action_is(const char *name)
+static void print_bodies(void)
 {
-    return strcmp(options.action, name) == 0;
+    uint8_t *body = body_new();
+    for (long id = 0; id < options.messages; id++) {
+        body_write(body, id);
+        fwrite(body, 1, options.size, stdout);
+    }
+    free(body);
 }
 
 int main(int argc, char **argv)
 {
     options_parse(argc, argv);
+    bodies_open();
     if (action_is("declare"))
         topology_declare();
     else if (action_is("delete"))
@@ -124,10 +133,14 @@ int main(int argc, char **argv)
         measure(publisher_open, false);
     else if (action_is("drain"))
         measure(NULL, true);
-    else if (action_is("rpc") && (options.fanout || options.rate))
-        die("rpc takes neither fanout nor rate");
+    else if ((action_is("rpc") || action_is("churn")) && (options.fanout || options.rate))
+        die("%s takes neither fanout nor rate", options.action);
     else if (action_is("rpc"))
         measure(caller_open, true);
+    else if (action_is("churn"))
+        measure(churner_open, false);
+    else if (action_is("bodies"))
+        print_bodies();
     else if (action_is("idle"))
         idle();
     else

@@ -2,9 +2,12 @@
 
 #include "base.h"
 #include "options.h"
+#include "orders.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static uint8_t *random_body;
 
 void number_write(uint8_t *letters, uint64_t number)
 {
@@ -20,27 +23,44 @@ uint64_t number_read(const uint8_t *letters)
     return number;
 }
 
-uint8_t *body_new(void)
+void bodies_open(void)
 {
-    uint8_t *body = allocate(options.size, 1);
+    random_body = allocate(options.size, 1);
     unsigned seed = 1;
     for (long i = 0; i < options.size; i++)
-        body[i] = options.binary ? rand_r(&seed) : 'a' + rand_r(&seed) % 26;
-    return body;
+        random_body[i] = options.binary ? rand_r(&seed) : 'a' + rand_r(&seed) % 26;
+    if (options.json)
+        orders_open();
 }
 
-void body_stamp(uint8_t *body, long id)
+uint8_t *body_new(void)
 {
-    number_write(body, id);
-    number_write(body + NUMBER_SIZE, now_ns());
+    return memcpy(allocate(options.size, 1), random_body, options.size);
 }
 
-struct stamp body_check(const uint8_t *body, const uint8_t *model)
+static size_t stamp_offset(void)
 {
-    struct stamp stamp = {number_read(body), number_read(body + NUMBER_SIZE)};
+    return options.json ? sizeof ORDER_START - 1 : 0;
+}
+
+void body_write(uint8_t *body, long id)
+{
+    if (options.json)
+        order_write(body, id);
+    number_write(body + stamp_offset(), id);
+    number_write(body + stamp_offset() + NUMBER_SIZE, now_ns());
+}
+
+struct stamp body_check(const uint8_t *body, uint8_t *model)
+{
+    const uint8_t *letters = body + stamp_offset();
+    struct stamp stamp = {number_read(letters), number_read(letters + NUMBER_SIZE)};
     if (stamp.id < 0 || stamp.id >= options.publishers * options.messages)
         die("a message arrived that was not sent");
-    if (memcmp(body + STAMP_SIZE, model + STAMP_SIZE, options.size - STAMP_SIZE) != 0)
+    if (options.json)
+        order_write(model, stamp.id);
+    memcpy(model + stamp_offset(), letters, STAMP_SIZE);
+    if (memcmp(body, model, options.size) != 0)
         die("the body of message %ld changed", stamp.id);
     return stamp;
 }

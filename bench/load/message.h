@@ -1,4 +1,5 @@
-/* Bodies. All are the same random text or bytes, after a stamp with an id and a time. */
+/* Bodies. Each has a stamp with an id and a time. The rest is an order in JSON, or else the same
+ * random letters or bytes in all. */
 #pragma once
 
 #include <stddef.h>
@@ -12,12 +13,18 @@ struct stamp {
     int64_t sent_ns;
 };
 
-/* A new body, which the caller frees. */
-uint8_t *body_new(void);
-void body_stamp(uint8_t *body, long id);
+/* Makes what the bodies are copied from, before the clock starts. */
+void bodies_open(void);
 
-/* The stamp of a body that arrived. Dies unless the rest equals that of `model`. */
-struct stamp body_check(const uint8_t *body, const uint8_t *model);
+/* Room for a body, which the caller frees. */
+uint8_t *body_new(void);
+
+/* Makes `body`, from body_new, that of a message sent now. */
+void body_write(uint8_t *body, long id);
+
+/* The stamp of a body that arrived. Dies unless the rest is as it was sent. `model` is from
+ * body_new, and is overwritten. */
+struct stamp body_check(const uint8_t *body, uint8_t *model);
 
 /* A number as NUMBER_SIZE letters, so that text stays text. */
 void number_write(uint8_t *letters, uint64_t number);

@@ -2,6 +2,7 @@
 
 #include "base.h"
 #include "message.h"
+#include "orders.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -30,8 +31,10 @@ static const char actions[] =
     "  fill     publish only\n"
     "  drain    consume what a fill with the same flags left\n"
     "  rpc      each publisher makes one call at a time, and the consumers answer\n"
+    "  churn    each publisher declares a queue, passes a message through it and deletes it\n"
     "  idle     hold --connections, and a consumer on each queue\n"
-    "The last five print `ready`, and go on at a line or the end of standard input.\n";
+    "  bodies   print the bodies of --messages, with nothing between them; needs no port\n"
+    "From flow to idle, they print `ready`, and go on at a line or the end of standard input.\n";
 
 static long port;
 
@@ -49,6 +52,7 @@ static const struct flag {
     {"messages", "from each publisher", NULL, &options.messages, 1, 1000000000},
     {"size", "of a body, in bytes", NULL, &options.size, STAMP_SIZE, 1 << 27},
     {"binary", "1 for random bytes, 0 for random letters", NULL, &options.binary, 0, 1},
+    {"json", "1 for an order in JSON, another in each message", NULL, &options.json, 0, 1},
     {"ids", "1 to give each message a random message_id", NULL, &options.ids, 0, 1},
     {"window", "unconfirmed messages for each publisher", NULL, &options.window, 1, 1000000},
     {"prefetch", "for each queue", NULL, &options.prefetch, 0, 65535},
@@ -82,6 +86,11 @@ static void set(const struct flag *flag, const char *value)
     options.ports[options.port_count++] = port;
 }
 
+bool action_is(const char *name)
+{
+    return strcmp(options.action, name) == 0;
+}
+
 void options_parse(int argc, char **argv)
 {
     struct option known[FLAG_COUNT + 1] = {0};
@@ -92,15 +101,19 @@ void options_parse(int argc, char **argv)
             usage();
         set(&flags[found], optarg);
     }
-    if (optind != argc - 1 || !options.port_count)
+    if (optind != argc - 1)
         usage();
     options.action = argv[optind];
+    if (!options.port_count && !action_is("bodies"))
+        usage();
+    if (options.json && (options.binary || options.size < ORDER_LEAST_SIZE))
+        die("json needs a size of at least %d, and is not binary", ORDER_LEAST_SIZE);
     if (strlen(options.name) > MAX_NAME)
         die("name must have at most %d bytes", MAX_NAME);
     if (options.fanout && options.bindings)
         die("give fanout or bindings, not both");
-    if (!options.queues && strcmp(options.action, "idle") != 0)
-        die("only idle works without queues");
+    if (!options.queues && !action_is("idle") && !action_is("churn"))
+        die("only idle and churn work without queues");
     if (options.consumers > options.queues)
         die("consumers must not outnumber queues");
 }

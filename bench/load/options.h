@@ -1,6 +1,8 @@
 /* The command line. It is read once, before any thread starts. */
 #pragma once
 
+#include <stdbool.h>
+
 #define MAX_PORTS 16
 
 struct options {
@@ -8,9 +10,10 @@ struct options {
     long ports[MAX_PORTS], port_count;
     long publishers, consumers, messages, size, window, prefetch, rate;
     long queues, bindings, connections, patience;
-    long binary, fanout, ids;
+    long binary, json, fanout, ids;
 };
 
 extern struct options options;
 
 void options_parse(int argc, char **argv);
+bool action_is(const char *name);

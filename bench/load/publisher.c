@@ -27,16 +27,25 @@ static void outbox_free(struct outbox *outbox)
     free(outbox->acked);
 }
 
-/* Returns the message's id. */
+static long next_id(const struct outbox *outbox)
+{
+    return outbox->worker->index * options.messages + outbox->sent;
+}
+
+/* These two return the message's id. */
+static long send_to(struct outbox *outbox, amqp_bytes_t exchange, amqp_bytes_t key)
+{
+    long id = next_id(outbox);
+    outbox->sent++;
+    body_write(outbox->body, id);
+    wire_publish(outbox->worker->wire, exchange, key, outbox->worker->replies, outbox->body);
+    return id;
+}
+
 static long send_next(struct outbox *outbox)
 {
     struct name key;
-    struct worker *worker = outbox->worker;
-    long id = worker->index * options.messages + outbox->sent++;
-    body_stamp(outbox->body, id);
-    wire_publish(worker->wire, topology_exchange(), topology_routing_key(id, &key), worker->replies,
-                 outbox->body);
-    return id;
+    return send_to(outbox, topology_exchange(), topology_routing_key(next_id(outbox), &key));
 }
 
 static void take_confirm(struct outbox *outbox, struct method method)
@@ -93,6 +102,53 @@ static void call(struct worker *worker)
     outbox_free(&outbox);
 }
 
+static void declare_queue(struct wire *wire, amqp_bytes_t queue)
+{
+    amqp_table_entry_t type;
+    wire_send(wire, AMQP_QUEUE_DECLARE_METHOD,
+              &(amqp_queue_declare_t){
+                  .queue = queue, .durable = 1, .arguments = topology_queue_arguments(&type)});
+    method_expect(wire_read(wire), AMQP_QUEUE_DECLARE_OK_METHOD);
+}
+
+static void pass_through(struct outbox *outbox, amqp_bytes_t queue)
+{
+    struct wire *wire = outbox->worker->wire;
+    long id = send_to(outbox, amqp_empty_bytes, queue);
+    take_confirm(outbox, wire_read(wire));
+    wire_consume(wire, queue, 0, false, amqp_empty_table);
+    method_expect(wire_read(wire), AMQP_BASIC_CONSUME_OK_METHOD);
+    struct delivery delivery = wire_read_delivery(wire, wire_read(wire));
+    if (body_check(delivery.body, outbox->body).id != id)
+        die("the queue of message %ld held another", id);
+    wire_ack(wire, delivery.tag);
+    wire_cancel(wire, 0);
+}
+
+static void delete_empty_queue(struct wire *wire, amqp_bytes_t queue)
+{
+    wire_send(wire, AMQP_QUEUE_DELETE_METHOD, &(amqp_queue_delete_t){.queue = queue});
+    struct method deleted = wire_read(wire);
+    method_expect(deleted, AMQP_QUEUE_DELETE_OK_METHOD);
+    if (read_big_endian(deleted.arguments, 4))
+        die("a message was left in %.*s", (int)queue.len, (const char *)queue.bytes);
+}
+
+static void churn(struct worker *worker)
+{
+    struct outbox outbox = outbox_new(worker);
+    long first = now_ns() / 1000 * 1000; /* so that no run repeats a name of an earlier one */
+    while (outbox.sent < options.messages) {
+        struct name room;
+        amqp_bytes_t queue =
+            topology_queue_name(first + outbox.sent * options.publishers + worker->index, &room);
+        declare_queue(worker->wire, queue);
+        pass_through(&outbox, queue);
+        delete_empty_queue(worker->wire, queue);
+    }
+    outbox_free(&outbox);
+}
+
 static amqp_connection_state_t open_with_confirms(void)
 {
     amqp_connection_state_t session = session_open();
@@ -105,6 +161,11 @@ void publisher_open(struct worker *worker, long index)
 {
     *worker =
         (struct worker){.run = publish, .index = index, .wire = wire_new(open_with_confirms())};
+}
+
+void churner_open(struct worker *worker, long index)
+{
+    *worker = (struct worker){.run = churn, .index = index, .wire = wire_new(open_with_confirms())};
 }
 
 void caller_open(struct worker *worker, long index)

@@ -64,16 +64,23 @@ static void send_method(amqp_connection_state_t session, amqp_channel_t channel,
         die("%s: %s", amqp_method_name(id), amqp_error_string2(status));
 }
 
+amqp_table_t topology_queue_arguments(amqp_table_entry_t *room)
+{
+    *room =
+        (amqp_table_entry_t){amqp_cstring_bytes("x-queue-type"),
+                             {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(options.type)}}};
+    return (amqp_table_t){1, room};
+}
+
 static void declare_queue(amqp_connection_state_t session, amqp_channel_t channel, long queue)
 {
     struct name room;
-    amqp_table_entry_t type = {amqp_cstring_bytes("x-queue-type"),
-                               {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes(options.type)}}};
+    amqp_table_entry_t type;
     send_method(session, channel, AMQP_QUEUE_DECLARE_METHOD,
                 &(amqp_queue_declare_t){.queue = topology_queue_name(queue, &room),
                                         .durable = 1,
                                         .nowait = 1,
-                                        .arguments = {1, &type}});
+                                        .arguments = topology_queue_arguments(&type)});
 }
 
 static void delete_queue(amqp_connection_state_t session, amqp_channel_t channel, long queue)

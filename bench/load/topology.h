@@ -12,6 +12,9 @@ struct name {
 /* They are read from the start, and keep their messages. */
 bool topology_has_streams(void);
 
+/* The arguments of a queue.declare. They lie in `room`. */
+amqp_table_t topology_queue_arguments(amqp_table_entry_t *room);
+
 void topology_declare(void);
 void topology_delete(void);
 

@@ -21,6 +21,9 @@ void publisher_open(struct worker *worker, long index);
 /* A publisher that waits for each message to come back on an exclusive queue. */
 void caller_open(struct worker *worker, long index);
 
+/* A publisher that declares a new queue for each message, consumes it, and deletes the queue. */
+void churner_open(struct worker *worker, long index);
+
 /* Takes every `options.consumers`th queue, and sends back what has a reply-to. A consumer of a
  * backlog subscribes only when it runs. */
 void consumer_open(struct worker *worker, long index, bool backlog);
