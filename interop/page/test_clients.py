@@ -2,13 +2,15 @@
 
 import pytest
 
-from security.test_tls import dial, over, pem, start
+from security import test_tls
 from support.accounts import PASSWORD, add_user, change, url_of
 from support.browser import MARKUP, PHONE
 from support.messages import numbered
 from support.nodes import owner_of, read
 from support.waiting import wait_until
 from wire import Connection, Typed
+
+dial, pem = test_tls.dial, test_tls.pem  # fixtures
 
 
 @pytest.fixture
@@ -125,10 +127,10 @@ def test_monitoring_shows_a_connection_in_a_vhost_without_permission(browser, sh
 
 
 def test_a_tls_connection_that_another_server_relays(browser, make_server, pem, dial):
-    owner = start(make_server(), pem)
-    entry = start(make_server(), pem)
+    owner = test_tls.start(make_server(), pem)
+    entry = test_tls.start(make_server(), pem)
     assert owner_of("/", entry, owner) is owner
-    t = over(dial(entry, "client", "TLSv1_2"))
+    t = test_tls.over(dial(entry, "client", "TLSv1_2"))
     browser.open(entry)
     browser.go("connections", name_of(t.conn))
     browser.sees("dd", "CN=ca")

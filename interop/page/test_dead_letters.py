@@ -45,7 +45,7 @@ def test_the_letter_under_the_pointer_is_the_one_that_goes(page, t, shared_serve
     page.refresh()
     page.sees("span", "Page 3")
     pointer.click().perform()
-    page.agree(f"1 dead letter of queue “{queue}” in vhost “/”: id {ids['letter 52']}.")
+    page.agree(f'1 dead letter of queue "{queue}" in vhost "/": id {ids["letter 52"]}.')
     page.sees(NOTICE, "Removed 1 dead letter.")
     assert ids.keys() - stored(shared_server, queue).keys() == {"letter 3", "letter 50", "letter 52"}
     page.look_away()
@@ -108,6 +108,6 @@ def test_a_dead_letter_queue_is_listed_and_returns_its_messages(page, t, shared_
     page.sees_part("dialog li", f"rejected in {source}, 1×")
     page.click("button", "Close")
     page.click("button", "Return all")
-    page.agree("2 messages", parked, f"2 to “{source}”")
+    page.agree("2 messages", parked, f'2 to "{source}"')
     page.sees(NOTICE, "Returned 2 messages.")
     t.holds(source, "one", "two")

@@ -75,7 +75,7 @@ def test_partial_outcomes_are_told_and_all_takes_only_what_it_named(page, t):
     select(page, "held", "a", "b")
     page.click("button", "Move")
     page.fill(to=target + "\n")
-    page.agree("3 messages", queue, "vhost “/”", ", ".join(ids[:3]), target)
+    page.agree("3 messages", queue, 'vhost "/"', ", ".join(ids[:3]), target)
     page.sees(NOTICE, f"Moved 1 of 3 messages. 1 stayed, as a consumer has them (id {ids[0]}). "
                       f"1 stayed, as the target is full (id {ids[2]}).")
     t.holds(target, "a")
@@ -168,7 +168,7 @@ def test_a_delayed_message_is_cancelled(page, t, shared_server):
     ids = shows(page, ["sooner", "later"], "Delayed messages, soonest first")
     select(page, "later")
     page.click("button", "Remove")
-    page.agree(f"1 message of exchange “{exchange}” in vhost “/”: id {ids[1]}.")
+    page.agree(f'1 message of exchange "{exchange}" in vhost "/": id {ids[1]}.')
     page.sees(NOTICE, "Removed 1 message.")
     left = api.call(shared_server, "GET", f"/api/pgque/exchanges/%2f/{exchange}/messages")[1]
     assert [each["body_text"] for each in left] == ["sooner"]

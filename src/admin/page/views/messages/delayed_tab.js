@@ -11,7 +11,7 @@ export function delayedTab(vhost, name) {
   /** @type {import("../../core/session.js").Rights} */
   let rights;
   const browser = messageBrowser({
-    source: listingSource(vhost, `exchange “${name}”`, ["pgque", "exchanges", vhost, name, "messages"]),
+    source: listingSource(vhost, `exchange "${name}"`, ["pgque", "exchanges", vhost, name, "messages"]),
     title: "Delayed messages, soonest first",
     columns: [timeColumn("Due", "due_at"), timeColumn("Published", "published_at"), keyColumn],
     fields: [BODY_FIELD, ...MORE_FIELDS],

@@ -25,7 +25,7 @@ const folded = (vhost, message) => html("details", {toggle({target}) {
 
 /** @param {string} vhost @param {string} name */
 function openGetForm(vhost, name) {
-  openForm(`Get messages from queue “${name}”`, {
+  openForm(`Get messages from queue "${name}"`, {
     fields: [{name: "count", label: "How many, at most", type: "number", value: 1, required: true},
              {name: "ackmode", label: "What to do with them", type: "select",
               options: Object.entries(MODES).map(([mode, {verb}]) => [mode, verb])}],
@@ -35,7 +35,7 @@ function openGetForm(vhost, name) {
       const {verb, effect} = MODES[ackmode];
       const what = `up to ${counted(count, "message")}`;
       return {title: `${verb} ${what}?`, confirm: `${verb} ${what}`,
-              text: `This takes ${what} from queue “${name}” in vhost “${vhost}”: those that are first when you agree, whatever the search shows. ${effect}`};
+              text: `This takes ${what} from queue "${name}" in vhost "${vhost}": those that are first when you agree, whatever the search shows. ${effect}`};
     },
     async run(values) {
       /** @type {object[]} */

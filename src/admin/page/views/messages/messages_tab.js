@@ -31,7 +31,7 @@ export function messagesTab(vhost, name) {
   let queue;
   const getting = bar();
   const browser = messageBrowser({
-    source: {...listingSource(vhost, `queue “${name}”`, ["pgque", "queues", vhost, name, "messages"]), reusesIds: true},
+    source: {...listingSource(vhost, `queue "${name}"`, ["pgque", "queues", vhost, name, "messages"]), reusesIds: true},
     title: "Messages, in order of delivery",
     columns: [stateColumn, timeColumn("Published", "published_at"), keyColumn],
     fields: [BODY_FIELD, STATE_FIELD, ...MORE_FIELDS],

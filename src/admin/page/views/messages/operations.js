@@ -54,7 +54,7 @@ function questionOf({noun, place, vhost}, {label, effect}, choice, values) {
   if (!choice.items.length) throw new Error(`There are no such ${noun[1]}, so nothing was done.`);
   const what = counted(choice.items.length, ...noun);
   return {title: `${label} ${what}?`, confirm: `${label} ${what}`, text: [
-    `${what} of ${place} in vhost “${vhost}”: ${idsOf(choice.items.map(({id}) => id))}.`,
+    `${what} of ${place} in vhost "${vhost}": ${idsOf(choice.items.map(({id}) => id))}.`,
     effect(choice, values),
     choice.isPartial && "These are only the first that were found, and more may match. Repeat this for the rest.",
   ].map(line => line && html("p", {}, line))};

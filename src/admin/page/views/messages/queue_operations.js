@@ -42,7 +42,7 @@ function returnEffect({items}) {
   const staying = byOrigin.get(undefined)?.length ?? 0;
   if (staying === items.length) throw new Error("None of them has an x-death header, so there is no queue to return them to.");
   byOrigin.delete(undefined);
-  const targets = [...byOrigin].map(([origin, all]) => `${count(all.length)} to “${origin}”`);
+  const targets = [...byOrigin].map(([origin, all]) => `${count(all.length)} to "${origin}"`);
   return `Each goes to the tail of the queue where it last died: ${someOf(targets)}.` +
     (staying ? ` Those with no x-death header stay: ${count(staying)}.` : "");
 }
@@ -54,7 +54,7 @@ export const waitingOperations = (vhost, name, queue) => [
   {label: "Move", route: "move", done: "moved", denied: obstacleToTaking(queue) ?? obstacleToSending(queue),
    fields: async () => [{name: "to", label: "To the queue", required: true,
                          options: (await queueNames(vhost)).filter(each => each !== name)}],
-   effect: (_, {to}) => `They go to the tail of queue “${to}”, as new messages.`},
+   effect: (_, {to}) => `They go to the tail of queue "${to}", as new messages.`},
   {label: "Remove", route: "remove", done: "removed", denied: obstacleToTaking(queue),
    effect: () => "They are deleted, and not dead-lettered."},
 ];
@@ -66,6 +66,6 @@ export const doneOperations = (vhost, name, queue) => [{
     : "This queue keeps no finished messages. That takes the policy key pgque-retain, on a durable classic or quorum queue."),
   fields: async () => [{name: "to", label: "To the queue", value: name, required: true, options: await queueNames(vhost)},
                        {name: "subscribers", label: "SQL subscribers get them too", type: "checkbox"}],
-  effect: (_, {to, subscribers}) => `A copy of each goes to the tail of queue “${to}”${subscribers ? " and to its SQL subscribers" : ""}, ` +
+  effect: (_, {to, subscribers}) => `A copy of each goes to the tail of queue "${to}"${subscribers ? " and to its SQL subscribers" : ""}, ` +
     "whether it was acked, rejected, expired or removed. The originals stay done.",
 }];

@@ -67,7 +67,7 @@ export function letterSource(vhost, name) {
   /** @param {import("./message.js").Id} after @returns {Promise<import("./message.js").Id[]>} */
   const ids = after => get([...path, "ids"], {after: String(after), count: MOST_CHOSEN});
   return {
-    vhost, path, place: `queue “${name}”`, noun: ["dead letter", "dead letters"],
+    vhost, path, place: `queue "${name}"`, noun: ["dead letter", "dead letters"],
 
     async page(_filter, after) {
       const letters = await get(path, {after: after || null, count: PAGE_SIZE + 1});
