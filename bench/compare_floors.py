@@ -2,17 +2,18 @@
 tables that have an event table's columns and index."""
 
 import base64
-import io
 import math
 import os
 import struct
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 
 import compare_load as load
 import compare_usage as usage
 from compare_brokers import Figures, Ours
+from compare_pipeline import Pipeline
 from support.database import Database
 
 RUN_SECONDS = 1.5
@@ -21,7 +22,10 @@ TEXT = "x" * 256
 WINDOW = 1000  # amqpload's default
 TABLES_AT_ONCE = 100
 ENVELOPE = "pgque-amqp/1/text:AAxvbmUtdG8tb25lLjAAAAAAEAAC"
-COPY_HEAD, COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+TEXT_OID = 25
+ALONE_FROM = 16384  # bytes of a body that is cheaper in a statement of its own than in an array
+ARRAY_BYTES = 131072
+WARM_UP_SECONDS = 0.25
 
 # How a table stores long bodies. None of these changes what a reader sees.
 COMPRESSED = "alter ev_data set compression lz4"
@@ -67,18 +71,18 @@ class Bare:
             figures |= {"rate": messages / figures["seconds"], "cpu_us": figures["cpu_s"] * 1e6 / messages}
         return figures
 
-    def repeat(self, commit: Callable[[], None], rows: int) -> Figures:
+    def repeat(self, commit: Callable[[], None], rows: int, seconds: float) -> Figures:
         """Runs `commit`, which stores `rows`, until the time is up."""
-        messages, end = 0, time.monotonic() + RUN_SECONDS * self.size
+        messages, end = 0, time.monotonic() + seconds * self.size
         while time.monotonic() < end:
             commit()
             messages += rows
         return {"messages": messages}
 
     def runs(self, commit: Callable[[], None], rows: int) -> Iterator[Figures]:
-        commit()  # makes the plans
+        self.repeat(commit, rows, WARM_UP_SECONDS)
         while True:
-            yield self.timed(partial(self.repeat, commit, rows))
+            yield self.timed(partial(self.repeat, commit, rows, RUN_SECONDS))
 
     def commit_each(self, statements: list[str]) -> None:
         for statement in statements:
@@ -95,18 +99,28 @@ def rounds(floor: Floor, ours: Ours, flags: load.Flags, size: float) -> Iterator
         yield from floor(Bare(database, flags, size))
 
 
-def copies(storage: str) -> Floor:
-    """The workload's own bodies, sent by binary COPY, a window to a commit."""
+def text_array(texts: list[bytes]) -> bytes:
+    """In PostgreSQL's binary format."""
+    return struct.pack("!5i", 1, 0, TEXT_OID, len(texts), 1) + b"".join(
+        struct.pack("!i", len(text)) + text for text in texts)
+
+
+def inserts(storage: str) -> Floor:
+    """The workload's own bodies, as binary parameters in a pipeline, a window to a commit."""
     def floor(bare: Bare) -> Iterator[Figures]:
-        bodies = load.bodies(bare.flags, bare.unconfirmed)
-        texts = list(map(base64.b64encode, bodies)) if bare.flags.get("binary") else bodies
-        rows = b"".join([COPY_HEAD, *(struct.pack("!hi", 1, len(text)) + text for text in texts),
-                         COPY_END])
-        cursor = bare.database.connect().cursor()
-        bare.backend = cursor.connection.get_backend_pid()
-        cursor.execute(f"{table_definition(0)} alter table events_0 {storage}")
-        return bare.runs(lambda: cursor.copy_expert("copy events_0 (ev_data) from stdin binary",
-                                                    io.BytesIO(rows), 65536), len(texts))
+        values = load.bodies(bare.flags, bare.unconfirmed)
+        if bare.flags.get("binary"):
+            values = [base64.b64encode(body) for body in values]
+        source = "$1::text"
+        if len(values[0]) < ALONE_FROM:
+            step, source = ARRAY_BYTES // len(values[0]), "unnest($1::text[])"
+            values = [text_array(values[at:at + step]) for at in range(0, len(values), step)]
+        bare.database.execute(f"{table_definition(0)} alter table events_0 {storage};"
+                              f"alter database {bare.database.name} set plan_cache_mode = force_generic_plan")
+        statement = f"insert into events_0 (ev_data) select {source}"
+        with closing(Pipeline(bare.database.conninfo, statement)) as pipeline:
+            bare.backend = pipeline.backend
+            yield from bare.runs(partial(pipeline.commit, values), bare.unconfirmed)
     return floor
 
 

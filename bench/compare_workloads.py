@@ -13,11 +13,10 @@ import compare_floors as floors
 import compare_load as load
 import compare_usage as usage
 from compare_brokers import Broker, Figures, Setup
-from compare_floors import IDLE_SECONDS, RUN_SECONDS
+from compare_floors import IDLE_SECONDS, RUN_SECONDS, WARM_UP_SECONDS
 from compare_layouts import Layout
 
 SETTLE_SECONDS = 2.0
-WARM_UP_SECONDS = 0.25
 WARM_UP_TURNS = 5  # messages for each queue, until the busiest have their prepared inserts
 WIDE = {"window": 20_000, "prefetch": 20_000}
 
@@ -201,7 +200,7 @@ def idle(trial: Trial) -> Iterator[Round]:
 def bodies(name: str, kibibytes: int, window: int, storage: str, reference: str = "quorum",
            **flags: int) -> Workload:
     return Workload(name, steady, {"size": kibibytes * 1024, "window": window, "prefetch": window, **flags},
-                    reference=reference, floor=floors.copies(storage))
+                    reference=reference, floor=floors.inserts(storage))
 
 
 FAR, SLOW = Setup(round_trip_us=1000), Setup(commit_us=2000)
@@ -226,7 +225,7 @@ COMPARISON = [
     Workload("one-to-one", steady),
     Workload("four-to-four", steady, {"publishers": 4, "consumers": 4, "queues": 4}),
     Workload("hundred-queues", steady, {"queues": 100}),
-    Workload("backlog", backlog, rounds=5, floor=floors.copies(floors.VERBATIM),
+    Workload("backlog", backlog, rounds=5, floor=floors.inserts(floors.VERBATIM),
              floor_case="backlog/fill"),
     Workload("fanout", steady, {"fanout": 1, "queues": 10, "consumers": 10}),
     Workload("each-confirm", steady, {"window": 1}),
