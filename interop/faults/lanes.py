@@ -7,6 +7,7 @@ from faults.kinds import fault, linger
 from faults.stage import Stage
 from faults.topology import QUEUES
 from harness import Fixture
+from support.bulk import SLOW_COMMIT, Bulk, extra_backends
 from support.hangs import backend_of, locked
 from support.waiting import wait_until
 
@@ -54,6 +55,29 @@ def declares_and_a_large_fan_out(stage: Stage, chance: random.Random) -> None:
             assert [message.body for message in t.drain(queue)] == [body]
             t.ch.call("queue.delete", queue=queue)
         t.ch.call("exchange.delete", exchange=exchange)
+
+
+@fault
+def killed_extra_lane(stage: Stage, chance: random.Random) -> None:
+    """On queues of its own, whose slow commits bring the lane about."""
+    relay, t = stage.nodes[0].relay, wait_until(lambda: connected(stage), "a connection")
+    assert relay
+
+    def kill_amid_work() -> bool:
+        return chance.random() < 0.5 and bool(stage.database.rows(
+            "select pg_terminate_backend(pid) from pg_stat_activity "
+            "where pid = any (%s) and backend_xid is not null", extra_backends(stage.database)))
+
+    with closing(t.conn):
+        bulk = Bulk(t)
+        relay.delay = SLOW_COMMIT
+        with suppress(AssertionError):  # the writer may still be recovering from the last fault
+            bulk.send_until(kill_amid_work, "an extra lane at work", timeout=2.5)
+        relay.delay = 0
+        bulk.check()
+        for queue in bulk.queues:
+            t.ch.call("queue.delete", queue=queue)
+        t.ch.call("exchange.delete", exchange=bulk.exchange)
 
 
 def connected(stage: Stage) -> Fixture | None:

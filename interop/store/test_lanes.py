@@ -7,8 +7,9 @@ import pytest
 from psycopg2.errors import OutOfMemory
 
 from faults.test_outages import health, is_blocked, publisher_on, resumes
+from support.bulk import SLOW_COMMIT, Bulk, extra_backends
 from support.cluster import Cluster
-from support.database import Template
+from support.database import Template, run_once
 from support.hangs import backend_of, locked
 from support.relay import Relay
 from support.server import Server
@@ -120,6 +121,24 @@ def test_a_retry_lane_that_is_cut_off_at_a_lock_comes_back_for_other_queues(t, s
     assert set(publisher.confirms(1, 1).values()) == {"ack"}
     t.holds(queue, "waits")
     t.holds(other, "passes")
+
+
+@pytest.mark.parametrize("cut", ["cut_after", "cut_before"])
+def test_an_extra_lane_that_is_cut_off_for_good_loses_and_repeats_nothing(cut, template, amqp):
+    with template.clone() as database, Relay(database.conninfo) as relay, \
+            Server(relay.conninfo, "--publish-lanes", "2") as server:
+        bulk = Bulk(amqp(server.start()))
+        assert not extra_backends(database)
+        relay.delay = SLOW_COMMIT
+        bulk.send_until(lambda: extra_backends(database), "an extra lane")
+        run_once(template.maintenance, f"alter database {database.name} allow_connections false")
+        setattr(relay, cut, "commit")  # which the main lane does not send
+        bulk.send_until(lambda: not getattr(relay, cut), "its commit")
+        bulk.send_round()
+        relay.delay = 0
+        bulk.check()
+        assert health(server) == 200 and "lost the writer-extra" in server.log
+        assert not extra_backends(database)
 
 
 @pytest.mark.parametrize("sizes", [(2_000_000, 1), (1, 2_000_000)], ids=["large_first", "locked_first"])

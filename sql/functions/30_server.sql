@@ -52,7 +52,8 @@ $$;
 
 -- `verdict` is 'resumed', 'locked' or 'rewound'. `committed` tells the fate of the transaction
 -- that was under way: it put `in_mark` on its first event, which went to `in_queue`, or on that
--- queue's cursor. The old backend has ended once the lock of its role is free.
+-- queue's cursor. The old backend has ended once the lock of its role is free. An extra lane has no
+-- such lock, since another connection asks for it: its backend has ended once it is no longer listed.
 --
 -- `in_sent_txid` is that transaction's id, or 0. If it aborted, the queue is not searched, as it may
 -- be locked. That it committed proves nothing: after a crash the id may be another's.
@@ -67,7 +68,8 @@ begin
     committed := false;
     perform pgque_amqp._terminate(in_old_pid)
     where pgque_amqp._backend_start(in_old_pid) = in_old_start and in_old_pid <> pg_backend_pid();
-    if not pg_try_advisory_lock(pgque_amqp._lock(in_role), pgque_amqp._this_node()) then
+    if not coalesce(pg_try_advisory_lock(pgque_amqp._lock(in_role), pgque_amqp._this_node()),
+                    pgque_amqp._backend_start(in_old_pid) is distinct from in_old_start) then
         verdict := 'locked';
         return;
     end if;

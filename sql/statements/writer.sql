@@ -156,9 +156,6 @@ on conflict do nothing;
 -- name: release
 select pgque_amqp._release($1, $2, $3);
 
--- name: resume
-select verdict, txid, committed from pgque_amqp._resume($1::bigint::integer, $2, $3, $4, $5, $6, $7);
-
 -- name: give_up
 select pgque_amqp._give_up($1);
 

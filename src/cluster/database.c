@@ -16,8 +16,9 @@ static void open_store(struct database *database)
     clock_refresh(&set->broker->clock);
     if (!database->bootstrap.vhost.size)
         memcpy(set->secret, database->bootstrap.secret, SECRET_SIZE);
-    database->store = postgres_store_open(&database->bootstrap, set->settings.timeout_ms, set->base,
-                                          database->journal);
+    database->store =
+        postgres_store_open(&database->bootstrap, set->settings.timeout_ms,
+                            set->settings.publish_lanes, set->base, database->journal);
     postgres_store_set_doubt(database->store, set->is_in_doubt);
     set->first_opening = OPENING_DONE;
     first_user_free(&database->bootstrap.first_user);

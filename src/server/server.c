@@ -190,6 +190,7 @@ static bool join_cluster(struct server *server, const char *conninfo, struct pro
     struct cluster_settings joining = {
         .conninfo = conninfo,
         .timeout_ms = settings->database_timeout_ms,
+        .publish_lanes = settings->publish_lanes,
         .wait_until = settings->database ? now + settings->database_wait_ms : 0,
         .first_user = settings->first_user,
         .node_name = node_name(),

@@ -17,6 +17,7 @@ struct server_settings {
     const char *data_dir;
     int64_t database_timeout_ms;
     int64_t database_wait_ms;
+    size_t publish_lanes;
     struct first_user first_user;
     json_t *definitions;   /* to load at start, or NULL: objects with a "path" and a "document" */
     struct address listen; /* port 0 is off, in each of these */

@@ -225,6 +225,8 @@ static void on_refused(void *argument, const char *verdict)
 static struct writer *create_writer(struct postgres_store *store)
 {
     struct writer_setup setup = {.context = &store->context,
+                                 .extra_connections = store->io.extra_lanes,
+                                 .extra_count = store->io.extra_lane_count,
                                  .ticker = store->io.connections[ROLE_TICKER],
                                  .fine_clock = store->io.fine_clock,
                                  .watcher = store->watcher,
@@ -296,6 +298,8 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
             (struct pg_events){on_connection_changed, on_refused, store};
     io->extra_maint->events = io->indexer->events = io->search->events =
         (struct pg_events){on_connection_changed, on_refused, store};
+    for (size_t i = 0; i < io->extra_lane_count; i++)
+        io->extra_lanes[i]->events = io->search->events;
     context_init(&store->context, journal, io->membership, io->txid, &lifecycle);
     create_parts(store);
     storage_set_store(journal, &store->interface);
@@ -312,10 +316,12 @@ static struct pg_connection *create_for_extra_maint(struct pipeline_settings set
 }
 
 struct postgres_store *postgres_store_open(struct bootstrap *bootstrap, int64_t timeout_ms,
-                                           struct event_base *base, struct journal *journal)
+                                           size_t publish_lanes, struct event_base *base,
+                                           struct journal *journal)
 {
     static const struct pg_role indexer_role = {"indexer", "pgque-amqp indexer", "20ms"};
     static const struct pg_role search_role = {"search", "pgque-amqp search", "2s"};
+    static const struct pg_role extra_role = {EXTRA_LANE_ROLE, "pgque-amqp writer-extra", "1s"};
     struct store_io io = {.fine_clock = fine_clock_create(base),
                           .membership = bootstrap->membership,
                           .txid = bootstrap->txid,
@@ -330,6 +336,9 @@ struct postgres_store *postgres_store_open(struct bootstrap *bootstrap, int64_t 
     io.indexer = pipeline_create(&settings, NULL);
     settings.role = &search_role;
     io.search = pipeline_create(&settings, NULL);
+    settings.role = &extra_role;
+    while (io.extra_lane_count + 1 < publish_lanes)
+        io.extra_lanes[io.extra_lane_count++] = pipeline_create(&settings, NULL);
     for (size_t role = 0; role < ROLE_COUNT && bootstrap->connections[role]; role++) {
         settings.role = &roles[role];
         settings.timeout_ms = role == ROLE_HEARTBEAT ? HEARTBEAT_TIMEOUT_MS : timeout_ms;
@@ -339,9 +348,20 @@ struct postgres_store *postgres_store_open(struct bootstrap *bootstrap, int64_t 
     return postgres_store_create(&io, journal);
 }
 
+/* If not, PostgreSQL may have no room for the one that is missing. */
+static bool has_all_connections(const struct postgres_store *store)
+{
+    for (size_t role = 0; role < ROLE_COUNT && store->io.connections[role]; role++)
+        if (!store->io.connections[role]->is_up && !store->io.connections[role]->is_renewing)
+            return false;
+    return true;
+}
+
 void postgres_store_flush(struct postgres_store *store)
 {
     renew_backends(store);
+    writer_fit_connections(store->writer,
+                           has_all_connections(store) && !store->context.is_stopping);
     writer_flush(store->writer);
     reader_flush(store->reader);
     receipt_checks_flush(store->receipt_checks);
@@ -479,7 +499,11 @@ void postgres_store_close(struct postgres_store *store)
     store->io.extra_maint->methods->close(store->io.extra_maint);
     store->io.indexer->methods->close(store->io.indexer);
     store->io.search->methods->close(store->io.search);
+    for (size_t i = 0; i < store->io.extra_lane_count; i++)
+        store->io.extra_lanes[i]->methods->close(store->io.extra_lanes[i]);
     destroy_parts(store);
+    for (size_t i = 0; i < store->io.extra_lane_count; i++)
+        store->io.extra_lanes[i]->methods->destroy(store->io.extra_lanes[i]);
     store->io.search->methods->destroy(store->io.search);
     store->io.indexer->methods->destroy(store->io.indexer);
     store->io.extra_maint->methods->destroy(store->io.extra_maint);

@@ -4,16 +4,21 @@
 #include "broker/storage.h"
 #include "store/catalog/bootstrap.h"
 
+/* The main lane, and the extra lanes. */
+enum { MOST_PUBLISH_LANES = 16 };
+
 struct event_base;
 struct fine_clock;
 struct postgres_store;
 
 /* All by which a store reaches the world, besides the broker. */
 struct store_io {
-    struct pg_connection *connections[ROLE_COUNT]; /* the heartbeat's may be NULL */
-    struct pg_connection *extra_maint;             /* closed */
-    struct pg_connection *indexer;                 /* closed */
-    struct pg_connection *search;                  /* closed */
+    struct pg_connection *connections[ROLE_COUNT];             /* the heartbeat's may be NULL */
+    struct pg_connection *extra_maint;                         /* closed */
+    struct pg_connection *indexer;                             /* closed */
+    struct pg_connection *search;                              /* closed */
+    struct pg_connection *extra_lanes[MOST_PUBLISH_LANES - 1]; /* closed */
+    size_t extra_lane_count;
     struct fine_clock *fine_clock;
     struct membership membership;
     int64_t txid;       /* of a transaction of this server that has committed */
@@ -25,7 +30,8 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
 
 /* The same with the connections of `bootstrap`, which has run. Borrows its conninfo. */
 struct postgres_store *postgres_store_open(struct bootstrap *bootstrap, int64_t timeout_ms,
-                                           struct event_base *base, struct journal *journal);
+                                           size_t publish_lanes, struct event_base *base,
+                                           struct journal *journal);
 
 /* Ends a loop turn: starts the work that has come up in it. */
 void postgres_store_flush(struct postgres_store *store);

@@ -19,15 +19,17 @@ struct fake_connection {
     struct request open;
     struct ring requests;
     bool is_held;
+    bool is_opened;
     int64_t txid; /* of a transaction that `begin` has left open */
 };
 
 static struct {
     struct postgres_store *store;
-    struct fake_connection connections[ROLE_HEARTBEAT];
+    struct fake_connection connections[ROLE_SECOND_EXTRA_WRITER + 1];
     struct fake_connection extra_maint;
     struct fake_connection indexer;
     struct fake_connection search;
+    bool is_full;
     const char *refused_body;
     const char *locked_queue;
     char history[256];
@@ -141,8 +143,15 @@ static void go_down(struct fake_connection *connection, bool commits)
     connection->txid = 0;
 }
 
+static void on_open(struct pg_connection *interface)
+{
+    EXPECT(!connection_of(interface)->is_opened);
+    connection_of(interface)->is_opened = true;
+}
+
 static void on_close(struct pg_connection *interface)
 {
+    connection_of(interface)->is_opened = false;
     go_down(connection_of(interface), false);
 }
 
@@ -178,8 +187,11 @@ static void keep_clock(struct fine_clock *clock)
 
 static void attach(struct journal *journal)
 {
-    static const struct pg_methods methods = {
-        .send = on_send, .commit = on_commit, .close = on_close, .destroy = on_destroy};
+    static const struct pg_methods methods = {.send = on_send,
+                                              .commit = on_commit,
+                                              .open = on_open,
+                                              .close = on_close,
+                                              .destroy = on_destroy};
     static struct fine_clock fine_clock = {no_seconds, on_wake, keep_clock};
     memset(&fake, 0, sizeof fake);
     tables_init();
@@ -187,7 +199,10 @@ static void attach(struct journal *journal)
         .fine_clock = &fine_clock, .membership = {1, 1}, .txid = FIRST_TXID, .timeout_ms = 4000};
     for (size_t role = 0; role < COUNT_OF(fake.connections); role++) {
         fake.connections[role].interface.methods = &methods;
-        io.connections[role] = &fake.connections[role].interface;
+        if (role < ROLE_EXTRA_WRITER)
+            io.connections[role] = &fake.connections[role].interface;
+        else
+            io.extra_lanes[io.extra_lane_count++] = &fake.connections[role].interface;
     }
     fake.extra_maint.interface.methods = &methods;
     io.extra_maint = &fake.extra_maint.interface;
@@ -196,7 +211,7 @@ static void attach(struct journal *journal)
     fake.search.interface.methods = &methods;
     io.search = &fake.search.interface;
     fake.store = postgres_store_create(&io, journal);
-    for (size_t role = 0; role < COUNT_OF(fake.connections); role++)
+    for (size_t role = 0; role < ROLE_EXTRA_WRITER; role++)
         come_up(io.connections[role]);
 }
 
@@ -206,6 +221,10 @@ static bool end_turn(void)
     bool has_answered = false;
     for (size_t role = 0; role < COUNT_OF(fake.connections); role++) {
         struct fake_connection *connection = &fake.connections[role];
+        if (connection->is_opened && !connection->interface.is_up && !fake.is_full) {
+            come_up(&connection->interface);
+            has_answered = true;
+        }
         if (connection->requests.count && !connection->is_held &&
             !(role == ROLE_RETRY_WRITER && locked_statement(connection) >= 0)) {
             answer(connection);
@@ -281,6 +300,16 @@ const char *waiting_request(enum role role)
 bool is_connected(enum role role)
 {
     return fake.connections[role].interface.is_up;
+}
+
+void admit_connections(bool are_admitted)
+{
+    fake.is_full = !are_admitted;
+}
+
+bool is_opened(enum role role)
+{
+    return fake.connections[role].is_opened;
 }
 
 void lock_queue(const char *name)

@@ -9,6 +9,10 @@
 /* As CONVERSATION, on this store. */
 #define STORE_CONVERSATION(name) CONVERSATION_ON(&store_on_fake_postgres, name)
 
+/* The store has two extra lanes. Their connections go by the roles that follow the others'. */
+#define ROLE_EXTRA_WRITER ROLE_HEARTBEAT
+#define ROLE_SECOND_EXTRA_WRITER ROLE_COUNT
+
 extern const struct fixture_store store_on_fake_postgres;
 
 struct postgres_store *store_under_test(void);
@@ -31,6 +35,12 @@ void refuse_connection(enum role role);
 const char *waiting_request(enum role role);
 
 bool is_connected(enum role role);
+
+/* Whether a connection that the store opens comes up, as it does at first. */
+void admit_connections(bool are_admitted);
+
+/* Whether the store has opened it, and has not closed it since. */
+bool is_opened(enum role role);
 
 /* Inserting into that queue, or creating it, now meets a lock. The retry lane waits for it, until
  * answer_request has its wait time out. NULL unlocks. */

@@ -1,11 +1,12 @@
 /* What is slow or locked waits on a side lane, holds up only its own queues, and keeps their order.
- */
+ * So does what goes on an extra lane. */
 #include <stdio.h>
 
 #include "requests.h"
 #include "store/fake_postgres.h"
+#include "store/writer/transaction.h"
 
-enum { SETTLE_MS = 500, BLOCKED_AFTER_MS = 1000 };
+enum { SETTLE_MS = 500, BLOCKED_AFTER_MS = 1000, SLOW_COMMIT_MS = 90, MINUTE_MS = 60000 };
 
 static void prepare(struct test_client *client)
 {
@@ -128,9 +129,174 @@ STORE_CONVERSATION(lost_reply_on_a_side_lane_stalls_no_other_queue_and_repeats_n
     HOLDS(client, "orders", "first one two");
 }
 
+/* Underscores fill the body. */
+static void publish_bulk(struct test_client *client, const char *exchange, const char *key,
+                         const char *start)
+{
+    static char body[BULK_BYTES + 1];
+    memset(body, '_', BULK_BYTES);
+    bytes_put((uint8_t *)body, bytes_of_text(start));
+    PUBLISH(client, .exchange = exchange, .key = key, .body = body);
+}
+
+/* Has the main lane spend slow commits on bulk for both routing keys, until an extra lane helps or
+ * would long have. */
+static void keep_busy(const char *exchange, const char *one, const char *other)
+{
+    struct test_client *client = connect_client();
+    bool has_help = false;
+    hold_requests(ROLE_EXTRA_WRITER, true);
+    for (int round = 0; round < 12 && !has_help; round++) {
+        hold_requests(ROLE_WRITER, true);
+        publish_each(client, "small", "first");
+        publish_bulk(client, exchange, one, "");
+        publish_bulk(client, exchange, other, "");
+        has_help = *waiting_request(ROLE_EXTRA_WRITER);
+        answer_request(ROLE_WRITER);
+        pass_time(SLOW_COMMIT_MS);
+        hold_requests(ROLE_WRITER, false);
+    }
+    hold_requests(ROLE_EXTRA_WRITER, false);
+}
+
+static void prepare_busy_queues(struct test_client *client)
+{
+    declare_queue(client, "small", true, "");
+    declare_queue(client, "busy", true, "");
+    declare_queue(client, "busy too", true, "");
+    prepare(client);
+}
+
+/* Afterwards the main lane commits a message to "other", and an extra lane has begun on "one" for
+ * "orders". Both wait for the test to answer them. */
+static void start_both_lanes(struct test_client *client)
+{
+    prepare_busy_queues(client);
+    keep_busy("", "busy", "busy too");
+    hold_requests(ROLE_WRITER, true);
+    hold_requests(ROLE_EXTRA_WRITER, true);
+    publish_each(client, "other", "free");
+    publish_bulk(client, "", "orders", "one");
+    EXPECT_TEXT(waiting_request(ROLE_EXTRA_WRITER), "begin begin_side_lane");
+    answer_request(ROLE_EXTRA_WRITER);
+    EXPECT_TEXT(waiting_request(ROLE_EXTRA_WRITER), "begin_appends append_one commit");
+}
+
+STORE_CONVERSATION(one_busy_queue_or_fan_out_opens_no_extra_lane)
+{
+    prepare_busy_queues(client);
+    keep_busy("", "busy", "busy");
+    keep_busy("amq.fanout", "", "");
+    EXPECT(!is_opened(ROLE_EXTRA_WRITER));
+}
+
+STORE_CONVERSATION(busy_queues_open_one_extra_lane_until_it_is_long_unused)
+{
+    prepare_busy_queues(client);
+    keep_busy("", "busy", "busy too");
+    EXPECT(is_connected(ROLE_EXTRA_WRITER) && !is_opened(ROLE_SECOND_EXTRA_WRITER));
+    pass_time(MINUTE_MS);
+    EXPECT(!is_opened(ROLE_EXTRA_WRITER));
+}
+
+STORE_CONVERSATION(queues_commit_side_by_side_and_a_fan_out_waits_for_both)
+{
+    start_both_lanes(client);
+    publish_each(client, "orders", "two");
+    PUBLISH(client, .exchange = "amq.fanout", .body = "both");
+    hold_requests(ROLE_WRITER, false);
+    HEARS(client, "ack 1");
+    EXPECT_TEXT(stored_bodies("other"), "free");
+    hold_requests(ROLE_EXTRA_WRITER, false);
+    HEARS(client, "ack 2, ack up to 4");
+    EXPECT_TEXT(stored_bodies("orders"), "one two both");
+    EXPECT_TEXT(stored_bodies("other"), "free both");
+}
+
+static void lose_extra_lane(struct test_client *client, bool commits)
+{
+    start_both_lanes(client);
+    publish_each(client, "orders", "two");
+    admit_connections(false);
+    lose_connection(ROLE_EXTRA_WRITER, commits);
+    hold_requests(ROLE_WRITER, false);
+    pass_time(SETTLE_MS);
+    EXPECT(!is_opened(ROLE_EXTRA_WRITER) && postgres_store_is_healthy(store_under_test()));
+    EXPECT_TEXT(stored_bodies("orders"), "one two");
+    EXPECT(strstr(heard(client), "3"));
+}
+
+STORE_CONVERSATION(lost_reply_of_an_extra_lane_is_settled_without_its_connection)
+{
+    lose_extra_lane(client, true);
+}
+
+STORE_CONVERSATION(lost_transaction_of_an_extra_lane_is_repeated_on_the_main_lane)
+{
+    lose_extra_lane(client, false);
+}
+
+STORE_CONVERSATION(extra_lane_that_hangs_blocks_only_the_publishers_to_its_queues)
+{
+    start_both_lanes(client);
+    hold_requests(ROLE_WRITER, false);
+    pass_time(BLOCKED_AFTER_MS);
+    HEARS(client, "ack 1, connection.blocked");
+    struct test_client *bystander = connect_client();
+    select_confirms(bystander);
+    publish_each(bystander, "other", "passes");
+    HEARS(bystander, "ack 1");
+    hold_requests(ROLE_EXTRA_WRITER, false);
+    HEARS(client, "connection.unblocked, ack 2");
+}
+
+STORE_CONVERSATION(extra_lane_that_cannot_connect_is_not_tried_again_for_a_minute)
+{
+    prepare_busy_queues(client);
+    admit_connections(false);
+    keep_busy("", "busy", "busy too");
+    EXPECT(is_opened(ROLE_EXTRA_WRITER));
+    publish_bulk(client, "", "orders", "one");
+    HEARS(client, "ack 1");
+    pass_time(4 * SETTLE_MS);
+    keep_busy("", "busy", "busy too");
+    EXPECT(!is_opened(ROLE_EXTRA_WRITER));
+    pass_time(MINUTE_MS);
+    keep_busy("", "busy", "busy too");
+    EXPECT(is_opened(ROLE_EXTRA_WRITER));
+}
+
+STORE_CONVERSATION(extra_lane_gives_its_place_to_a_connection_that_was_lost)
+{
+    prepare_busy_queues(client);
+    keep_busy("", "busy", "busy too");
+    lose_connection(ROLE_READER, false);
+    EXPECT(!is_opened(ROLE_EXTRA_WRITER));
+}
+
 static void note_sent(char *list, size_t size, const char *body)
 {
     snprintf(list + strlen(list), size - strlen(list), "%s%s", *list ? " " : "", body);
+}
+
+static bool is_failable(enum role role)
+{
+    return *waiting_request(role) && strcmp(waiting_request(role), "rollback") != 0;
+}
+
+static void disturb_extra_lane(unsigned *seed)
+{
+    unsigned kind = draw(seed, 12);
+    if (kind < 3)
+        hold_requests(kind ? ROLE_EXTRA_WRITER : ROLE_WRITER, draw(seed, 4));
+    else if (kind == 3 && is_connected(ROLE_EXTRA_WRITER))
+        lose_connection(ROLE_EXTRA_WRITER, draw(seed, 2));
+    else if (kind == 4 && is_failable(ROLE_EXTRA_WRITER))
+        fail_request(ROLE_EXTRA_WRITER, FAILURE_TRANSIENT);
+    else if (kind < 8 && *waiting_request(ROLE_WRITER))
+        answer_request(ROLE_WRITER);
+    else if (*waiting_request(ROLE_EXTRA_WRITER))
+        answer_request(ROLE_EXTRA_WRITER);
 }
 
 static void disturb(unsigned *seed)
@@ -148,7 +314,7 @@ static void disturb(unsigned *seed)
         restore_connection(role);
     else if (kind == 4)
         lose_connection(role, draw(seed, 2));
-    else if (*waiting_request(role) && kind == 5 && strcmp(waiting_request(role), "rollback") != 0)
+    else if (kind == 5 && is_failable(role))
         fail_request(role, FAILURE_TRANSIENT);
     else if (*waiting_request(role))
         answer_request(role);
@@ -162,6 +328,7 @@ static void calm_down(void)
             restore_connection(role);
         hold_requests(role, false);
     }
+    hold_requests(ROLE_EXTRA_WRITER, false);
     pass_time(4 * SETTLE_MS);
 }
 
@@ -172,7 +339,7 @@ static void expect_drained(struct test_client *client, const char *queue, const 
     for (;;) {
         SEND(client, BASIC_GET, basic_get, .queue = amqp_cstring_bytes(queue), .no_ack = true);
         char body[16];
-        if (sscanf(heard(client), "got %15[^*]", body) != 1)
+        if (sscanf(heard(client), "got %15[^*_]", body) != 1)
             break;
         note_sent(found, sizeof found, body);
     }
@@ -180,23 +347,43 @@ static void expect_drained(struct test_client *client, const char *queue, const 
 }
 
 static unsigned next_seed;
+static bool uses_extra_lanes;
+static unsigned turns_of_extra_lane; /* after which it was seen to have a transaction */
+
+static void disturb_at_random(unsigned *seed, int turn)
+{
+    if (uses_extra_lanes && turn % 10 == 0) {
+        calm_down();
+        lose_connection(ROLE_REPORTS, false); /* which ends any pause between trials of a lane */
+        restore_connection(ROLE_REPORTS);
+        keep_busy("", "busy", "busy too");
+        hold_requests(ROLE_WRITER, true);
+        hold_requests(ROLE_EXTRA_WRITER, true);
+    }
+    for (unsigned left = draw(seed, 4); left; left--)
+        (uses_extra_lanes && draw(seed, 4) ? disturb_extra_lane : disturb)(seed);
+    turns_of_extra_lane += *waiting_request(ROLE_EXTRA_WRITER) != '\0';
+}
 
 static void converse_at_random(struct test_client *client)
 {
     static const char *const queues[] = {"orders", "other", "third"};
     char sent[COUNT_OF(queues)][1024] = {""};
     unsigned seed = next_seed;
-    prepare(client);
+    prepare_busy_queues(client);
     declare_queue(client, "third", true, "");
     for (int number = 0; number < 50; number++) {
-        for (unsigned left = draw(&seed, 4); left; left--)
-            disturb(&seed);
+        disturb_at_random(&seed, number);
         char body[16];
         snprintf(body, sizeof body, "%d", number);
         unsigned target = draw(&seed, COUNT_OF(queues) + 1);
         bool is_fanned = target == COUNT_OF(queues);
-        PUBLISH(client, .exchange = is_fanned ? "amq.fanout" : "",
-                .key = is_fanned ? "" : queues[target], .body = body);
+        const char *exchange = is_fanned ? "amq.fanout" : "";
+        const char *key = is_fanned ? "" : queues[target];
+        if (uses_extra_lanes && draw(&seed, 2))
+            publish_bulk(client, exchange, key, body);
+        else
+            PUBLISH(client, .exchange = exchange, .key = key, .body = body);
         for (unsigned i = 0; i < COUNT_OF(queues); i++)
             if (is_fanned ? i < 2 : i == target)
                 note_sent(sent[i], sizeof sent[i], body);
@@ -209,9 +396,22 @@ static void converse_at_random(struct test_client *client)
     }
 }
 
-TEST(each_queue_gets_each_message_once_and_in_order_through_locks_and_losses)
+static void converse_with_seeds(unsigned count)
 {
     unsigned failures = CU_get_number_of_failures();
-    for (next_seed = 1; next_seed <= 200 && CU_get_number_of_failures() == failures; next_seed++)
+    for (next_seed = 1; next_seed <= count && CU_get_number_of_failures() == failures; next_seed++)
         fixture_run(&store_on_fake_postgres, converse_at_random);
+}
+
+TEST(each_queue_gets_each_message_once_and_in_order_through_locks_and_losses)
+{
+    uses_extra_lanes = false;
+    converse_with_seeds(200);
+}
+
+TEST(each_queue_gets_each_message_once_and_in_order_with_extra_lanes)
+{
+    uses_extra_lanes = true;
+    converse_with_seeds(40);
+    EXPECT(turns_of_extra_lane > 100);
 }

@@ -17,6 +17,8 @@ const struct flag serve_flags[] = {
      "at start, wait this long for a PostgreSQL that is not up yet"},
     {"--database-timeout", &duration_kind, FIELD(server.database_timeout_ms), "30s",
      "give up a connection on which PostgreSQL is silent this long, and make another"},
+    {"--publish-lanes", &lanes_kind, FIELD(server.publish_lanes), "4",
+     "commit publishes to different queues on up to this many connections, while one is too few"},
     {"--outage-timeout", &duration_or_off_kind, FIELD(server.limits.outage_ms), "5m",
      "close clients' connections when PostgreSQL has not committed for this long"},
     {"--default-user", &name_kind, FIELD(server.first_user.name), NULL,

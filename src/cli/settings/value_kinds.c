@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/networks.h"
+#include "store/postgres_store.h"
 
 #define MEBIBYTE ((size_t)1 << 20)
 
@@ -115,6 +116,11 @@ static bool parse_channels(const char *text, void *field)
     return parse_number(text, UINT16_MAX, field);
 }
 
+static bool parse_lanes(const char *text, void *field)
+{
+    return parse_number(text, MOST_PUBLISH_LANES, field);
+}
+
 /* The bound keeps the decoders' recursion far within the stack. */
 static bool parse_depth(const char *text, void *field)
 {
@@ -200,6 +206,7 @@ const struct value_kind size_kind = {"SIZE", "a whole number of bytes, or of K, 
                                      parse_any_size};
 const struct value_kind count_kind = {"N", "a whole number from 1 to 2147483647", parse_count};
 const struct value_kind channels_kind = {"N", "a whole number from 1 to 65535", parse_channels};
+const struct value_kind lanes_kind = {"N", "a whole number from 1 to 16", parse_lanes};
 const struct value_kind depth_kind = {"N", "a whole number from 2 to 500", parse_depth};
 const struct value_kind duration_kind = {"TIME", "a whole number above 0 with ms, s, m or h",
                                          parse_duration};

@@ -18,7 +18,7 @@ extern const struct value_kind value_file_kind;
 extern const struct value_kind networks_kind;
 /* The field is a `size_t`. */
 extern const struct value_kind size_kind, memory_size_kind, message_size_kind, login_size_kind;
-extern const struct value_kind count_kind, channels_kind, depth_kind;
+extern const struct value_kind count_kind, channels_kind, depth_kind, lanes_kind;
 /* The field is an `int64_t` of milliseconds, with 0 for off. */
 extern const struct value_kind duration_kind, duration_or_off_kind;
 /* The field is a `bool`, true for the second choice. */

@@ -20,20 +20,23 @@ struct lane {
     struct lane_setup *with;
     struct pg_connection *connection;
     const char *role;
-    const struct lane *main;           /* NULL for the main lane */
-    struct prepared_inserts *prepared; /* NULL for the others */
-    struct backend backend;            /* that holds the lane's lock */
+    const struct lane *main; /* NULL for the main lane */
+    bool is_extra;
+    struct prepared_inserts *prepared; /* only the main lane has any */
+    struct backend backend;            /* that has, or had, the transaction */
     size_t most_units;                 /* lowered to find the unit that makes transactions fail */
     int64_t lock_capacity;
 
     struct transaction transaction;
+    enum unit_class kind; /* that it was started for */
     struct list claims;
     int64_t after_txid;         /* our last commit before it */
     int64_t txid;               /* known in advance on a side lane, and otherwise 0 */
     struct result_list results; /* of its earlier parts */
     bool is_sent;               /* up to the commit */
-    double sent_at;             /* on the fine clock */
-    uint64_t awaited_epoch;     /* 0 unless it is known to have committed */
+    int64_t started_at;
+    double sent_at;         /* the same on the fine clock */
+    uint64_t awaited_epoch; /* 0 unless it is known to have committed */
 
     struct timer retry_timer;
     struct timer stall_timer;
@@ -65,6 +68,8 @@ static void set_state(struct lane *lane, enum lane_state next)
         context_set_timer(context, &lane->retry_timer, RETRY_MS);
     else
         timer_cancel(context->clock, &lane->retry_timer);
+    if (lane->is_extra && next == LANE_BEGINNING)
+        context_set_timer(context, &lane->stall_timer, STALL_MS);
     if (lane->main || (next != LANE_COMMITTING && next != LANE_STOPPING))
         return;
     watcher_hold(lane->with->watcher);
@@ -82,6 +87,14 @@ static void on_stall(struct timer *timer)
 {
     log_warning("PostgreSQL has not committed for %d ms; publishers are blocked", STALL_MS);
     context_set_stalled(CONTAINER_OF(timer, struct lane, stall_timer)->with->context, true);
+}
+
+/* Large units are expected to be slow, and hold back no others. */
+static void on_extra_stall(struct timer *timer)
+{
+    struct lane *lane = CONTAINER_OF(timer, struct lane, stall_timer);
+    if (lane->kind == UNIT_BULK)
+        schedule_note_stalled(lane->with->schedule, &lane->transaction, &lane->claims);
 }
 
 static void note_progress(struct lane *lane)
@@ -224,6 +237,23 @@ static void send_part(struct lane *lane)
     pg_commit(lane->connection, on_part_done, lane);
 }
 
+static bool is_divisible(const struct lane *lane)
+{
+    if (lane->kind == UNIT_LARGE)
+        return lane->with->schedule->ready_counts[UNIT_LARGE] > 0;
+    return lane->kind <= UNIT_BULK &&
+           lane->transaction.bulk_queues + lane->with->schedule->ready_counts[UNIT_BULK] > 1;
+}
+
+static struct lane_sample sample_of(const struct lane *lane)
+{
+    return (struct lane_sample){.started_at = lane->started_at,
+                                .ended_at = context_now(lane->with->context),
+                                .bytes = lane->transaction.bytes,
+                                .is_divisible = is_divisible(lane),
+                                .is_extra = lane->is_extra};
+}
+
 static void on_part_done(void *argument, PGresult *const *results, const struct failure *failure)
 {
     struct lane *lane = argument;
@@ -241,19 +271,20 @@ static void on_part_done(void *argument, PGresult *const *results, const struct 
         send_part(lane);
         return;
     }
-    size_t messages = 0;
+    struct lane_outcome outcome = {
+        .lane = lane, .has_committed = !failure, .sample = sample_of(lane)};
     if (failure && has_begun)
         send_rollback(lane);
     if (failure)
         handle_rollback(lane, failure);
     else
-        messages = handle_commit(lane, has_begun ? lane->results.items : results);
-    double seconds = seconds_now(lane) - lane->sent_at;
+        outcome.messages = handle_commit(lane, has_begun ? lane->results.items : results);
+    outcome.seconds = seconds_now(lane) - lane->sent_at;
     if (!failure)
-        storage_note_commit(lane->with->context->journal, seconds, messages);
+        storage_note_commit(lane->with->context->journal, outcome.seconds, outcome.messages);
     if (!lane->main)
         watcher_release(lane->with->watcher);
-    lane->with->ended(lane->with, !lane->main, messages, seconds);
+    lane->with->ended(lane->with, &outcome);
 }
 
 /* If the main lane's backend has gone, PostgreSQL may have crashed. Then nothing may commit before
@@ -298,13 +329,26 @@ static void send_begin(struct lane *lane, enum unit_class kind)
     pg_commit(lane->connection, on_begun, lane);
 }
 
-/* Returns false if the schedule has nothing for it. */
-static bool take_changes(struct lane *lane, enum unit_class kind)
+static void take_share(struct lane *lane, size_t lanes)
+{
+    struct schedule *schedule = lane->with->schedule;
+    schedule_group_all(schedule);
+    if (!lane->main)
+        schedule_take_share(schedule, UNIT_ORDINARY, 1, &lane->transaction, lane->most_units,
+                            &lane->claims);
+    schedule_take_share(schedule, UNIT_BULK, lanes, &lane->transaction, lane->most_units,
+                        &lane->claims);
+}
+
+/* Returns false if the schedule has nothing for it. `lanes` is for UNIT_BULK. */
+static bool take_changes(struct lane *lane, enum unit_class kind, size_t lanes)
 {
     struct schedule *schedule = lane->with->schedule;
     struct transaction *transaction = &lane->transaction;
     for (;;) {
-        if (lane->main)
+        if (kind == UNIT_BULK)
+            take_share(lane, lanes);
+        else if (lane->main)
             schedule_take_groups(schedule, kind, transaction, lane->most_units, &lane->claims);
         else
             schedule_take_queued(schedule, transaction, lane->most_units);
@@ -317,14 +361,17 @@ static bool take_changes(struct lane *lane, enum unit_class kind)
     }
 }
 
-bool lane_start(struct lane *lane, enum unit_class kind)
+static bool start(struct lane *lane, enum unit_class kind, size_t lanes)
 {
-    assert(lane->state == LANE_IDLE && (kind == UNIT_ORDINARY) == !lane->main);
-    if (!take_changes(lane, kind))
+    assert(lane->state == LANE_IDLE);
+    if (!take_changes(lane, kind, lanes))
         return false;
     const struct store_context *context = lane->with->context;
     transaction_set_mark(&lane->transaction, context->membership.node, ++lane->with->serial);
     lane->after_txid = context->snapshot.last_commit;
+    lane->kind = kind;
+    lane->backend = lane->connection->backend;
+    lane->started_at = context_now(context);
     lane->sent_at = seconds_now(lane);
     set_state(lane, lane->main ? LANE_BEGINNING : LANE_COMMITTING);
     if (lane->main)
@@ -332,6 +379,17 @@ bool lane_start(struct lane *lane, enum unit_class kind)
     else
         send_part(lane);
     return true;
+}
+
+bool lane_start(struct lane *lane, enum unit_class kind)
+{
+    assert((kind == UNIT_ORDINARY) == !lane->main && kind != UNIT_BULK);
+    return start(lane, kind, 1);
+}
+
+bool lane_start_share(struct lane *lane, size_t lanes)
+{
+    return start(lane, UNIT_BULK, lanes);
 }
 
 static void on_stopped(void *argument, PGresult *const *results, const struct failure *failure)
@@ -397,7 +455,7 @@ static void on_resumed(void *argument, PGresult *const *results, const struct fa
         set_state(lane, LANE_AWAITING_RESUME);
 }
 
-static void send_resume(struct lane *lane)
+static void send_resume(struct lane *lane, struct pg_connection *connection)
 {
     const struct stored_queue *marked =
         lane->is_sent ? transaction_marked_queue(&lane->transaction) : NULL;
@@ -409,26 +467,27 @@ static void send_resume(struct lane *lane)
     parameter_integer(&parameters, lane->after_txid);
     parameter_bytes(&parameters, bytes_of_text(lane->role));
     parameter_integer(&parameters, lane->txid);
-    pg_send(lane->connection, "resume", &parameters);
-    pg_commit(lane->connection, on_resumed, lane);
+    pg_send(connection, "resume", &parameters);
+    pg_commit(connection, on_resumed, lane);
     set_state(lane, LANE_RESUMING);
 }
 
 bool lane_advance(struct lane *lane)
 {
     const struct store_context *context = lane->with->context;
-    if (!lane->connection->is_up || context->state == STORE_FAILED ||
+    struct pg_connection *for_resume = lane->is_extra ? lane->with->ticker : lane->connection;
+    if (!for_resume->is_up || context->state == STORE_FAILED ||
         (lane->main && (!context_is_ready(context) || lane->main->state == LANE_STOPPED)))
         return false;
     if (lane->state == LANE_DISCONNECTED)
-        send_resume(lane);
+        send_resume(lane, for_resume);
     if (lane->state == LANE_AWAITING_COUNT &&
         recount_is_done(&lane->transaction, lane->awaited_epoch)) {
         complete_changes(lane, NULL);
         set_state(lane, LANE_IDLE);
         note_progress(lane);
     }
-    return lane->state == LANE_IDLE && !lane->connection->wants_renewal;
+    return lane->state == LANE_IDLE && lane->connection->is_up && !lane->connection->wants_renewal;
 }
 
 void lane_review_connection(struct lane *lane)
@@ -438,6 +497,8 @@ void lane_review_connection(struct lane *lane)
         set_state(lane, LANE_IDLE);
     }
     unsigned unaffected = BIT(CONNECTING) | BIT(DISCONNECTED) | BIT(AWAITING_RESUME) | BIT(STOPPED);
+    if (lane->is_extra)
+        unaffected = ~(BIT(BEGINNING) | BIT(COMMITTING));
     if (lane->connection->is_up || unaffected & 1U << lane->state)
         return;
     set_state(lane, LANE_DISCONNECTED);
@@ -462,6 +523,16 @@ struct lane *lane_create(struct lane_setup *setup, struct pg_connection *connect
                           .retry_timer.fire = on_retry_due,
                           .stall_timer.fire = on_stall};
     list_init(&lane->claims);
+    return lane;
+}
+
+struct lane *lane_create_extra(struct lane_setup *setup, struct pg_connection *connection,
+                               const struct lane *main)
+{
+    struct lane *lane = lane_create(setup, connection, EXTRA_LANE_ROLE, main);
+    lane->state = LANE_IDLE;
+    lane->is_extra = true;
+    lane->stall_timer.fire = on_extra_stall;
     return lane;
 }
 

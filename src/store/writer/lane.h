@@ -2,17 +2,21 @@
  *
  * The main lane sends each transaction in one request, after any checks of keys, and only its loss
  * stalls the store. A side lane first learns its transaction's id, so that the watcher need not
- * wait for it, and then sends the statements in parts, so that no loop turn is long. */
+ * wait for it, and then sends the statements in parts, so that no loop turn is long. An extra lane
+ * is a side lane whose connection comes and goes, and need not come back after a loss. */
 #pragma once
 
 #include "store/reader/watcher.h"
 #include "store/writer/fine_clock.h"
+#include "store/writer/lane_count.h"
 #include "store/writer/schedule.h"
+
+#define EXTRA_LANE_ROLE "writer-extra"
 
 enum lane_state {
     LANE_CONNECTING, /* for the first time */
-    LANE_IDLE,
-    LANE_BEGINNING, /* a side lane asks for a transaction id */
+    LANE_IDLE,       /* an extra lane also while it has no connection */
+    LANE_BEGINNING,  /* a side lane asks for a transaction id */
     LANE_COMMITTING,
     LANE_BACKING_OFF, /* after a failure that may pass */
 
@@ -29,6 +33,17 @@ enum lane_state {
     LANE_STOPPED,
 };
 
+struct lane;
+
+/* How a transaction has ended. */
+struct lane_outcome {
+    const struct lane *lane;
+    bool has_committed;
+    size_t messages; /* that it has committed */
+    double seconds;
+    struct lane_sample sample;
+};
+
 /* What the lanes of one writer share. All borrowed. */
 struct lane_setup {
     struct store_context *context;
@@ -36,17 +51,17 @@ struct lane_setup {
     struct fine_clock *fine_clock;
     struct watcher *watcher;
     struct delayed *delayed;
-    uint64_t serial; /* of the latest transaction */
-
-    /* A transaction has ended, with so many messages committed in so many seconds, or none. */
-    void (*ended)(struct lane_setup *setup, bool is_main, size_t messages, double seconds);
+    struct pg_connection *ticker; /* on which an extra lane asks about a lost transaction */
+    uint64_t serial;              /* of the latest transaction */
+    void (*ended)(struct lane_setup *setup, const struct lane_outcome *outcome);
 };
-
-struct lane;
 
 /* `main` is NULL for the main lane itself. `role` is the connection's. */
 struct lane *lane_create(struct lane_setup *setup, struct pg_connection *connection,
                          const char *role, const struct lane *main);
+
+struct lane *lane_create_extra(struct lane_setup *setup, struct pg_connection *connection,
+                               const struct lane *main);
 
 /* Puts back what it has. The connection must be closed. */
 void lane_destroy(struct lane *lane);
@@ -61,6 +76,10 @@ bool lane_advance(struct lane *lane);
 
 /* Takes changes of that class from the schedule, and returns whether it has sent any. */
 bool lane_start(struct lane *lane, enum unit_class kind);
+
+/* The same for ordinary work that so many free `lanes` share, this one among them. Only the main
+ * lane takes the groups that are not UNIT_BULK. */
+bool lane_start_share(struct lane *lane, size_t lanes);
 
 /* Whether the transaction under way holds cursor tasks. */
 bool lane_has_cursor_tasks(const struct lane *lane);

@@ -18,6 +18,7 @@ struct queue_batch {
     const struct transaction *transaction;
     struct stored_queue *stored;
     struct insert insert;
+    size_t leading_bytes;     /* of the messages that name this queue first */
     struct entry_list copied; /* forward. The batch pins them */
     struct entry_list moved;  /* their changes pin them */
     struct retry_batch retries;

@@ -14,7 +14,9 @@ struct group {
     struct list in_groups;
     struct list in_ready;
     enum unit_class kind; /* while it is ready */
+    bool is_slow;         /* not all its units are ordinary, or its lane does not get on */
     bool is_blocked;      /* a unit of it has long been tried in vain */
+    size_t bytes;         /* of all the messages that have joined it */
     struct change_list changes;
     struct list subjects;
     struct list claims; /* more than one only after a merge */
@@ -112,7 +114,6 @@ static void set_unready(struct schedule *schedule, struct group *group)
 static void set_ready(struct schedule *schedule, struct group *group, enum unit_class kind)
 {
     assert(!list_is_linked(&group->in_ready) && list_is_empty(&group->claims));
-    assert(kind != UNIT_ORDINARY);
     group->kind = kind;
     list_append(&schedule->ready[kind], &group->in_ready);
     schedule->ready_counts[kind]++;
@@ -144,12 +145,23 @@ static struct change_list destroy_group(struct schedule *schedule, struct group 
     return changes;
 }
 
-/* The two have no subject in common, so either's changes may come first. */
+static bool is_ready_for_any_lane(const struct group *group)
+{
+    return list_is_linked(&group->in_ready) &&
+           (group->kind == UNIT_ORDINARY || group->kind == UNIT_BULK);
+}
+
+/* The two have no subject in common, so either's changes may come first: best those that need not
+ * wait for a side lane. */
 static struct group *merge(struct schedule *schedule, struct group *kept, struct group *other)
 {
     if (!kept || kept == other)
         return other;
+    if (is_ready_for_any_lane(other) && !is_ready_for_any_lane(kept))
+        return merge(schedule, other, kept);
+    kept->is_slow |= other->is_slow;
     kept->is_blocked |= other->is_blocked;
+    kept->bytes += other->bytes;
     list_for_each (subject, &other->subjects, struct subject, link)
         subject->group = kept;
     list_insert_all_after(&kept->subjects, &other->subjects);
@@ -164,6 +176,14 @@ static struct group *merge(struct schedule *schedule, struct group *kept, struct
     return kept;
 }
 
+/* Or NULL. */
+static struct group *any_other(struct schedule *schedule, struct group *group)
+{
+    struct group *first = LIST_FIRST_OF(&schedule->groups, struct group, in_groups);
+    return first && first == group ? LIST_AFTER(&schedule->groups, first, struct group, in_groups)
+                                   : first;
+}
+
 /* All the groups that the unit must follow, as one, or NULL. */
 static struct group *merge_groups_before(struct schedule *schedule, const struct change *first)
 {
@@ -174,9 +194,8 @@ static struct group *merge_groups_before(struct schedule *schedule, const struct
             if (subject)
                 group = merge(schedule, group, subject->group);
         }
-        if (change->follows_all)
-            list_for_each (other, &schedule->groups, struct group, in_groups)
-                group = merge(schedule, group, other);
+        for (struct group *other; change->follows_all && (other = any_other(schedule, group));)
+            group = merge(schedule, group, other);
     }
     return group;
 }
@@ -204,20 +223,46 @@ static bool has_waited_long(const struct schedule *schedule, const struct change
     return false;
 }
 
+static void note_slow(const struct schedule *schedule, struct change *change, bool is_blocked)
+{
+    if (!change->task)
+        storage_note_slow(schedule->context->journal, change, is_blocked);
+}
+
 static void move_unit_to_group(struct schedule *schedule, enum unit_class kind)
 {
     struct group *group = merge_groups_before(schedule, schedule->queued.first);
     if (!group)
         group = create_group(schedule, kind);
+    group->is_slow |= kind != UNIT_ORDINARY;
     group->is_blocked |= kind == UNIT_RETRY && has_waited_long(schedule, schedule->queued.first);
     for (bool goes_on = true; goes_on;) {
         struct change *change = change_list_pop(&schedule->queued);
         goes_on = change->joined;
         add_subjects(schedule, group, change);
         change_list_add(&group->changes, change);
-        if (!change->task)
-            storage_note_slow(schedule->context->journal, change, group->is_blocked);
+        group->bytes += change->message ? message_footprint(change->message) : 0;
+        if (group->is_slow)
+            note_slow(schedule, change, group->is_blocked);
     }
+    if (group->kind == UNIT_ORDINARY && group->bytes >= BULK_BYTES &&
+        list_is_linked(&group->in_ready)) {
+        set_unready(schedule, group);
+        set_ready(schedule, group, UNIT_BULK);
+    }
+}
+
+void schedule_group_all(struct schedule *schedule)
+{
+    while (schedule->queued.first)
+        move_unit_to_group(schedule, class_of(schedule->queued.first));
+}
+
+void schedule_ungroup(struct schedule *schedule)
+{
+    for (enum unit_class kind = UNIT_ORDINARY; kind <= UNIT_BULK; kind++)
+        list_for_each (group, &schedule->ready[kind], struct group, in_ready)
+            change_list_prepend(&schedule->queued, destroy_group(schedule, group));
 }
 
 void schedule_take_queued(struct schedule *schedule, struct transaction *transaction,
@@ -259,6 +304,15 @@ static bool may_follow(enum unit_class kind, enum unit_class next)
     return next == kind || (kind == UNIT_LARGE && next == UNIT_ORDINARY);
 }
 
+static void take_front(enum unit_class kind, struct group *group, struct transaction *transaction,
+                       size_t most_units)
+{
+    do
+        transaction_take_unit(transaction, &group->changes);
+    while (fits(transaction, group->changes.first, most_units) &&
+           may_follow(kind, class_of(group->changes.first)));
+}
+
 /* A retry has one group, which may well meet its lock again. So has a large unit, which is slow
  * enough alone. */
 void schedule_take_groups(struct schedule *schedule, enum unit_class kind,
@@ -270,12 +324,43 @@ void schedule_take_groups(struct schedule *schedule, enum unit_class kind,
         if (!fits(transaction, group->changes.first, most_units))
             return;
         claim_group(schedule, group, claims);
-        do
-            transaction_take_unit(transaction, &group->changes);
-        while (fits(transaction, group->changes.first, most_units) &&
-               may_follow(kind, class_of(group->changes.first)));
+        take_front(kind, group, transaction, most_units);
         if (kind == UNIT_RETRY || kind == UNIT_LARGE)
             return;
+    }
+}
+
+/* A group that is passed over is the first for the next transaction. */
+void schedule_take_share(struct schedule *schedule, enum unit_class kind, size_t lanes,
+                         struct transaction *transaction, size_t most_units, struct list *claims)
+{
+    size_t share = (schedule->ready_counts[kind] + lanes - 1) / lanes;
+    list_for_each (group, &schedule->ready[kind], struct group, in_ready) {
+        enum unit_class front = class_of(group->changes.first);
+        if (front != UNIT_ORDINARY) { /* a cursor task may gain work while it waits */
+            set_unready(schedule, group);
+            set_ready(schedule, group, front);
+            group->is_slow = true;
+            continue;
+        }
+        if (!fits(transaction, group->changes.first, most_units))
+            continue;
+        claim_group(schedule, group, claims);
+        take_front(UNIT_ORDINARY, group, transaction, most_units);
+        if (--share == 0)
+            return;
+    }
+}
+
+void schedule_note_stalled(struct schedule *schedule, const struct transaction *transaction,
+                           struct list *claims)
+{
+    for_each_change (change, &transaction->changes)
+        note_slow(schedule, change, true);
+    list_for_each (claim, claims, struct claim, in_lane) {
+        claim->group->is_slow = claim->group->is_blocked = true;
+        for_each_change (change, &claim->group->changes)
+            note_slow(schedule, change, true);
     }
 }
 

@@ -79,6 +79,13 @@ static void add_row(struct transaction *transaction, const struct change *change
         change->message ? message_footprint(change->message) : storage_entry(change->entry).size;
 }
 
+static void add_leading(struct transaction *transaction, struct queue_batch *batch, size_t bytes)
+{
+    bool was_bulk = batch->leading_bytes >= BULK_BYTES;
+    batch->leading_bytes += bytes;
+    transaction->bulk_queues += !was_bulk && batch->leading_bytes >= BULK_BYTES;
+}
+
 static void add_change(struct transaction *transaction, struct change *change)
 {
     change_list_add(&transaction->changes, change);
@@ -102,6 +109,8 @@ static void add_change(struct transaction *transaction, struct change *change)
         transaction->hands_back |= stored->batch->hands_back;
         transaction->inserts |= change->kind == CHANGE_APPEND;
         add_row(transaction, change);
+        if (i == 0 && change->message)
+            add_leading(transaction, stored->batch, message_footprint(change->message));
     }
     if (change->entry)
         storage_set_removing(change->entry, true);

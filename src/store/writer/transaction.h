@@ -6,6 +6,10 @@
 #include "store/writer/key_batch.h"
 #include "store/writer/queue_batch.h"
 
+/* So much for one queue keeps a backend busy for about half a millisecond, which is worth a
+ * transaction of its own. */
+enum { BULK_BYTES = 64 << 10 };
+
 /* All zero is an empty one. It holds changes to the catalog, or cursor tasks, or one action, or
  * other changes. */
 struct transaction {
@@ -13,7 +17,8 @@ struct transaction {
     size_t units;
     size_t rows;
     size_t bytes;
-    size_t cost; /* of its changes to the catalog and its steps of modes */
+    size_t bulk_queues; /* with BULK_BYTES of messages, of which each counts for its first queue */
+    size_t cost;        /* of its changes to the catalog and its steps of modes */
     struct queue_batch **batches;
     size_t batch_count;
     size_t batch_capacity;

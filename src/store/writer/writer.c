@@ -11,7 +11,9 @@ struct writer {
     struct lane_setup for_lanes;
     struct schedule schedule;
     struct lane *lanes[LANE_COUNT];
+    struct extra_lanes *extra_lanes;
     struct group_commit group_commit;
+    bool is_sharing;        /* the ordinary work. It changes only while the main lane is free */
     bool did_cursor_tasks;  /* in the main lane's last transaction, so changes go next */
     bool did_create_queues; /* in the catalog lane's, likewise */
 };
@@ -66,21 +68,34 @@ static bool schedule_cursor_tasks(struct writer *writer)
     return count > 0;
 }
 
+static bool start_main_lane(struct writer *writer)
+{
+    struct lane *lane = writer->lanes[MAIN_LANE];
+    return writer->is_sharing ? lane_start_share(lane, 1 + extra_lanes_advance(writer->extra_lanes))
+                              : lane_start(lane, UNIT_ORDINARY);
+}
+
 /* Cursor tasks and changes take turns, so that neither starves the other however slow commits are.
  */
 static void flush_main_lane(struct writer *writer)
 {
     struct lane *lane = writer->lanes[MAIN_LANE];
     bool is_stopping = writer->with.context->is_stopping;
-    if (!lane_advance(lane) || waits_for_group_commit(writer))
+    if (!lane_advance(lane))
         return;
+    writer->is_sharing = extra_lanes_are_used(writer->extra_lanes);
+    if (!writer->is_sharing) {
+        schedule_ungroup(&writer->schedule);
+        if (waits_for_group_commit(writer))
+            return;
+    }
     for (bool has_more = true; has_more;) {
-        bool has_changes = writer->schedule.queued.first != NULL;
+        bool has_changes = schedule_has_ordinary(&writer->schedule);
         if (is_stopping && !has_changes)
             save_schedule_hurry(writer->with.saves);
         has_more = (writer->did_cursor_tasks && has_changes) || schedule_cursor_tasks(writer) ||
                    has_changes;
-        if (lane_start(lane, UNIT_ORDINARY)) {
+        if (start_main_lane(writer)) {
             writer->did_cursor_tasks = lane_has_cursor_tasks(lane);
             return;
         }
@@ -106,22 +121,27 @@ void writer_flush(struct writer *writer)
     const struct change *seen;
     do { /* a side lane may dissolve a group */
         flush_main_lane(writer);
+        if (writer->is_sharing)
+            schedule_group_all(&writer->schedule);
         seen = writer->schedule.queued.first;
         flush_catalog_lane(writer);
         if (lane_advance(writer->lanes[LARGE_LANE]))
             lane_start(writer->lanes[LARGE_LANE], UNIT_LARGE);
         if (lane_advance(writer->lanes[RETRY_LANE]))
             lane_start(writer->lanes[RETRY_LANE], UNIT_RETRY);
+        extra_lanes_flush(writer->extra_lanes, writer->is_sharing);
     } while (writer->schedule.queued.first != seen);
 }
 
 /* The database starts on the next transaction while this one's messages are delivered. */
-static void on_ended(struct lane_setup *setup, bool is_main, size_t messages, double seconds)
+static void on_ended(struct lane_setup *setup, const struct lane_outcome *outcome)
 {
     struct writer *writer = CONTAINER_OF(setup, struct writer, for_lanes);
-    if (is_main && messages)
-        group_commit_note(&writer->group_commit, seconds_now(writer), seconds, messages,
-                          count_queued(writer));
+    if (outcome->lane == writer->lanes[MAIN_LANE] && outcome->messages)
+        group_commit_note(&writer->group_commit, seconds_now(writer), outcome->seconds,
+                          outcome->messages, count_queued(writer));
+    if (outcome->lane != writer->lanes[CATALOG_LANE] && outcome->lane != writer->lanes[RETRY_LANE])
+        extra_lanes_note(writer->extra_lanes, outcome);
     writer_flush(writer);
 }
 
@@ -134,17 +154,21 @@ struct writer *writer_create(const struct writer_setup *setup)
                                             .fine_clock = setup->fine_clock,
                                             .watcher = setup->watcher,
                                             .delayed = setup->delayed,
+                                            .ticker = setup->ticker,
                                             .ended = on_ended};
     schedule_init(&writer->schedule, setup->context);
     for (size_t name = 0; name < LANE_COUNT; name++)
         writer->lanes[name] = lane_create(&writer->for_lanes, setup->connections[name],
                                           setup->roles[name], writer->lanes[MAIN_LANE]);
+    writer->extra_lanes = extra_lanes_create(&writer->for_lanes, writer->lanes[MAIN_LANE],
+                                             setup->extra_connections, setup->extra_count);
     return writer;
 }
 
 /* Failing a change may submit others. */
 void writer_destroy(struct writer *writer)
 {
+    extra_lanes_destroy(writer->extra_lanes);
     for (size_t name = 0; name < LANE_COUNT; name++)
         lane_destroy(writer->lanes[name]);
     while (!schedule_is_empty(&writer->schedule)) {
@@ -179,8 +203,14 @@ void writer_submit(struct writer *writer, struct change *change)
     change_list_add(&writer->schedule.queued, change);
 }
 
+void writer_fit_connections(struct writer *writer, bool may_connect)
+{
+    extra_lanes_fit_connections(writer->extra_lanes, may_connect);
+}
+
 void writer_review_connections(struct writer *writer)
 {
+    extra_lanes_review_connections(writer->extra_lanes);
     for (size_t name = 0; name < LANE_COUNT; name++)
         lane_review_connection(writer->lanes[name]);
 }

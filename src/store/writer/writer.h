@@ -1,9 +1,11 @@
 /* Commits the broker's changes and saves the queues' cursors, in lanes: what is short goes on the
  * main lane, where all that arrived during one transaction forms the next, and what may be slow
- * goes on a side lane. It reaches PostgreSQL and the time only through `struct writer_setup`. */
+ * goes on a side lane. Extra lanes share the main lane's work while that is too much. It reaches
+ * PostgreSQL and the time only through `struct writer_setup`. */
 #pragma once
 
 #include "store/reader/watcher.h"
+#include "store/writer/extra_lanes.h"
 #include "store/writer/fine_clock.h"
 #include "store/writer/save_schedule.h"
 
@@ -20,6 +22,8 @@ struct writer_setup {
     struct store_context *context;
     struct pg_connection *connections[LANE_COUNT];
     const char *roles[LANE_COUNT];
+    struct pg_connection *const *extra_connections; /* closed; the writer opens them */
+    size_t extra_count;
     struct pg_connection *ticker;
     struct fine_clock *fine_clock;
     struct watcher *watcher;
@@ -49,6 +53,9 @@ void writer_submit(struct writer *writer, struct change *change);
 
 /* Starts a transaction on each lane that is free and has work. */
 void writer_flush(struct writer *writer);
+
+/* Once a loop turn; see extra_lanes_fit_connections. */
+void writer_fit_connections(struct writer *writer, bool may_connect);
 
 /* To be called when a connection may have come or gone. */
 void writer_review_connections(struct writer *writer);
