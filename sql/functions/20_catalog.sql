@@ -9,13 +9,15 @@ $$;
 
 -- A name as text, with each NUL shown as U+2400.
 create or replace function pgque_amqp.to_text(name bytea) returns text
-language sql immutable strict as $$
-    select case
+language plpgsql immutable strict as $$
+begin
+    return case
         when position(e'\\x00'::bytea in name) = 0 then convert_from(name, 'UTF8')
         else convert_from(
             decode(regexp_replace(regexp_replace(encode(name, 'hex'), '..', e'\\& ', 'g'),
                                   '00 ', 'e29080', 'g'), 'hex'), 'UTF8')
-    end
+    end;
+end
 $$;
 
 -- The same AMQP queue gets the same name again after a delete, and so keeps its SQL subscribers.
@@ -54,8 +56,10 @@ begin
         perform pgque.set_queue_config(in_queue, 'ticker_max_count', '1');
         perform pgque_amqp._guard_tables(in_queue);
         insert into pgque_amqp.created_queue
-        select queue_name, queue_id from pgque.queue where queue_name = in_queue
-        on conflict (pgque_name) do update set pgque_id = excluded.pgque_id;
+        select queue_name, queue_id,
+               pgque_amqp._fingerprint(queue_data_pfx, array[queue_event_seq, queue_tick_seq]::regclass[])
+        from pgque.queue where queue_name = in_queue
+        on conflict (pgque_name) do update set pgque_id = excluded.pgque_id, fingerprint = excluded.fingerprint;
     elsif (select pgque_amqp._awaits_repair(queue_id) from pgque.queue where queue_name = in_queue) then
         raise object_not_in_prerequisite_state using message = format(
             'PgQue queue "%s" is from another cluster; run pgque-amqp repair with --all-queues', in_queue);
@@ -63,34 +67,86 @@ begin
 end
 $$;
 
+-- What _set_mode does for mode `own` on a PgQue queue that has no subscription, in a tenth of the time.
+-- Returns false, having done nothing, for any other queue, or if `amqp` needs a stand-in.
+create function pgque_amqp._subscribe_first(in_queue text) returns boolean
+language plpgsql as $$
+declare
+    id constant integer := (select queue_id from pgque.queue where queue_name = in_queue);
+    owner integer;
+begin
+    if exists (select from pgque.subscription where sub_queue = id) or not pgque_amqp._try_lock_consumer('amqp') then
+        return false;
+    end if;
+    insert into pgque.subscription (sub_id, sub_queue, sub_consumer, sub_last_tick)
+    select nextval('pgque.subscription_sub_id_seq'), id, pgque_amqp._consumer_id('amqp'), tick_id
+    from pgque_amqp._last_tick(id) on conflict do nothing returning sub_id into owner;
+    update pgque_amqp.cursor
+    set mode = 'own', has_changed_mode = true, owners = array[owner],
+        claimed = pgque_amqp._unfinished(pg_current_snapshot())
+    where pgque_name = in_queue and owner is not null;
+    return found;
+end
+$$;
+
+-- Likewise removes `amqp` if that is the queue's only subscription. The second look finds a worker that
+-- was joining.
+create function pgque_amqp._unsubscribe_last(in_queue text) returns boolean
+language plpgsql as $$
+declare
+    id constant integer := (select queue_id from pgque.queue where queue_name = in_queue);
+    amqp_id constant integer := (select co_id from pgque.consumer where co_name = 'amqp');
+    owner integer;
+begin
+    select sub_id into owner from pgque.subscription
+    where sub_queue = id and sub_consumer = amqp_id
+      and not exists (select from pgque.subscription where sub_queue = id and sub_consumer <> amqp_id)
+    for no key update;
+    if not found or exists (select from pgque.subscription where sub_queue = id and sub_consumer <> amqp_id) then
+        return false;
+    end if;
+    delete from pgque.retry_queue where ev_owner = owner;
+    delete from pgque.subscription where sub_queue = id and sub_consumer = amqp_id;
+    return true;
+end
+$$;
+
 -- AMQP gets the events from now on, or from where a consumer `amqp` that exists already stands.
--- `in_mode` is 'stream' for a stream, whose cursor takes nothing.
+-- `in_mode` is 'stream' for a stream, whose cursor takes nothing. The setting `pgque_amqp.has_reused`
+-- then tells whether it got a spare's tables; earlier releases expect no other column.
 create function pgque_amqp._create_queue(
     in_vhost bytea, in_name bytea, in_auto_delete boolean, in_arguments bytea, in_mode text)
 returns setof pgque_amqp.cursor
-language plpgsql as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
     chosen text;
+    has_reused boolean := false;
 begin
     select pgque_name into chosen from pgque_amqp.queue where vhost = in_vhost and name = in_name;
     if not found then
         chosen := pgque_amqp._choose_name(in_vhost, in_name);
+        has_reused := pgque_amqp._reuse_spare(chosen);
         insert into pgque_amqp.queue (vhost, name, pgque_name, auto_delete, arguments)
         values (in_vhost, in_name, chosen, in_auto_delete, in_arguments);
         insert into pgque_amqp.cursor (pgque_name) values (chosen);
-        perform pgque_amqp._ensure_queue(chosen);
-        perform pgque_amqp._set_mode(chosen, in_mode, 0) where in_mode in ('own', 'shared');
-        perform pgque_amqp._create_stream(chosen) where in_mode = 'stream';
+        perform pgque_amqp._ensure_queue(chosen) where not has_reused;
+        if in_mode = 'stream' then
+            perform pgque_amqp._create_stream(chosen);
+        elsif (case in_mode when 'own' then not pgque_amqp._subscribe_first(chosen) else in_mode = 'shared' end) then
+            perform pgque_amqp._set_mode(chosen, in_mode, 0);
+        end if;
     else
         perform pgque_amqp._fold_changes(chosen);
     end if;
+    perform set_config('pgque_amqp.has_reused', has_reused::text, true);
     return query select * from pgque_amqp.cursor where pgque_name = chosen;
 end
 $$;
 
--- The PgQue queue itself is left to _drop_abandoned, since a drop can wait long for its locks.
+-- The PgQue queue itself is left to _drop_abandoned, since a drop can wait long for its locks. Until
+-- then it is a spare.
 create function pgque_amqp._delete_queue(in_vhost bytea, in_name bytea) returns void
-language plpgsql as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
     deleted text;
 begin
@@ -98,9 +154,14 @@ begin
     where vhost = in_vhost and not to_exchange and destination = in_name;
     delete from pgque_amqp.queue where vhost = in_vhost and name = in_name
     returning pgque_name into deleted;
-    perform pgque_amqp._leave_group(deleted, false);
-    perform pgque_amqp._unsubscribe(deleted, 'amqp-held');
+    if not pgque_amqp._unsubscribe_last(deleted) then
+        perform pgque_amqp._leave_group(deleted, false);
+        perform pgque_amqp._unsubscribe(deleted, 'amqp-held');
+    end if;
     perform pgque_amqp._release_rotation(deleted);
+    update pgque_amqp.created_queue set is_spare = true
+    where pgque_name = deleted and fingerprint is not null
+      and not exists (select from pgque.subscription where sub_queue = pgque_id);
 end
 $$;
 

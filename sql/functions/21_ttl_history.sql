@@ -4,7 +4,10 @@
 -- oldest become one with the longer TTL. Returns the history, or null if the queue is gone.
 create function pgque_amqp._add_ttl(in_vhost bytea, in_name bytea, in_ttl bigint, in_since_ms bigint)
 returns bigint[]
-language sql as $$
+language plpgsql as $$
+declare
+    history bigint[];
+begin
     update pgque_amqp.queue
     set ttl_history = case
         when ttl_history[cardinality(ttl_history)] = in_ttl then ttl_history
@@ -12,7 +15,9 @@ language sql as $$
         else array[ttl_history[1], greatest(ttl_history[2], ttl_history[4])] || ttl_history[5:]
              || array[in_since_ms, in_ttl] end
     where vhost = in_vhost and name = in_name
-    returning ttl_history
+    returning ttl_history into history;
+    return history;
+end
 $$;
 
 -- A period starts a moment ahead, after every time that the server can have given an event. Waiting

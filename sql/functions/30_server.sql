@@ -42,6 +42,7 @@ $$;
 create function pgque_amqp._leave(in_vhosts bytea[]) returns void
 language plpgsql as $$
 begin
+    perform pgque_amqp._try_drop(pgque_name) from pgque_amqp.created_queue where is_spare limit 8;
     perform from pgque_amqp.server for update;
     update pgque_amqp.node set is_leaving = true where id = pgque_amqp._this_node();
     perform pgque_amqp._give_up(in_vhosts);

@@ -15,9 +15,11 @@ language sql as $$
 $$;
 
 create function pgque_amqp._release_rotation(in_queue text) returns void
-language sql as $$
+language plpgsql as $$
+begin
     update pgque.queue set queue_switch_time = pgque_amqp._resumed_time(queue_switch_time)
-    where queue_name = in_queue and pgque_amqp._resumed_time(queue_switch_time) is not null
+    where queue_name = in_queue and pgque_amqp._resumed_time(queue_switch_time) is not null;
+end
 $$;
 
 create function pgque_amqp._unheld_streams() returns setof text

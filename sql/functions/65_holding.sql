@@ -55,9 +55,11 @@ $$;
 -- pg_dump takes its snapshot before its locks. It finds a table empty that was truncated in between,
 -- and fails on one that was dropped.
 create function pgque_amqp._is_being_dumped() returns boolean
-language sql stable as $$
-    select exists (select from pg_stat_activity
-                   where datname = current_database() and application_name in ('pg_dump', 'pg_dumpall'))
+language plpgsql stable as $$
+begin
+    return exists (select from pg_stat_activity
+                   where datname = current_database() and application_name in ('pg_dump', 'pg_dumpall'));
+end
 $$;
 
 -- Holds back a rotation by pg_cron or pgque.maint(), even while no server runs. PgQue takes this
@@ -66,13 +68,13 @@ $$;
 create or replace function pgque_amqp.guard_rotation() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
+    id constant integer := split_part(tg_table_name, '_', 2); -- the table may pass to another queue
     callers text;
 begin
     get diagnostics callers = pg_context;
     if strpos(callers, 'maint_rotate_tables_step1') > 0
-       and (pgque_amqp._cursor_is_behind(tg_argv[0]::integer) or pgque_amqp._is_being_dumped()
-            or pgque_amqp._is_retained((select queue_name from pgque.queue where queue_id = tg_argv[0]::integer),
-                                       tg_relid)) then
+       and (pgque_amqp._cursor_is_behind(id) or pgque_amqp._is_being_dumped()
+            or pgque_amqp._is_retained((select queue_name from pgque.queue where queue_id = id), tg_relid)) then
         raise lock_not_available using message = 'AMQP or a dump still needs this queue''s older events';
     end if;
     return null;
@@ -97,13 +99,13 @@ declare
     unguarded record;
 begin
     for unguarded in
-        select queue_id, inhrelid::regclass as name
+        select inhrelid::regclass as name
         from pgque.queue join pg_inherits on inhparent = queue_data_pfx::regclass
         where queue_name = in_queue and pgque_amqp._lacks_guard(inhrelid)
     loop
         execute format('lock table %s in share row exclusive mode nowait', unguarded.name);
         execute format('create trigger pgque_amqp_guard before truncate on %s '
-                       'execute function pgque_amqp.guard_rotation(%s)', unguarded.name, unguarded.queue_id);
+                       'execute function pgque_amqp.guard_rotation()', unguarded.name);
     end loop;
 exception when lock_not_available then
 end

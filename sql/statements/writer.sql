@@ -100,7 +100,7 @@ delete from pgque_amqp.delayed_retry where pgque_name = $1;
 
 -- name: create_queue
 select pgque_name, uncounted::text, suspect::text, backlogs::text, pending, mode, claimed::text,
-       pgque_amqp._add_ttl($1, $2, $6::text::bigint, 0)
+       pgque_amqp._add_ttl($1, $2, $6::text::bigint, 0), current_setting('pgque_amqp.has_reused')::boolean
 from pgque_amqp._create_queue($1, $2, $3, $4, $5);
 
 -- name: change_ttl

@@ -19,7 +19,7 @@
 #include "store/writer/prepared_insert.h"
 #include "store/writer/writer.h"
 
-enum { HEARTBEAT_TIMEOUT_MS = 2000, RENEW_AFTER_CLOSED_QUEUES = 250, LAST_PASSES_MS = 500 };
+enum { HEARTBEAT_TIMEOUT_MS = 2000, RENEW_AFTER_DROPPED_QUEUES = 250, LAST_PASSES_MS = 500 };
 
 /* The watcher has an answer at least once a second. */
 enum { SILENT_MS = 3000 };
@@ -32,7 +32,6 @@ struct postgres_store {
     struct tick_schedule ticks;
     struct save_schedule saves;
     struct streams streams;
-    size_t closed_queues;
     struct clock_readings clock_readings;
     struct lease_sign lease_sign;
 
@@ -85,9 +84,11 @@ static struct stored_queue *open_queue(struct store_context *context, struct que
  * Reports read few, and would be refused during a renewal. */
 static void count_closed_queue(struct postgres_store *store)
 {
-    if (++store->closed_queues % RENEW_AFTER_CLOSED_QUEUES == 0)
-        for (size_t role = ROLE_WRITER + 1; role < ROLE_REPORTS; role++)
-            store->io.connections[role]->wants_renewal = true;
+    if (++store->context.dropped_queues < RENEW_AFTER_DROPPED_QUEUES)
+        return;
+    store->context.dropped_queues = 0;
+    for (size_t role = ROLE_WRITER + 1; role < ROLE_REPORTS; role++)
+        store->io.connections[role]->wants_renewal = true;
 }
 
 static void renew_backends(const struct postgres_store *store)
@@ -110,7 +111,7 @@ static void close_queue(struct stored_queue *stored)
     saves_close(stored);
     prepared_insert_drop(stored);
     ticker_note_closed_queue(store->ticker);
-    maintenance_hurry(store->maintenance); /* its PgQue queue may now be one to drop */
+    maintenance_note_closed_queue(store->maintenance);
     count_closed_queue(store);
     stored_queue_close(stored_queue_retain(stored));
     offset_reader_close(store->offset_reader, stored); /* once the broker can ask for no more */

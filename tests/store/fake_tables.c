@@ -153,6 +153,7 @@ static void create_queue(const struct bytes *values, struct fake_result *result)
     result_add_bytes(result, values[4]);
     result_add_bytes(result, BYTES("{}"));
     result_add_bytes(result, NO_BYTES);
+    result_add_integer(result, false);
 }
 
 /* An array starts with its number of dimensions, and no text that a test sends with a NUL. */
@@ -379,7 +380,7 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"begin_appends", 1, writes},
         {"prepare_insert", 1, null_row},
         {"own_txid", 1, own_txid},
-        {"create_queue", 8, create_queue},
+        {"create_queue", 9, create_queue},
         {"delete_queue", 1, writes},
         {"save", 1, save},
         {"save_folded", 1, save},

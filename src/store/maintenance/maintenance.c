@@ -11,6 +11,7 @@ enum {
     ROUND_MS = 500,
     HURRIED_ROUND_MS = 10,
     COPYING_ROUND_MS = 150,
+    SPARE_ROUND_MS = 250, /* until then, a declare may reuse a deleted queue's tables */
     IDLE_ROUND_MS = 2000,
     IDLE_FROM_QUEUES = 500, /* a round reads the row of each */
     MANY_TASKS = 32,        /* and so there may be more */
@@ -24,6 +25,7 @@ struct maintenance {
     struct timer timer;
     bool is_hurried;
     bool is_copying;
+    bool may_have_spares;
     bool is_idle;
     bool is_thorough; /* this round also looks for what seldom needs doing */
     int64_t scanned_at;
@@ -68,17 +70,18 @@ static void start_round_later(struct maintenance *maintenance)
 {
     if (maintenance->connection->requests)
         return;
-    int64_t pause = maintenance->is_hurried   ? HURRIED_ROUND_MS
-                    : maintenance->is_copying ? COPYING_ROUND_MS
-                    : maintenance->is_idle    ? IDLE_ROUND_MS
-                                              : ROUND_MS;
+    int64_t pause = maintenance->is_hurried        ? HURRIED_ROUND_MS
+                    : maintenance->is_copying      ? COPYING_ROUND_MS
+                    : maintenance->may_have_spares ? SPARE_ROUND_MS
+                    : maintenance->is_idle         ? IDLE_ROUND_MS
+                                                   : ROUND_MS;
     timer_set_by(maintenance->context->clock, &maintenance->timer,
                  context_now(maintenance->context) + pause);
 }
 
-void maintenance_hurry(struct maintenance *maintenance)
+void maintenance_note_closed_queue(struct maintenance *maintenance)
 {
-    maintenance->is_hurried = true;
+    maintenance->may_have_spares = true;
     start_round_later(maintenance);
 }
 
@@ -234,8 +237,8 @@ static void on_round_due(struct timer *timer)
 {
     struct maintenance *maintenance = CONTAINER_OF(timer, struct maintenance, timer);
     struct store_context *context = maintenance->context;
-    bool was_hurried = maintenance->is_hurried;
-    maintenance->is_hurried = maintenance->is_copying = false;
+    bool was_hurried = maintenance->is_hurried || maintenance->may_have_spares;
+    maintenance->is_hurried = maintenance->is_copying = maintenance->may_have_spares = false;
     if (!context_is_ready(context) || !maintenance->connection->is_up) {
         start_round_later(maintenance);
         return;

@@ -13,5 +13,5 @@ struct maintenance *maintenance_create(struct store_context *context,
                                        const struct ticker *ticker, struct extra_maint *extra);
 void maintenance_destroy(struct maintenance *maintenance);
 
-/* Has the next round start soon. */
-void maintenance_hurry(struct maintenance *maintenance);
+/* Its PgQue queue may now be one to drop, which a round will soon see to. */
+void maintenance_note_closed_queue(struct maintenance *maintenance);

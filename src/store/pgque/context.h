@@ -34,7 +34,8 @@ struct store_context {
     struct meter *meter;
     const struct queue_lifecycle *lifecycle;
     struct membership membership;
-    struct map queues; /* struct stored_queue, by PgQue name */
+    struct map queues;     /* struct stored_queue, by PgQue name */
+    size_t dropped_queues; /* closed since the backends were renewed, and their tables not reused */
     struct snapshot snapshot;
     struct horizon horizon;
     struct database_clock database_clock;

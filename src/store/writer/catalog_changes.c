@@ -56,13 +56,20 @@ size_t catalog_changes_send(const struct change *changes, struct pg_connection *
     return count;
 }
 
+static void open_created_queue(struct store_context *context, struct queue *queue, struct row *row)
+{
+    reader_count(cursor_restore(context, queue, row));
+    if (row_boolean(row) && context->dropped_queues) /* it has the tables of one */
+        context->dropped_queues--;
+}
+
 void catalog_changes_apply(const struct change *changes, struct store_context *context,
                            PGresult *const *results)
 {
     for (const struct change *change = changes; change; change = change->next) {
         struct row row = row_of(*results++, 0);
         if (change->kind == CHANGE_CREATE_QUEUE)
-            reader_count(cursor_restore(context, change->queues[0], &row));
+            open_created_queue(context, change->queues[0], &row);
         else if (change->kind == CHANGE_DELETE_QUEUE && storage_attached(change->queues[0]))
             context->lifecycle->close(storage_attached(change->queues[0]));
         else if (change->kind == CHANGE_SET_TTL && storage_attached(change->queues[0]))
