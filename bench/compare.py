@@ -109,6 +109,8 @@ def noting_failure(results: Results, workload: str, broker: str) -> Iterator[Non
     try:
         yield
     except (LoadError, AssertionError) as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # clearing up after it failed too
+            raise KeyboardInterrupt from error
         print(f"{workload} FAILED on {broker}: {error}", file=sys.stderr)
         results["failures"].setdefault(workload, {})[broker] = str(error).partition("\n")[0]
 

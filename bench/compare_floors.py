@@ -7,6 +7,7 @@ import os
 import struct
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
@@ -14,13 +15,14 @@ import compare_load as load
 import compare_usage as usage
 from compare_brokers import Figures, Ours
 from compare_pipeline import Pipeline
-from support.database import Database
+from support.database import Database, run_once
 
-RUN_SECONDS = 1.5
+RUN_SECONDS = 1.25
 IDLE_SECONDS = 10
 TEXT = "x" * 256
 WINDOW = 1000  # amqpload's default
-TABLES_AT_ONCE = 100
+TABLES_AT_ONCE = 50
+CREATORS = 6  # connections, because each new index waits for the disk
 ENVELOPE = "pgque-amqp/1/text:AAxvbmUtdG8tb25lLjAAAAAAEAAC"
 TEXT_OID = 25
 ALONE_FROM = 16384  # bytes of a body that is cheaper in a statement of its own than in an array
@@ -54,11 +56,14 @@ class Bare:
 
     def prepare_inserts(self, count: int) -> None:
         """`execute insert_NUMBER(ROWS)` then inserts TEXT, which no longer has to be sent."""
-        for first in range(0, count, TABLES_AT_ONCE):
+        parts = [range(count)[at:at + TABLES_AT_ONCE] for at in range(0, count, TABLES_AT_ONCE)]
+        with ThreadPoolExecutor(CREATORS) as pool:
+            list(pool.map(partial(run_once, self.database.conninfo),
+                          ("".join(map(table_definition, part)) for part in parts)))
+        for part in parts:
             self.database.execute("".join(
-                f"{table_definition(number)} prepare insert_{number} (integer) as insert into "
-                f"events_{number} (ev_data) select '{TEXT}' from generate_series(1, $1);"
-                for number in range(first, min(count, first + TABLES_AT_ONCE))))
+                f"prepare insert_{number} (integer) as insert into events_{number} (ev_data) "
+                f"select '{TEXT}' from generate_series(1, $1);" for number in part))
 
     def timed(self, work: Callable[[], Figures]) -> Figures:
         os.sync()

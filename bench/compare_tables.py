@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from statistics import median
 
-from compare_goals import (BARE, NEAR_FLOOR, OURS, REFERENCE, UNITS, Results, Standing,
+from compare_goals import (BARE, NEAR_FLOOR, NOISE, OURS, REFERENCE, UNITS, Results, Standing,
                            against_release, ratios, standings)
 
 Sample = dict[str, float]
@@ -68,7 +68,8 @@ def floor_row(standing: Standing) -> list[str]:
 
 
 def release_row(standing: Standing) -> list[str]:
-    return [*goal_row(standing)[:-2], "**slower**" if standing.is_slower else "no slower"]
+    result = "no slower" if standing.advantage(median(standing.scores)) >= NOISE else "rounds disagree"
+    return [*goal_row(standing)[:-2], "**slower**" if standing.is_slower else result]
 
 
 def for_each_message(name: str, factor: float) -> Callable[[Sample], float]:
