@@ -1,6 +1,11 @@
 #include "store/writer/save_schedule.h"
 
-enum { SAVE_INTERVAL_MS = 100, HELD_MS_FOR_A_QUEUE = 50, LONGEST_HELD_INTERVAL_MS = 5000 };
+enum {
+    SAVE_INTERVAL_MS = 100,
+    MS_FOR_A_QUEUE = 1,
+    HELD_MS_FOR_A_QUEUE = 50,
+    LONGEST_INTERVAL_MS = 5000,
+};
 
 struct queue_saves {
     struct stored_queue *stored;
@@ -10,13 +15,13 @@ struct queue_saves {
     int64_t copy_before_txid;
 };
 
-/* While a snapshot is held, each save leaves a row version that nothing can remove. So the more
- * queues have changed, the longer they wait. */
+/* The more queues have changed, the longer they wait: a save costs about what an insert does, and
+ * while a snapshot is held it leaves a row version that nothing can remove. */
 static bool must_wait(const struct save_schedule *schedule, size_t queues)
 {
     int64_t waited = context_now(schedule->context) - schedule->fell_due_at;
-    return schedule->context->horizon.is_held && waited < LONGEST_HELD_INTERVAL_MS &&
-           waited < (int64_t)queues * HELD_MS_FOR_A_QUEUE;
+    int64_t each = schedule->context->horizon.is_held ? HELD_MS_FOR_A_QUEUE : MS_FOR_A_QUEUE;
+    return waited < LONGEST_INTERVAL_MS && waited < (int64_t)queues * each;
 }
 
 static void on_saves_due(struct timer *timer)
