@@ -11,9 +11,11 @@ $$;
 
 -- The subscription that holds back rotation for the cursor now, which may be a stand-in.
 create function pgque_amqp._holder_name(in_queue text, in_mode text) returns text
-language sql stable as $$
-    select case when exists (select from pgque_amqp._subscription(in_queue, 'amqp-held'))
-                then 'amqp-held' else pgque_amqp._holder_name(in_mode) end
+language plpgsql stable as $$
+begin
+    return case when exists (select from pgque_amqp._subscription(in_queue, 'amqp-held'))
+                then 'amqp-held' else pgque_amqp._holder_name(in_mode) end;
+end
 $$;
 
 create function pgque_amqp._has_retries(in_queue text) returns boolean

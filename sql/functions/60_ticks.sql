@@ -193,30 +193,33 @@ $$;
 -- Moves `amqp` to the last tick in which nothing is visible that the saved cursor still needs. That
 -- holds back rotation. register_consumer_at() would lock the consumer for all its queues. In a
 -- shared queue `amqp-held` moves instead, and stays behind the group, whose batches we may claim.
--- A subscription that is locked moves after a later save.
+-- A subscription that is locked moves after a later save. Each queue is looked up by itself: for all
+-- at once, PostgreSQL would plan at each call, and might read every queue's rows.
 create function pgque_amqp._advance(in_queues text[]) returns void
-language plpgsql as $$
+language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
+    name text;
     state record;
     barrier bigint;
     target bigint;
 begin
-    for state in
-        select s.*, c.uncounted + c.claimed as uncounted, c.oldest_txid,
-               case when c.mode = 'shared'
-                    then (select min(tick_id) + 1 from pgque_amqp._group(c.pgque_name)) end as limit_tick
-        from pgque_amqp.cursor c,
-             pgque_amqp._subscription(c.pgque_name, pgque_amqp._holder_name(c.pgque_name, c.mode)) s
-        where c.pgque_name = any (in_queues)
-    loop
+    foreach name in array in_queues loop
+        select s.*, c.uncounted + c.claimed as uncounted, c.oldest_txid, c.mode into state
+        from (select *, pgque_amqp._holder_name(name, mode) as holder from pgque_amqp.cursor
+              where pgque_name = name offset 0) as c,
+             pgque_amqp._subscription(name, c.holder) s;
+        continue when not found;
         select t.tick_id into barrier from pgque.tick t
         where t.tick_queue = state.queue_id and t.tick_id > state.tick_id
           and (pgque_amqp._xmax(t.tick_snapshot) > state.oldest_txid
                or pgque_amqp._finished(t.tick_snapshot) && state.uncounted)
         order by t.tick_queue, t.tick_id limit 1;
+        if state.mode = 'shared' then
+            barrier := least(barrier, (select min(tick_id) + 1 from pgque_amqp._group(name)));
+        end if;
         select t.tick_id into target from pgque.tick t
         where t.tick_queue = state.queue_id and t.tick_id > state.tick_id
-          and t.tick_id < least(barrier, state.limit_tick, 9223372036854775807)
+          and t.tick_id < coalesce(barrier, 9223372036854775807)
         order by t.tick_queue desc, t.tick_id desc limit 1;
         if found then
             update pgque.subscription set sub_last_tick = target, sub_active = now()

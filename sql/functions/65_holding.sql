@@ -40,16 +40,18 @@ language sql stable as $$
 $$;
 
 -- PgQue's rule for a subscriber, applied to the cursor: all that it needs must come after a tick that
--- is later than the last rotation.
+-- is later than the last rotation. PL/pgSQL keeps the plan, which costs far more than the query.
 create function pgque_amqp._cursor_is_behind(in_queue_id integer) returns boolean
-language sql stable as $$
-    select exists (
+language plpgsql stable set plan_cache_mode = force_generic_plan as $$
+begin
+    return exists (
         select from pgque.queue q
         join pgque_amqp.cursor c on c.pgque_name = q.queue_name, pgque_amqp._needed(c) as needed
         where q.queue_id = in_queue_id and not isempty(needed) and not exists (
             select from pgque.tick t
             where t.tick_queue = q.queue_id and pgque_amqp._xmin(t.tick_snapshot) > q.queue_switch_step2
-              and not pgque_amqp._finished(t.tick_snapshot) && needed))
+              and not pgque_amqp._finished(t.tick_snapshot) && needed));
+end
 $$;
 
 -- pg_dump takes its snapshot before its locks. It finds a table empty that was truncated in between,

@@ -63,7 +63,7 @@ begin
                or (queue_switch_time < now() - interval '1 hour' or not is_ours)
                   and not exists (select from pgque_amqp._laggards(queue_id, queue_switch_step2))
                   and not pgque_amqp._is_ahead(queue_id))) as due
-    where place <= case when takes_turns then 8 else 64 end
+    where place <= case when takes_turns then 2 else 64 end
     union all
     select 'finish_rotation', '' where exists (select from pgque.queue where queue_switch_step2 is null)
     union all

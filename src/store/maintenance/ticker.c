@@ -12,7 +12,7 @@ enum {
     QUEUES_AT_ONCE = 128,
     /* Of the work that nobody waits for, a pass does this much, however many queues are busy. */
     TICKS_IN_TURN = 5,
-    ADVANCES_IN_TURN = 25,
+    ADVANCES_IN_TURN = 10,
 };
 
 struct ticker {

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-enum { LARGE_BYTES = 128 << 10, LOG_AGAIN_MS = 60000, EVENT_TABLES = 3 };
+enum { LARGE_BYTES = 512 << 10, LOG_AGAIN_MS = 60000, EVENT_TABLES = 3 };
 
 struct rotation {
     int64_t due_at;      /* NEVER while its tables are empty */
