@@ -24,7 +24,8 @@ def locked_sequence(stage: Stage, chance: random.Random) -> None:
 @fault
 def failing_reads(stage: Stage, chance: random.Random) -> None:
     """One step of reading fails for good, until its function is back."""
-    step = chance.choice(["_count", "_small_read", "_plan", "_read", "_fetch", "_last_ids"])
+    step = chance.choice(["_count", "_small_read", "_plan", "_read_pages", "_fetch_events", "_locate",
+                          "_locate_levels", "_last_ids"])
     stage.database.execute(f"alter function pgque_amqp.{step} rename to mislaid")
     linger(chance)
     stage.database.execute(f"alter function pgque_amqp.mislaid rename to {step}")

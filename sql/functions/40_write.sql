@@ -110,7 +110,7 @@ $$;
 -- subscription has the id 0, so no batch holds the copies; only the cursor's `pending` names them.
 create function pgque_amqp._copy_forward(
     in_queue text, in_txid_set int8multirange, in_txids bigint[], in_ids bigint[],
-    out txid bigint, out ids bigint[])
+    in_tags bigint[] default null, in_row_ids tid[] default null, out txid bigint, out ids bigint[])
 language plpgsql as $$
 begin
     txid := pgque_amqp._own_txid();
@@ -124,9 +124,9 @@ begin
         join unnest($2, $3, $4) as moved (txid, id, new_id)
           on moved.txid = ev_txid::text::bigint and moved.id = ev_id
         where %s
-    $sql$, pgque.current_event_table(in_queue), pgque_amqp._events_sql(in_queue),
+    $sql$, pgque.current_event_table(in_queue), pgque_amqp._with_keys_sql(in_queue, in_tags, '$2, $3, $5, $6'),
            pgque_amqp._is_pending_sql(in_queue))
-    using in_txid_set, in_txids, in_ids, ids;
+    using in_txid_set, in_txids, in_ids, ids, in_tags, in_row_ids;
 end
 $$;
 
@@ -134,7 +134,8 @@ $$;
 -- to the group as a retry, which no other subscriber sees.
 create function pgque_amqp._move(
     in_queue text, in_txid_set int8multirange, in_txids bigint[], in_ids bigint[],
-    in_deliveries bigint[], in_reasons text[], in_mark text)
+    in_deliveries bigint[], in_reasons text[], in_mark text,
+    in_tags bigint[] default null, in_row_ids tid[] default null)
 returns void
 language plpgsql as $$
 declare
@@ -164,10 +165,10 @@ begin
         select new_id, ev_time, (select sub_id from pgque_amqp._subscription($6, 'amqp')), retries,
                ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4
         from event where reason = '' order by rank
-    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_pending_sql(in_queue),
+    $sql$, pgque_amqp._with_keys_sql(in_queue, in_tags, '$2, $3, $8, $9'), pgque_amqp._is_pending_sql(in_queue),
            pgque.current_event_table(in_queue))
     using in_txid_set, in_txids, in_ids, in_deliveries, in_reasons, in_queue,
-          case when handed_back > 0 then pgque_amqp._ids_for_copies(in_queue, in_ids) end;
+          case when handed_back > 0 then pgque_amqp._ids_for_copies(in_queue, in_ids) end, in_tags, in_row_ids;
 end
 $$;
 

@@ -4,7 +4,7 @@
 -- Copies events out of the cursor. An id is never used twice, so a deletion may be repeated.
 create function pgque_amqp._delay_retries(
     in_queue text, in_txid_set int8multirange, in_txids bigint[], in_ids bigint[], in_dues bigint[],
-    in_levels bigint[], in_deliveries bigint[], in_sizes bigint[], in_mark text)
+    in_levels bigint[], in_deliveries bigint[], in_sizes bigint[], in_mark text, in_tags bigint[], in_row_ids tid[])
 returns void
 language plpgsql as $$
 begin
@@ -19,9 +19,9 @@ begin
           on returned.txid = ev_txid::text::bigint and returned.id = ev_id
         where %s
         on conflict do nothing
-    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_pending_sql(in_queue))
+    $sql$, pgque_amqp._with_keys_sql(in_queue, in_tags, '$2, $3, $10, $11'), pgque_amqp._is_pending_sql(in_queue))
     using in_txid_set, in_txids, in_ids, in_dues, in_levels, in_deliveries, in_sizes, in_queue,
-          pgque_amqp._own_txid();
+          pgque_amqp._own_txid(), in_tags, in_row_ids;
 end
 $$;
 

@@ -30,12 +30,31 @@ begin
 end
 $$;
 
+create function pgque_amqp._has_removed(in_queue text) returns boolean
+language plpgsql stable as $$
+begin
+    return exists (select from pgque_amqp.removed where pgque_name = in_queue);
+end
+$$;
+
+-- Has all the ids between these two that actions have removed. For many events with near ids, it costs much less
+-- than a probe for each.
+create function pgque_amqp._removed_between(in_queue text, in_first bigint, in_last bigint) returns int8multirange
+language sql stable set enable_seqscan = off set enable_sort = off as $$
+    select coalesce(range_agg(int8range(first_id, nullif(last_id, 9223372036854775807), '[]')), '{}')
+    from ((select * from pgque_amqp.removed
+           where pgque_name = in_queue and last_id between in_first and in_last order by last_id)
+          union all
+          (select * from pgque_amqp.removed
+           where pgque_name = in_queue and last_id > in_last order by last_id limit 1)) as runs
+$$;
+
 -- What a backlog can hold: those of them that no action has removed. The comparison of rows leaves the
 -- planner only the primary key, whatever the statistics say.
 create function pgque_amqp._is_ours_sql(in_queue text) returns text
 language plpgsql stable as $$
 begin
-    if not exists (select from pgque_amqp.removed where pgque_name = in_queue) then
+    if not pgque_amqp._has_removed(in_queue) then
         return pgque_amqp._is_for_amqp_sql(in_queue);
     end if;
     return format($sql$
@@ -121,6 +140,13 @@ begin
 end
 $$;
 
+-- What an event counts for in a page. It is an integer, since a sum of bigints would divide into fractions.
+create function pgque_amqp._weight_sql() returns text
+language sql immutable as $$
+    select 'least(256::bigint + coalesce(octet_length(ev_data), 0) + coalesce(octet_length(ev_extra1), 0), '
+           '2147483647)::integer'
+$$;
+
 -- Divides a level's events in a slice, in order of id, into pages of about `in_page_bytes`. Each
 -- page is six numbers: last id, events, bytes, table (0 if several), first block and last block.
 -- With `in_events`, the slice is first cut from `in_txids` by _slice.
@@ -138,15 +164,11 @@ begin
         from pgque_amqp._slice(in_queue, in_txids, in_after_tick, in_events);
     end if;
     execute format($sql$
-        with sized as (
-            select ev_id, table_oid, row_id,
-                   least(256::bigint + coalesce(octet_length(ev_data), 0)
-                         + coalesce(octet_length(ev_extra1), 0),
-                         2147483647)::integer as bytes -- a sum of bigints would divide into fractions
-            from %s
+        with found as (
+            select ev_id, table_oid, row_id, %s as bytes from %s
             where %s and ev_id > $2 and pgque_amqp._level(ev_extra1, ev_extra2, $4) = $3),
         numbered as (
-            select *, (sum(bytes) over (order by ev_id) - 1) / $5 as number from sized),
+            select *, (sum(bytes) over (order by ev_id) - 1) / $5 as number from found %s),
         page as (
             select number, array[
                 max(ev_id), count(*), sum(bytes),
@@ -155,8 +177,10 @@ begin
             from numbered group by number order by number limit $6)
         select array(select fact from page, unnest(facts) with ordinality as f (fact, place)
                      order by number, place)
-    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_ours_sql(in_queue))
-    into pages using slice, in_after_id, in_level, in_levels, in_page_bytes, in_pages;
+    $sql$, pgque_amqp._weight_sql(), pgque_amqp._events_sql(in_queue), pgque_amqp._is_for_amqp_sql(in_queue),
+    case when pgque_amqp._has_removed(in_queue) then
+        'where not ev_id <@ (select pgque_amqp._removed_between($7, min(ev_id), max(ev_id)) from found)' end)
+    into pages using slice, in_after_id, in_level, in_levels, in_page_bytes, in_pages, in_queue;
 end
 $$;
 
@@ -204,60 +228,79 @@ begin
 end
 $$;
 
--- Reads pages that _plan described. Where they lie in one table, it visits only their blocks, so a
--- slice of any size is read in one pass. The caller checks the number of rows, in case they moved.
-create function pgque_amqp._read(
-    in_queue text, in_slice int8multirange, in_after_id bigint, in_last_id bigint,
-    in_level integer, in_levels bigint[], in_table bigint, in_first_block bigint,
-    in_last_block bigint, in_most_bytes bigint default null)
-returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text,
-               retries integer)
-language plpgsql as $$
+-- SQL for a level's events in a part of a slice. $1 is the slice, $2 and $3 are the id after which the part starts and
+-- its last, $4 is the level and $5 the queue's levels. With `in_tags`, it visits only the addresses in $6 and $7. Where
+-- _plan found the pages in one table, it visits only their blocks. So a slice of any size is read in one pass.
+create function pgque_amqp._pages_sql(
+    in_queue text, in_table bigint, in_first_block bigint, in_last_block bigint, in_tags bigint[])
+returns text
+language plpgsql stable as $$
 declare
-    source text;
+    source text := pgque_amqp._at_addresses_sql(in_queue, in_tags, 'unnest($6, $7) as asked (tag, row_id)');
+    is_ours text := pgque_amqp._is_ours_sql(in_queue);
 begin
-    if not exists (select from pg_class where oid = in_table::oid) then -- several, or one that was dropped
-        source := pgque_amqp._events_sql(in_queue) || ' where true';
-    else
-        source := format($sql$ only %s
-            where ctid >= '(%s,0)' and ctid < '(%s,0)' and ev_txid::text::bigint <@ $1
+    if source is null and pgque_amqp._has_removed(in_queue) then -- ids far below the last are probed for
+        is_ours := format($sql$
+            case when ev_id > %1$s
+                 then %2$s and not ev_id <@ (select pgque_amqp._removed_between(%3$L, %1$s, $3)) else %4$s end
+        $sql$, '(select greatest($2, $3::numeric - 32768)::bigint)', pgque_amqp._is_for_amqp_sql(in_queue),
+        in_queue, is_ours);
+    end if;
+    if source is null and exists (select from pg_class where oid = in_table::oid) then -- it may have been dropped
+        source := format($sql$
+            (select tableoid as table_oid, ctid as row_id, * from only %s
+             where ctid >= '(%s,0)' and ctid < '(%s,0)') as event
         $sql$, in_table::regclass, in_first_block, in_last_block + 1);
     end if;
-    return query execute format($sql$
-        select %s from %s and %s and ev_id > $2 and ev_id <= $3
-           and pgque_amqp._level(ev_extra1, ev_extra2, $5) = $4
-        order by ev_id
-    $sql$, pgque_amqp._columns_sql(in_most_bytes), source, pgque_amqp._is_ours_sql(in_queue))
-    using in_slice, in_after_id, in_last_id, in_level, in_levels;
+    return format('%s and %s and ev_id > $2 and ev_id <= $3 and pgque_amqp._level(ev_extra1, ev_extra2, $5) = $4',
+                  coalesce(source || ' where ev_txid::text::bigint <@ $1',
+                           pgque_amqp._events_sql(in_queue) || ' where true'),
+                  is_ours);
+end
+$$;
+
+-- The caller checks the number of rows, in case they have moved since the plan.
+create function pgque_amqp._read_pages(
+    in_queue text, in_slice int8multirange, in_after_id bigint, in_last_id bigint,
+    in_level integer, in_levels bigint[], in_table bigint, in_first_block bigint,
+    in_last_block bigint, in_tags bigint[], in_row_ids tid[], in_most_bytes bigint)
+returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text,
+               retries integer, table_oid oid, row_id tid)
+language plpgsql as $$
+begin
+    return query execute format('select %s, table_oid, row_id from %s order by ev_id',
+                                pgque_amqp._columns_sql(in_most_bytes),
+                                pgque_amqp._pages_sql(in_queue, in_table, in_first_block, in_last_block, in_tags))
+    using in_slice, in_after_id, in_last_id, in_level, in_levels, in_tags, in_row_ids;
 end
 $$;
 
 -- May return other events too, since ids are not unique across transactions. The caller knows only the
 -- size of the bodies. So once the envelopes come to `in_envelope_bytes`, in the order of `in_ids`, the
--- rest give only their keys.
-create function pgque_amqp._fetch(
-    in_queue text, in_txids int8multirange, in_ids bigint[], in_most_bytes bigint default null,
-    in_envelope_bytes bigint default null)
+-- rest give only their keys and addresses.
+create function pgque_amqp._fetch_events(
+    in_queue text, in_txid_set int8multirange, in_txids bigint[], in_ids bigint[], in_tags bigint[],
+    in_row_ids tid[], in_most_bytes bigint, in_envelope_bytes bigint)
 returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text,
-               retries integer)
+               retries integer, table_oid oid, row_id tid)
 language plpgsql as $$
 begin
     return query execute format($sql$
         with found as (
-            select ev_txid, ev_id, ev_time, ev_type, ev_data, ev_extra1, ev_retry,
+            select ev_txid, ev_id, ev_time, ev_type, ev_data, ev_extra1, ev_retry, table_oid, row_id,
                    sum(octet_length(ev_extra1)) over (
-                       order by place range between unbounded preceding and 1 preceding) >= $3 as is_left
+                       order by place range between unbounded preceding and 1 preceding) >= $6 as is_left
             from %s
-            join (select id, min(place) from unnest($2) with ordinality as asked (id, place) group by id)
+            join (select id, min(place) from unnest($3) with ordinality as asked (id, place) group by id)
                  as asked (id, place) on id = ev_id
             where %s)
-        select %s from found where is_left is not true
+        select %s, table_oid, row_id from found where is_left is not true
         union all
-        select ev_txid::text::bigint, ev_id, null, null, null, null, null from found where is_left
+        select ev_txid::text::bigint, ev_id, null, null, null, null, null, table_oid, row_id from found where is_left
         order by 1, 2
-    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_pending_sql(in_queue),
+    $sql$, pgque_amqp._with_keys_sql(in_queue, in_tags, '$2, $3, $4, $5'), pgque_amqp._is_pending_sql(in_queue),
            pgque_amqp._columns_sql(in_most_bytes))
-    using in_txids, in_ids, in_envelope_bytes;
+    using in_txid_set, in_txids, in_ids, in_tags, in_row_ids, in_envelope_bytes;
 end
 $$;
 

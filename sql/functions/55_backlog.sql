@@ -15,20 +15,19 @@ begin
 end
 $$;
 
--- What the cursor's `pending` records of the events that _read would give.
+-- What the cursor's `pending` records of the events that _read_pages would give, and their addresses.
 create function pgque_amqp._read_keys(
     in_queue text, in_slice int8multirange, in_after_id bigint, in_last_id bigint,
-    in_level integer, in_levels bigint[])
-returns table (txid bigint, id bigint, size integer, retries integer)
+    in_level integer, in_levels bigint[], in_table bigint, in_first_block bigint,
+    in_last_block bigint, in_tags bigint[], in_row_ids tid[])
+returns table (txid bigint, id bigint, size integer, retries integer, table_oid oid, row_id tid)
 language plpgsql as $$
 begin
     return query execute format($sql$
         select ev_txid::text::bigint, ev_id, pgque_amqp._body_size(ev_data, ev_extra1, ev_extra3),
-               greatest(ev_retry, 0)
-        from %s
-        where %s and ev_id > $2 and ev_id <= $3 and pgque_amqp._level(ev_extra1, ev_extra2, $5) = $4
-        order by ev_id
-    $sql$, pgque_amqp._events_sql(in_queue), pgque_amqp._is_ours_sql(in_queue))
-    using in_slice, in_after_id, in_last_id, in_level, in_levels;
+               greatest(ev_retry, 0), table_oid, row_id
+        from %s order by ev_id
+    $sql$, pgque_amqp._pages_sql(in_queue, in_table, in_first_block, in_last_block, in_tags))
+    using in_slice, in_after_id, in_last_id, in_level, in_levels, in_tags, in_row_ids;
 end
 $$;

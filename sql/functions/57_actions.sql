@@ -52,10 +52,11 @@ begin
             as found (level, backlog)
         order by level desc, backlog nulls first
     loop
-        if part.backlog is null then
+        if part.backlog is null then -- materialized, or a nested loop might search again for each key
             parts := parts || format($sql$
                 (select place, level, %s, 0::bigint, 0::bigint, %s
-                 from %s join unnest($1, $2, $3) with ordinality as entry (txid, id, level, place)
+                 from (with loaded as materialized (select * from %s where ev_id = any ($2)) table loaded) as event
+                 join unnest($1, $2, $3) with ordinality as entry (txid, id, level, place)
                    on entry.txid = ev_txid::text::bigint and entry.id = ev_id
                  where level = %s and %s and %s order by place)
             $sql$, size, columns,

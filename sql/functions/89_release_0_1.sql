@@ -18,6 +18,20 @@ language sql as $$
     select from pgque_amqp._reattach($1)
 $$;
 
+create function pgque_amqp._read(text, int8multirange, bigint, bigint, integer, bigint[], bigint, bigint, bigint)
+returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text, retries integer)
+language sql as $$
+    select txid, id, at, type, body, envelope, retries
+    from pgque_amqp._read_pages($1, $2, $3, $4, $5, $6, $7, $8, $9, null, null, null)
+$$;
+
+create function pgque_amqp._fetch(text, int8multirange, bigint[])
+returns table (txid bigint, id bigint, at timestamptz, type text, body text, envelope text, retries integer)
+language sql as $$
+    select txid, id, at, type, body, envelope, retries
+    from pgque_amqp._fetch_events($1, $2, null, $3, null, null, null, null)
+$$;
+
 -- The others differ in name alone.
 do $$
 declare

@@ -9,19 +9,29 @@ select slice::text, last_tick, pages
 from pgque_amqp._plan($1, $2::text::int8multirange, $3, $4, $5, $6::bigint::integer,
                       $7, $8, $9);
 
+-- name: slice
+select slice::text, last_tick, '{}'::bigint[] from pgque_amqp._slice($1, $2::text::int8multirange, $3, $4);
+
+-- name: locate_levels
+select * from pgque_amqp._locate_levels($1, $2::text::int8multirange, $3, $4, $5);
+
 -- name: read
-select * from pgque_amqp._read($1, $2::text::int8multirange, $3, $4, $5::bigint::integer,
-                               $6, $7, $8, $9, $10);
+select * from pgque_amqp._read_pages($1, $2::text::int8multirange, $3, $4, $5::bigint::integer,
+                                     $6, $7, $8, $9, $10, $11, $12);
 
 -- name: read_keys
-select * from pgque_amqp._read_keys($1, $2::text::int8multirange, $3, $4, $5::bigint::integer, $6);
+select * from pgque_amqp._read_keys($1, $2::text::int8multirange, $3, $4, $5::bigint::integer,
+                                    $6, $7, $8, $9, $10, $11);
 
 -- name: count_unread
 select * from pgque_amqp._count_unread($1, $2::text::int8multirange, $3::text::int8multirange, $4,
                                        $5::bigint::integer, $6);
 
 -- name: fetch
-select * from pgque_amqp._fetch($1, $2::text::int8multirange, $3, $4, $5);
+select * from pgque_amqp._fetch_events($1, $2::text::int8multirange, $3, $4, $5, $6, $7, $8);
+
+-- name: locate
+select pgque_amqp._locate($1, $2::text::int8multirange, $3);
 
 -- name: read_stream
 select * from pgque_amqp._read_stream($1, $2, $3, $4, $5, $6);

@@ -45,7 +45,7 @@ select pgque_amqp._prepare_insert($1, $2, $3::bigint > 0);
 select pgque_amqp._finished(pg_current_snapshot())::text;
 
 -- name: copy_forward
-select txid, ids from pgque_amqp._copy_forward($1, $2::text::int8multirange, $3, $4);
+select txid, ids from pgque_amqp._copy_forward($1, $2::text::int8multirange, $3, $4, $5, $6);
 
 -- name: save
 update pgque_amqp.cursor
@@ -84,10 +84,10 @@ select has_more, unclaimed, repeated::text, gained::text, is_locked
 from pgque_amqp._apply_mode($1, $2, $3, $4::bigint > 0, $5::bigint * interval '1 ms', $6::bigint > 0);
 
 -- name: move
-select pgque_amqp._move($1, $2::text::int8multirange, $3, $4, $5, $6, $7);
+select pgque_amqp._move($1, $2::text::int8multirange, $3, $4, $5, $6, $7, $8, $9);
 
 -- name: delay_retries
-select pgque_amqp._delay_retries($1, $2::text::int8multirange, $3, $4, $5, $6, $7, $8, $9);
+select pgque_amqp._delay_retries($1, $2::text::int8multirange, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 
 -- name: release_retries
 select txid, next_due, released from pgque_amqp._release_retries($1, $2, $3, $4, $5);

@@ -7,6 +7,7 @@
 struct meter {
     size_t used;
     size_t limit;
+    size_t located; /* the part of `used` that tells where backlogs' events are stored */
 };
 
 /* Above this, durable queues keep in memory only what they are about to deliver. */

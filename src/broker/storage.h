@@ -46,6 +46,7 @@ static inline size_t tally_weight(struct tally tally)
 struct event_key {
     int64_t txid;
     int64_t id;
+    uint64_t address; /* no part of the key: where it was last seen, or 0 */
 };
 
 /* A message as the store hands it over. The receiver takes over its reference. */
@@ -65,7 +66,8 @@ struct saved_entry {
     uint32_t deliveries;
     uint8_t level;
     bool suspect;
-    bool is_unacked; /* for listings; it is restored as ready */
+    bool is_unacked;   /* for listings; it is restored as ready */
+    bool is_paged_out; /* is not recorded */
 };
 
 /* Who consumes a stored queue: docs/sql.md. */
@@ -563,7 +565,7 @@ bool storage_is_settled(const struct entry *entry);
 bool storage_is_consumed(const struct entry *entry);
 bool storage_comes_back(const struct entry *entry);
 
-/* The event has been copied. */
+/* The event has been copied, or has another address. */
 void storage_set_event(struct entry *entry, struct event_key event);
 
 /* A note of the store's own: saves leave the entry out, as its removal is being committed. */

@@ -177,7 +177,8 @@ struct saved_entry storage_entry(const struct entry *entry)
                                 .deliveries = entry->deliveries,
                                 .level = entry->level,
                                 .suspect = entry->suspect,
-                                .is_unacked = !entry_is_ready(entry)};
+                                .is_unacked = !entry_is_ready(entry),
+                                .is_paged_out = !entry->message};
 }
 
 int64_t storage_return_number(const struct queue *queue, const struct entry *entry)

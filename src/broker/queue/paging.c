@@ -46,6 +46,21 @@ static size_t load_limit(const struct queue *queue)
     return window ? window : memory_is_tight(&queue->broker->meter) ? 1 : IDLE_WINDOW;
 }
 
+/* Two levels read ahead: the one that is being delivered, and the one that comes next or is mixed
+ * with it. Those below keep only their heads, or else each would take a window. */
+static size_t level_limit(const struct queue *queue, uint8_t level)
+{
+    int ahead = 0;
+    for (unsigned above = level + 1U; ahead < 2 && above <= queue->settings.max_priority; above++) {
+        const struct subqueue *subqueue = queue->subqueues[above];
+        ahead += subqueue && (subqueue->loaded.count || subqueue->backlog.count);
+    }
+    size_t limit = load_limit(queue);
+    if (ahead < 2)
+        return limit;
+    return memory_is_tight(&queue->broker->meter) ? 1 : limit < IDLE_WINDOW ? limit : IDLE_WINDOW;
+}
+
 size_t paging_room(const struct queue *queue, uint8_t level)
 {
     size_t unsettled = (size_t)queue->unacked.count + queue->dead_letters.parked.count;
@@ -55,7 +70,7 @@ size_t paging_room(const struct queue *queue, uint8_t level)
     }
     const struct subqueue *subqueue = queue->subqueues[level];
     size_t loaded = subqueue ? tally_weight(subqueue->loaded) : 0;
-    size_t allowed = load_limit(queue);
+    size_t allowed = level_limit(queue, level);
     loaded += tally_weight(queue->dead_letters.waiting_tally);
     return loaded <= allowed / 2 ? allowed - loaded : 0;
 }
@@ -132,24 +147,58 @@ static struct entry *undated_first(const struct queue *queue, unsigned level)
     return first && !first->dated ? first : NULL;
 }
 
+/* The paged-out entries among the next to be delivered. */
+struct choice {
+    struct entry **entries;
+    size_t count;
+    size_t most;
+    size_t budget;
+    struct tally seen;
+};
+
+static bool has_room(const struct choice *choice)
+{
+    return choice->seen.count < LOOK_AHEAD && choice->count < choice->most &&
+           tally_weight(choice->seen) < choice->budget;
+}
+
+static void consider(struct choice *choice, struct entry *entry)
+{
+    tally_add_to(&choice->seen, (struct tally){1, entry->size});
+    if (!entry->message)
+        choice->entries[choice->count++] = entry_pin(entry);
+}
+
+/* Only the heap knows their order, so they are taken out of it and put back. */
+static void consider_requeued(struct choice *choice, struct heap *requeued)
+{
+    struct ring taken = {0};
+    for (struct heap_node *next; has_room(choice) && (next = heap_least(requeued));) {
+        heap_remove(requeued, next);
+        *RING_PUSH(&taken, struct heap_node *) = next;
+        consider(choice, CONTAINER_OF(next, struct entry, place));
+    }
+    for (size_t i = 0; i < taken.count; i++)
+        heap_add(requeued, *RING_AT(&taken, i, struct heap_node *));
+    ring_free(&taken);
+}
+
 size_t paging_choose_paged_out(struct queue *queue, struct entry **entries, size_t most)
 {
     queue->needs_bodies = false;
-    size_t count = choose_dead(queue, entries, most / 2);
+    struct choice choice = {.entries = entries,
+                            .count = choose_dead(queue, entries, most / 2),
+                            .most = most,
+                            .budget = load_limit(queue)};
     struct entry *entry = queue_head(queue);
     if (!entry)
-        return count;
-    const struct subqueue *subqueue = queue->subqueues[entry->level];
-    size_t budget = load_limit(queue);
-    struct tally chosen = {0};
-    for (int seen = 0; entry && seen < LOOK_AHEAD && count < most && tally_weight(chosen) < budget;
-         seen++, entry = LIST_AFTER(&subqueue->entries, entry, struct entry, link)) {
-        if (!entry_is_ready(entry))
-            continue;
-        chosen = (struct tally){chosen.count + 1, chosen.bytes + entry->size};
-        if (!entry->message)
-            entries[count++] = entry_pin(entry);
-    }
+        return choice.count;
+    struct subqueue *subqueue = queue->subqueues[entry->level];
+    consider_requeued(&choice, &subqueue->requeued);
+    for (entry = subqueue->fresh; entry && has_room(&choice);
+         entry = LIST_AFTER(&subqueue->entries, entry, struct entry, link))
+        consider(&choice, entry);
+    size_t count = choice.count;
     for (unsigned level = 0; level <= queue->settings.max_priority && count < most; level++) {
         entry = queue->subqueues[level] == subqueue ? NULL : undated_first(queue, level);
         if (entry && entry->size <= IDLE_WINDOW)

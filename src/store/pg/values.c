@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-enum { ARRAY_HEADER_SIZE = 20, BYTEA_OID = 17, TEXT_OID = 25, BIGINT_OID = 20 };
+enum { ARRAY_HEADER_SIZE = 20, BYTEA_OID = 17, TEXT_OID = 25, BIGINT_OID = 20, TID_OID = 27 };
 
 #define POSTGRES_EPOCH_MS INT64_C(946684800000)
 
@@ -104,6 +104,11 @@ void parameter_blobs(struct parameters *parameters, struct array *array)
 void parameter_integers(struct parameters *parameters, struct array *array)
 {
     parameter_array(parameters, array, BIGINT_OID);
+}
+
+void parameter_row_ids(struct parameters *parameters, struct array *array)
+{
+    parameter_array(parameters, array, TID_OID);
 }
 
 struct bytes row_bytes(struct row *row)

@@ -49,6 +49,7 @@ size_t array_begin_item(struct array *array);
 void parameter_texts(struct parameters *parameters, struct array *array);
 void parameter_blobs(struct parameters *parameters, struct array *array);
 void parameter_integers(struct parameters *parameters, struct array *array);
+void parameter_row_ids(struct parameters *parameters, struct array *array); /* each of 6 bytes */
 
 /* One row of a result, read from left to right. A null reads as 0, false or nothing. */
 struct row {

@@ -7,7 +7,8 @@ struct backlogs {
     struct range_set uncounted;
     struct range_set suspect;
     uint64_t generation;
-    bool has_found; /* events, in transactions that are about to be noted as counted */
+    int64_t found;   /* events, in transactions that are about to be noted as counted */
+    int64_t counted; /* all the events that it has had */
     int64_t keys_before_txid;
     int64_t keys_wanted;
     bool is_in_removal;
@@ -115,8 +116,24 @@ static void prepare_to_read(const struct stored_queue *stored, struct backlog *b
         backlog_unread(stored, backlog, &backlog->unread);
 }
 
-static void stop_reading(struct backlog *backlog)
+/* To be called before the backlog grows. */
+static void note_growth(const struct stored_queue *stored, struct backlog *backlog)
 {
+    if (backlog->on_disk.count == 0 && backlog->cached.count == 0)
+        backlog->counted_before = stored->backlogs->counted;
+}
+
+static void drop_locations(const struct stored_queue *stored, struct backlog *backlog)
+{
+    if (backlog->located.bytes || backlog->located.txids.count)
+        backlog->counted_before = 0;
+    locations_clear(&backlog->located, stored->context->meter);
+}
+
+static void stop_reading(const struct stored_queue *stored, struct backlog *backlog)
+{
+    locations_clear(&backlog->located, stored->context->meter);
+    backlog->has_no_room_to_locate = false;
     backlog->on_disk = (struct tally){0};
     range_set_free(&backlog->unread);
     range_set_free(&backlog->slice);
@@ -130,22 +147,24 @@ static void stop_reading(struct backlog *backlog)
 void backlog_count(struct stored_queue *stored, uint8_t level, struct tally found)
 {
     struct backlog *backlog = find_or_add(stored, level);
+    note_growth(stored, backlog);
     prepare_to_read(stored, backlog);
     tally_add(&backlog->on_disk, found.count, found.bytes);
     tally_add(&backlog->unsent.tally, found.count, found.bytes);
-    stored->backlogs->has_found = true;
+    stored->backlogs->found += found.count;
     storage_add_to_backlog(stored->queue, level, found);
 }
 
 void backlogs_note_counted(struct stored_queue *stored, const struct range_set *txids)
 {
-    if (stored->backlogs->has_found) {
+    if (stored->backlogs->found) {
         struct backlog *backlog;
         for_each_backlog (backlog, level, stored)
             if (backlog->unsent.tally.count)
                 range_set_add_all(&backlog->unsent.txids, txids);
     }
-    stored->backlogs->has_found = false;
+    stored->backlogs->counted += stored->backlogs->found;
+    stored->backlogs->found = 0;
     range_set_remove_all(&stored->backlogs->uncounted, txids);
 }
 
@@ -185,6 +204,8 @@ void backlog_cache(struct stored_queue *stored, struct stored_message message)
 {
     uint8_t level = storage_level_of(stored->queue, message.message);
     struct backlog *backlog = find_or_add(stored, level);
+    note_growth(stored, backlog);
+    stored->backlogs->counted++;
     *RING_PUSH(&backlog->cached, struct stored_message) = message;
     tally_add(&backlog->cached_tally, 1, message.message->body_size);
     storage_add_to_backlog(stored->queue, level, (struct tally){1, message.message->body_size});
@@ -224,16 +245,21 @@ void backlogs_load_cached(struct stored_queue *stored)
     size_t window = storage_window(stored->queue);
     bool may_load = window || !memory_is_tight(stored->context->meter);
     bool has_loaded = false;
-    struct backlog *backlog;
-    for_each_backlog (backlog, level, stored) {
+    size_t spare = window; /* when memory is tight, the levels share one, from the highest down */
+    for (int level = stored->options.max_priority; level >= 0; level--) {
+        struct backlog *backlog = stored->backlogs->levels[level];
+        if (!backlog)
+            continue;
         while (backlog->cached.count && backlog->on_disk.count == 0 && may_load &&
                storage_room(stored->queue, (uint8_t)level)) {
             load_transaction(stored, backlog, (uint8_t)level);
             has_loaded = true;
         }
-        size_t kept = tally_weight(backlog->on_disk) > 2 * window ? 0 : window;
+        size_t kept = tally_weight(backlog->on_disk) > 2 * window ? 0 : spare;
         while (tally_weight(backlog->cached_tally) > kept)
             evict_transaction(stored, backlog);
+        if (memory_is_tight(stored->context->meter))
+            spare -= tally_weight(backlog->cached_tally);
     }
     if (has_loaded)
         storage_flow(stored->queue);
@@ -270,6 +296,7 @@ void backlogs_bypass(struct stored_queue *stored, struct stored_message message)
 {
     uint8_t level = storage_level_of(stored->queue, message.message);
     storage_add_to_backlog(stored->queue, level, (struct tally){1, message.message->body_size});
+    stored->backlogs->counted++;
     load_read(stored, level, message);
 }
 
@@ -303,6 +330,132 @@ void backlog_set_plan(struct stored_queue *stored, uint8_t level, const struct r
 void backlog_drop_plan(struct stored_queue *stored, uint8_t level)
 {
     ring_free(&find_or_add(stored, level)->pages);
+    backlogs_drop_locations(stored);
+}
+
+bool backlog_should_be_located(const struct stored_queue *stored, uint8_t level)
+{
+    const struct backlog *own = backlog_at(stored, level);
+    bool is_shared = own->located.txids.count > 0;
+    const struct backlog *backlog;
+    for_each_backlog (backlog, other, stored)
+        is_shared |= backlog != own && backlog->on_disk.count;
+    return is_shared && !own->has_no_room_to_locate;
+}
+
+int64_t backlog_events_to_search(const struct stored_queue *stored, const struct backlog *backlog)
+{
+    return stored->backlogs->counted - backlog->counted_before;
+}
+
+/* With those of its cached messages, which may yet be evicted. */
+static void find_unlocated(const struct stored_queue *stored, const struct backlog *backlog,
+                           struct range_set *txids)
+{
+    range_set_assign(txids, &backlog->unread);
+    range_set_remove_all(txids, &stored->backlogs->uncounted);
+    if (!backlog->located.plan && !backlog->pages.count && !backlog->has_no_room_to_locate)
+        range_set_add_all(txids, &backlog->slice);
+    range_set_remove_all(txids, &backlog->located.txids);
+}
+
+bool backlog_lacks_locations(const struct stored_queue *stored, uint8_t level,
+                             const struct range_set *txids)
+{
+    const struct backlog *backlog = backlog_at(stored, level);
+    if (!backlog || backlog->on_disk.count == 0)
+        return false;
+    struct range_set unlocated = {0};
+    find_unlocated(stored, backlog, &unlocated);
+    bool lacks = range_set_least_shared(&unlocated, txids) != RANGE_OPEN;
+    range_set_free(&unlocated);
+    return lacks;
+}
+
+size_t backlogs_located_bytes(const struct stored_queue *stored)
+{
+    size_t bytes = 0;
+    const struct backlog *backlog;
+    for_each_backlog (backlog, level, stored)
+        bytes += backlog->located.bytes;
+    return bytes;
+}
+
+/* For the locations of all queues together. */
+static int64_t most_located_bytes(const struct meter *meter)
+{
+    return memory_is_full(meter) ? 0 : (int64_t)(meter->limit / 4);
+}
+
+/* A result is in memory twice while it is applied, so it gets half. */
+int64_t backlogs_room_to_locate(const struct stored_queue *stored)
+{
+    enum { LARGEST_RESULT = 256 << 20 };
+    const struct meter *meter = stored->context->meter;
+    int64_t of_others = (int64_t)(meter->located - backlogs_located_bytes(stored));
+    return lesser((most_located_bytes(meter) - of_others) / 2, LARGEST_RESULT) /
+           (int64_t)sizeof(struct location);
+}
+
+void backlog_add_locations(struct stored_queue *stored, uint8_t level,
+                           const struct range_set *txids, struct bytes found)
+{
+    struct backlog *backlog = find_or_add(stored, level);
+    struct range_set wanted = {0};
+    find_unlocated(stored, backlog, &wanted);
+    range_set_keep(&wanted, txids);
+    locations_add(&backlog->located, stored->context->meter, &wanted, found);
+    find_unlocated(stored, backlog, &wanted);
+    if (wanted.count == 0)
+        backlog->counted_before = stored->backlogs->counted;
+    range_set_free(&wanted);
+}
+
+static bool has_too_many_locations(const struct stored_queue *stored)
+{
+    const struct meter *meter = stored->context->meter;
+    return (int64_t)meter->located > most_located_bytes(meter);
+}
+
+/* The lowest levels are read last, but for their heads. Those are loaded from the highest down, so
+ * if that is not enough, the levels just above this one are the farthest from their turn. */
+void backlogs_limit_locations(struct stored_queue *stored, uint8_t level)
+{
+    struct backlog *backlog;
+    for_each_backlog (backlog, other, stored) {
+        if (other == level || !has_too_many_locations(stored))
+            continue;
+        locations_trim(&backlog->located, stored->context->meter);
+        backlog->counted_before = 0;
+    }
+    unsigned count = stored->options.max_priority + 1U;
+    for (unsigned step = 1; step < count && has_too_many_locations(stored); step++)
+        if ((backlog = stored->backlogs->levels[(level + step) % count]))
+            drop_locations(stored, backlog);
+    if (has_too_many_locations(stored))
+        backlog_note_no_room_to_locate(stored, level);
+}
+
+void backlog_note_no_room_to_locate(struct stored_queue *stored, uint8_t level)
+{
+    struct backlog *backlog = find_or_add(stored, level);
+    drop_locations(stored, backlog);
+    backlog->has_no_room_to_locate = true;
+}
+
+void backlog_plan_located(struct stored_queue *stored, uint8_t level)
+{
+    struct backlog *backlog = find_or_add(stored, level);
+    locations_plan(&backlog->located, stored->context->meter, &backlog->slice, backlog->after_id);
+    backlog->pages_end_slice = false;
+    backlog_end_pages(stored, level, 0);
+}
+
+void backlogs_drop_locations(struct stored_queue *stored)
+{
+    struct backlog *backlog;
+    for_each_backlog (backlog, level, stored)
+        drop_locations(stored, backlog);
 }
 
 static void pass_event(struct backlog *backlog, struct event_key event, int64_t size)
@@ -350,8 +503,11 @@ void backlog_end_pages(struct stored_queue *stored, uint8_t level, size_t pages)
     assert(pages <= backlog->pages.count);
     for (size_t i = 0; i < pages; i++)
         RING_POP(&backlog->pages, struct page);
-    if (backlog->pages.count == 0 && backlog->pages_end_slice)
+    if (locations_pass(&backlog->located, stored->context->meter, backlog->after_id) ||
+        (backlog->pages.count == 0 && backlog->pages_end_slice)) {
         range_set_free(&backlog->slice);
+        backlog->has_no_room_to_locate = false;
+    }
     if (backlog->on_disk.count <= 0 || !has_more_to_read(stored, backlog))
         backlog_exhaust(stored, level);
     storage_mark_unsaved(stored->queue);
@@ -363,7 +519,7 @@ void backlog_exhaust(struct stored_queue *stored, uint8_t level)
     loss_report(stored, backlog->on_disk.count - backlog->excess);
     storage_set_backlog(stored->queue, level, backlog->cached_tally);
     storage_mark_unsaved(stored->queue);
-    stop_reading(backlog);
+    stop_reading(stored, backlog);
 }
 
 void backlogs_forget(struct stored_queue *stored)
@@ -374,7 +530,7 @@ void backlogs_forget(struct stored_queue *stored)
         for (size_t i = 0; i < backlog->cached.count; i++)
             message_release(cached_at(backlog, i)->message);
         ring_free(&backlog->cached);
-        stop_reading(backlog);
+        stop_reading(stored, backlog);
         free(backlog);
         stored->backlogs->levels[level] = NULL;
     }
@@ -407,6 +563,7 @@ void backlogs_reopen(struct stored_queue *stored, int64_t start)
         range_set_remove(&backlog->slice, start, RANGE_OPEN);
         ring_free(&backlog->pages);
     }
+    backlogs_drop_locations(stored);
     stored->backlogs->generation++;
     range_set_add(&stored->backlogs->uncounted, start, RANGE_OPEN);
 }
@@ -544,6 +701,7 @@ static void take_off(struct stored_queue *stored, struct backlog *backlog, uint8
     tally_add_to(&backlog->on_disk, change);
     storage_add_to_backlog(stored->queue, level, change);
     ring_free(&backlog->pages);
+    drop_locations(stored, backlog);
     if (backlog->on_disk.count <= 0)
         backlog_exhaust(stored, level);
 }
@@ -581,6 +739,7 @@ void backlog_restore(struct stored_queue *stored, uint8_t level, struct tally ta
     struct backlog *backlog = find_or_add(stored, level);
     tally_add(&backlog->on_disk, tally.count, tally.bytes);
     storage_add_to_backlog(stored->queue, level, tally);
+    stored->backlogs->counted += tally.count;
     backlog->excess = excess;
     range_set_assign(&backlog->unread, unread);
     range_set_assign(&backlog->slice, slice);

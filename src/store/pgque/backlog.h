@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/ring.h"
+#include "store/pgque/locations.h"
 #include "store/pgque/stored_queue.h"
 
 /* A sender may choose an event's id, also one below 1. */
@@ -35,7 +36,10 @@ struct backlog {
     int64_t after_tick;
     struct ring pages; /* what is left of the slice, or its first part */
     bool pages_end_slice;
-    int64_t read_count; /* since backlogs_take_read_count */
+    struct locations located;   /* its plan takes the place of `pages` */
+    bool has_no_room_to_locate; /* this slice */
+    int64_t counted_before;     /* see backlog_events_to_search */
+    int64_t read_count;         /* since backlogs_take_read_count */
 
     /* What was counted since the last save was sent, and what else since one last committed. A lost
      * connection may have these counted twice, so it moves them to `doubtful`, to be checked. */
@@ -121,6 +125,33 @@ void backlog_readable(const struct stored_queue *stored, const struct backlog *b
 void backlog_set_plan(struct stored_queue *stored, uint8_t level, const struct range_set *slice,
                       int64_t after_tick, struct ring pages, bool pages_end_slice);
 void backlog_drop_plan(struct stored_queue *stored, uint8_t level);
+
+/* Whether the level is to be planned from locations, as it shares its transactions with others. */
+bool backlog_should_be_located(const struct stored_queue *stored, uint8_t level);
+
+/* About how many events of all levels lie among those of this one that are not located. */
+int64_t backlog_events_to_search(const struct stored_queue *stored, const struct backlog *backlog);
+bool backlog_lacks_locations(const struct stored_queue *stored, uint8_t level,
+                             const struct range_set *txids);
+
+/* How many locations one search may bring. */
+int64_t backlogs_room_to_locate(const struct stored_queue *stored);
+
+/* `found` has all the level's events in `txids`. Call backlogs_limit_locations after the last. */
+void backlog_add_locations(struct stored_queue *stored, uint8_t level,
+                           const struct range_set *txids, struct bytes found);
+
+/* Drops what memory does not allow, and last of all that of the level which is being read. */
+void backlogs_limit_locations(struct stored_queue *stored, uint8_t level);
+
+/* The rest of the slice is then planned as pages. */
+void backlog_note_no_room_to_locate(struct stored_queue *stored, uint8_t level);
+
+/* For a slice whose transactions are all located. */
+void backlog_plan_located(struct stored_queue *stored, uint8_t level);
+
+size_t backlogs_located_bytes(const struct stored_queue *stored);
+void backlogs_drop_locations(struct stored_queue *stored);
 
 /* These give the queue the slice's next event, whole or paged out. Call backlog_end_pages after the
  * last of a page. */

@@ -4,6 +4,12 @@
 #include "store/pgque/context.h"
 #include "store/pgque/ttl_history.h"
 
+/* For pgque/entry_addresses.c alone. */
+struct locating {
+    bool is_wanted;
+    int64_t paused_until;
+};
+
 struct stored_queue {
     struct map_node node;
     struct store_context *context;
@@ -11,6 +17,7 @@ struct stored_queue {
     struct queue_options options;
     struct bytes name; /* in PgQue */
     struct ttl_history ttls;
+    struct locating locating;
     uint32_t references;
     bool is_closed;
 

@@ -1,11 +1,9 @@
-/* One request that brings a queue what it needs most: the check of a doubtful count, the bodies of
- * entries that are paged out, the plan of a slice, or the slice's next pages, whole or as keys. */
+/* One request that brings a queue what it needs most: the check of a doubtful count, the addresses
+ * or bodies of entries that are paged out, the plan of a slice, or the slice's next pages, whole or
+ * as keys. */
 #pragma once
 
-#include "store/pgque/stored_queue.h"
-#include "store/reader/read_connections.h"
-
-typedef void page_request_done_fn(struct stored_queue *stored, const struct failure *failure);
+#include "store/reader/page_request.h"
 
 /* Returns the connection that it took, or NULL if the queue needs nothing from disk, and then
  * `done` is not called. */

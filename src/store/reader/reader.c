@@ -1,6 +1,7 @@
 #include "store/reader/reader.h"
 
 #include "store/pgque/backlog.h"
+#include "store/pgque/entry_addresses.h"
 #include "store/pgque/queue_mode.h"
 #include "store/reader/count.h"
 #include "store/reader/paging.h"
@@ -10,6 +11,9 @@
 enum { MOST_COUNTS = 64, MOST_LOADS = 2 };
 
 enum { CATCH_UP_MS = 900, CATCH_UP_RANGES = 32, CATCH_UP_PAUSE_MS = 10 };
+
+/* How long a queue that nobody reads keeps the locations of its backlog. */
+enum { LOCATIONS_KEPT_MS = 30000 };
 
 struct reader {
     struct store_context *context;
@@ -36,6 +40,7 @@ struct queue_reads {
     struct pg_connection *loads_on;
     struct retry count_retry;
     struct retry load_retry;
+    struct timer locations_timer;
     size_t others[READ_STATE_COUNT]; /* see reads_change_state */
 };
 
@@ -64,10 +69,20 @@ void reader_destroy(struct reader *reader)
     free(reader);
 }
 
+static void on_locations_due(struct timer *timer)
+{
+    struct queue_reads *reads = CONTAINER_OF(timer, struct queue_reads, locations_timer);
+    if (!reads->loads_on && storage_window(reads->stored->queue) == 0)
+        backlogs_drop_locations(reads->stored);
+    else if (backlogs_located_bytes(reads->stored))
+        context_set_timer(reads->reader->context, timer, LOCATIONS_KEPT_MS);
+}
+
 void reads_create(struct reader *reader, struct stored_queue *stored)
 {
     stored->reads = allocate(sizeof *stored->reads);
-    *stored->reads = (struct queue_reads){.stored = stored, .reader = reader};
+    *stored->reads = (struct queue_reads){
+        .stored = stored, .reader = reader, .locations_timer.fire = on_locations_due};
     list_init(&stored->reads->in_to_count);
     list_init(&stored->reads->in_to_catch_up);
     list_init(&stored->reads->in_to_load);
@@ -82,6 +97,7 @@ void reads_close(struct stored_queue *stored)
     list_remove(&stored->reads->in_to_load);
     retry_cancel(&stored->reads->count_retry);
     retry_cancel(&stored->reads->load_retry);
+    timer_cancel(stored->context->clock, &stored->reads->locations_timer);
     storage_set_read_state(stored->queue, READS_WORK);
 }
 
@@ -115,6 +131,13 @@ void reader_load(struct stored_queue *stored)
 {
     if (!stored->is_closed)
         list_enlist(&stored->reads->reader->to_load, &stored->reads->in_to_load);
+}
+
+void reader_note_use(struct stored_queue *stored, const struct entry *entry)
+{
+    entry_addresses_note_use(stored, storage_entry(entry));
+    if (entry_addresses_are_wanted(stored))
+        reader_load(stored);
 }
 
 bool reader_is_counting(const struct stored_queue *stored)
@@ -241,6 +264,8 @@ static void start_load(struct queue_reads *reads)
     reader->short_loads += is_short(reader, reads->loads_on);
     if (!reads->loads_on)
         note_outcome(&reads->load_retry, NULL);
+    else if (reads->stored->options.max_priority)
+        context_set_timer(reader->context, &reads->locations_timer, LOCATIONS_KEPT_MS);
 }
 
 static void start_loads(struct reader *reader)

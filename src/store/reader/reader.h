@@ -33,6 +33,9 @@ void reader_catch_up(struct stored_queue *stored);
 /* Has the queue given what it has room for. */
 void reader_load(struct stored_queue *stored);
 
+/* The writer is about to copy the entry's event. If it has to search, the rest are located. */
+void reader_note_use(struct stored_queue *stored, const struct entry *entry);
+
 bool reader_is_counting(const struct stored_queue *stored);
 
 /* Whether no count of the queue is wanted at once, under way, or to be tried again. */

@@ -205,7 +205,7 @@ static void offer_row(struct action_source *source, struct row row)
         note_leaving(source, &offer, level);
     if (leaves && !offer.is_retry)
         finished_batch_add_event(&source->finished, source->stored,
-                                 (struct event_key){txid, offer.id},
+                                 (struct event_key){.txid = txid, .id = offer.id},
                                  offer.entry ? storage_entry(offer.entry).deliveries : 0);
     if (leaves && offer.is_retry) {
         array_add_integer(&source->retry_dues, due);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/ring.h"
+#include "store/pgque/address.h"
 #include "store/pgque/sequence.h"
 
 enum { MOST_RELEASED_BYTES = 2 << 20 };
@@ -107,6 +108,7 @@ static void send_delays(const struct retry_batch *batch, const struct stored_que
     enum { COLUMNS = 6 };
     struct range_set txids = {0};
     struct array columns[COLUMNS] = {0};
+    struct address_list addresses = {0};
     for (size_t i = 0; i < batch->delay_count; i++) {
         struct saved_entry entry = storage_entry(batch->delays[i]->entry);
         int64_t due = due_time_reached(&stored->context->database_clock, batch->delays[i]->due);
@@ -114,6 +116,7 @@ static void send_delays(const struct retry_batch *batch, const struct stored_que
                                          entry.level,      entry.deliveries, entry.size};
         for (size_t column = 0; column < COLUMNS; column++)
             array_add_integer(&columns[column], values[column]);
+        address_list_add(&addresses, entry.event.address);
         range_set_add(&txids, entry.event.txid, entry.event.txid + 1);
         stored->retries->first_new = lesser(stored->retries->first_new, due);
     }
@@ -123,6 +126,7 @@ static void send_delays(const struct retry_batch *batch, const struct stored_que
     for (size_t column = 0; column < COLUMNS; column++)
         parameter_integers(&parameters, &columns[column]);
     parameter_bytes(&parameters, bytes_of_text(mark));
+    parameter_addresses(&parameters, &addresses);
     pg_send(connection, "delay_retries", &parameters);
     range_set_free(&txids);
 }
@@ -149,7 +153,7 @@ static void load_released(struct stored_queue *stored, int64_t txid, const int64
         (struct row_key){numbers[ROW_DUE], numbers[ROW_ID]};
     sequence_note_seen(stored, numbers[COPY_ID], numbers[COPY_ID] + 1);
     storage_load_retry(stored->queue, (struct saved_entry){
-                                          .event = {txid, numbers[COPY_ID]},
+                                          .event = {.txid = txid, .id = numbers[COPY_ID]},
                                           .size = (uint32_t)numbers[COPY_SIZE],
                                           .deliveries = (uint32_t)numbers[COPY_DELIVERIES],
                                           .level = (uint8_t)lesser(numbers[COPY_LEVEL],

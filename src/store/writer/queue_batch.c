@@ -1,5 +1,6 @@
 #include "store/writer/queue_batch.h"
 
+#include "store/pgque/address.h"
 #include "store/pgque/cursor.h"
 #include "store/pgque/pending.h"
 #include "store/pgque/queue_mode.h"
@@ -54,6 +55,8 @@ void queue_batch_add(struct queue_batch *batch, const struct change *change)
     batch->counts_unclaimed |= change->kind == CHANGE_COUNT_UNCLAIMED;
     batch->applies_mode |= batch->claims || batch->counts_unclaimed;
     retry_batch_add(&batch->retries, change);
+    if (change_copies_entry(change))
+        reader_note_use(batch->stored, change->entry);
     if (change->entry)
         finished_batch_add(&batch->finished, batch->stored, change->entry);
     if (change->kind == CHANGE_MOVE) {
@@ -96,10 +99,19 @@ static void parameter_keys(struct parameters *parameters, const struct queue_bat
     range_set_free(&txid_set);
 }
 
+static void parameter_entry_addresses(struct parameters *parameters, const struct entry_list *list)
+{
+    struct address_list addresses = {0};
+    for (size_t i = 0; i < list->count; i++)
+        address_list_add(&addresses, storage_entry(list->entries[i]).event.address);
+    parameter_addresses(parameters, &addresses);
+}
+
 static void send_copies(const struct queue_batch *batch, struct pg_connection *connection)
 {
     struct parameters parameters = {0};
     parameter_keys(&parameters, batch, &batch->copied);
+    parameter_entry_addresses(&parameters, &batch->copied);
     pg_send(connection, "copy_forward", &parameters);
 }
 
@@ -118,6 +130,7 @@ static void send_moves(const struct queue_batch *batch, struct pg_connection *co
     parameter_integers(&parameters, &deliveries);
     parameter_texts(&parameters, &reasons);
     parameter_bytes(&parameters, bytes_of_text(mark));
+    parameter_entry_addresses(&parameters, &batch->moved);
     pg_send(connection, "move", &parameters);
 }
 
@@ -186,7 +199,8 @@ static void apply_copies(const struct queue_batch *batch, const PGresult *result
     struct integers ids = row_integers(&row);
     sequence_note_all_seen(batch->stored, ids);
     for (size_t i = 0; i < ids.count && i < batch->copied.count; i++)
-        storage_set_event(batch->copied.entries[i], (struct event_key){txid, integer_at(ids, i)});
+        storage_set_event(batch->copied.entries[i],
+                          (struct event_key){.txid = txid, .id = integer_at(ids, i)});
     storage_mark_unsaved(batch->stored->queue);
 }
 
