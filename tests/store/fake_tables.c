@@ -381,6 +381,7 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"prepare_insert", 1, null_row},
         {"own_txid", 1, own_txid},
         {"create_queue", 9, create_queue},
+        {"delay", 1, writes},
         {"delete_queue", 1, writes},
         {"save", 1, save},
         {"save_folded", 1, save},

@@ -213,6 +213,19 @@ STORE_CONVERSATION(queues_commit_side_by_side_and_a_fan_out_waits_for_both)
     EXPECT_TEXT(stored_bodies("other"), "free both");
 }
 
+STORE_CONVERSATION(delayed_messages_do_not_overtake_each_other_on_an_extra_lane)
+{
+    declare_exchange(client, "later", "x-delayed-message", "x-delayed-type=direct");
+    prepare_busy_queues(client);
+    keep_busy("", "busy", "busy too");
+    hold_requests(ROLE_WRITER, true);
+    PUBLISH(client, .exchange = "later", .headers = "x-delay=60000");
+    PUBLISH(client, .exchange = "later", .headers = "x-delay=60000", .size = BULK_BYTES);
+    HEARS(client, "");
+    hold_requests(ROLE_WRITER, false);
+    HEARS(client, "ack 1, ack 2");
+}
+
 static void lose_extra_lane(struct test_client *client, bool commits)
 {
     start_both_lanes(client);

@@ -8,6 +8,7 @@ enum {
     MOST_RETRIED_UNITS = 1024, /* each try sends them again */
     BLOCKED_AFTER_MS = 1000,
     SUBJECT_DELAYED = 2, /* the broker's subjects are odd */
+    SUBJECT_UNDIVIDED = 4,
 };
 
 struct group {
@@ -76,8 +77,8 @@ static size_t subject_count(const struct change *change)
     return COUNT_OF(change->subjects) + change->queue_count + 1;
 }
 
-/* Or 0. Rows of delayed messages need no order, but those that wait for a lock are best tried again
- * together. */
+/* Or 0. Rows of delayed messages that wait for a lock are best tried again together. Those rows and
+ * checks of keys may overtake what is slow, but keep their order when lanes share the rest. */
 static uint64_t subject_at(const struct change *change, size_t index)
 {
     if (index < change->queue_count)
@@ -86,7 +87,9 @@ static uint64_t subject_at(const struct change *change, size_t index)
     if (index < COUNT_OF(change->subjects))
         return change->subjects[index];
     bool is_delayed = change->kind == CHANGE_DELAY || change->kind == CHANGE_RELEASE;
-    return is_delayed && change->first_failed_at ? SUBJECT_DELAYED : 0;
+    if (is_delayed && change->first_failed_at)
+        return SUBJECT_DELAYED;
+    return is_delayed || change->checks ? SUBJECT_UNDIVIDED : 0;
 }
 
 static struct subject *find_subject(const struct schedule *schedule, uint64_t id)
@@ -205,7 +208,7 @@ static void add_subjects(struct schedule *schedule, struct group *group,
 {
     for (size_t i = 0; i < subject_count(change); i++) {
         uint64_t id = subject_at(change, i);
-        if (!id || find_subject(schedule, id))
+        if (!id || (id == SUBJECT_UNDIVIDED && group->is_slow) || find_subject(schedule, id))
             continue;
         struct subject *subject = allocate(sizeof *subject);
         *subject = (struct subject){.group = group, .id = id};
