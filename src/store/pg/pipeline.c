@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/ring.h"
 #include "store/pg/connector.h"
+#include "store/pg/outbox.h"
 #include "store/pg/statements.h"
 
 enum { RETRY_MS = 100, PREPARE_MS = 10000, TIMEOUT_RESTORED_AFTER = 20, BINARY = 1 };
@@ -35,6 +36,7 @@ struct pipeline {
     bool outage_reported;
     bool is_broken; /* the timer resets the connection */
 
+    struct outbox outbox;
     struct ring requests;
     PGresult **results; /* of the oldest request, so far */
     size_t result_count;
@@ -93,6 +95,7 @@ static void disconnect(struct pipeline *pipeline, const struct failure *failure)
     thread_abandon(pipeline->connector);
     pipeline->connector = NULL;
     forget_socket(pipeline);
+    outbox_clear(&pipeline->outbox);
     PQfinish(pipeline->connection);
     pipeline->connection = NULL;
     while (pipeline->requests.count)
@@ -134,15 +137,21 @@ static void break_soon(struct pipeline *pipeline)
     set_timer(pipeline, 0);
 }
 
+/* libpq knows only of the requests whose end has left the outbox. */
+static bool has_result(struct pipeline *pipeline)
+{
+    return pipeline->requests.count > pipeline->outbox.waiting_syncs &&
+           !PQisBusy(pipeline->connection);
+}
+
 static void flush(struct pipeline *pipeline)
 {
-    int unsent = PQflush(pipeline->connection);
-    if (unsent < 0)
+    if (pipeline->is_broken || !outbox_flush(&pipeline->outbox, pipeline->connection))
         break_soon(pipeline);
-    else if (unsent)
+    else if (pipeline->outbox.is_full)
         event_add(pipeline->writable, NULL);
     /* libpq may have read input while it wrote, and then the socket no longer shows it. */
-    if (pipeline->requests.count && !PQisBusy(pipeline->connection))
+    if (has_result(pipeline))
         event_active(pipeline->readable, EV_READ, 0);
 }
 
@@ -151,8 +160,7 @@ static void send_statement(struct pg_connection *interface, const char *statemen
 {
     struct pipeline *pipeline = pipeline_of(interface);
     if (!pipeline->is_broken &&
-        !PQsendQueryPrepared(pipeline->connection, statement, parameters->count, parameters->values,
-                             parameters->lengths, binary_formats, BINARY))
+        !outbox_send(&pipeline->outbox, pipeline->connection, statement, parameters))
         break_soon(pipeline);
 }
 
@@ -166,7 +174,7 @@ static void commit(struct pg_connection *interface, request_done_fn *done, void 
     timer_set_by(clock, &pipeline->watchdog, clock->now + pipeline->timeout);
     *RING_PUSH(&pipeline->requests, struct request) = (struct request){done, context};
     count_requests(pipeline);
-    if (pipeline->is_broken || !PQpipelineSync(pipeline->connection))
+    if (pipeline->is_broken || !outbox_sync(&pipeline->outbox, pipeline->connection))
         break_soon(pipeline);
     else
         flush(pipeline);
@@ -198,7 +206,7 @@ static void note_error(struct pipeline *pipeline, const PGresult *result)
 
 static void take_results(struct pipeline *pipeline)
 {
-    while (pipeline->requests.count && !pipeline->is_broken && !PQisBusy(pipeline->connection) &&
+    while (!pipeline->is_broken && has_result(pipeline) &&
            PQstatus(pipeline->connection) == CONNECTION_OK) {
         PGresult *result = PQgetResult(pipeline->connection);
         if (!result) /* ends one statement's results */
