@@ -11,7 +11,7 @@ from support.subscriber import Subscriber, rotate_every
 from support.waiting import wait_until
 from store.test_housekeeping import rotates
 
-SMALL, LARGE = 10, 20_000  # a large body is too much for a small read, and for an array
+SMALL, LARGE = 10, 70_000  # a large body is too much for a small read, and for an array
 
 
 @pytest.fixture

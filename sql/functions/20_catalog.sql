@@ -46,6 +46,23 @@ begin
 end
 $$;
 
+-- Has an event table and its children keep a row whole if it fits a page, compressed or not. By default
+-- a body that is over 2 KB goes into TOAST, at a row and an index entry for each 2 KB. The other columns
+-- must not go there in its place. Only the owner may do this, and it takes the strongest lock.
+create function pgque_amqp._store_in_line(in_table regclass) returns void
+language plpgsql as $$
+declare
+    changes constant text := (
+        select string_agg(format('alter %I set storage main', attname), ', ')
+        from pg_attribute join pg_class on pg_class.oid = attrelid
+        where attrelid = in_table and attstorage = 'x' and not attisdropped and pg_has_role(relowner, 'usage'));
+begin
+    if changes is not null then
+        execute format('alter table %s %s', in_table, changes);
+    end if;
+end
+$$;
+
 create function pgque_amqp._ensure_queue(in_queue text) returns void
 language plpgsql as $$
 begin
@@ -55,6 +72,7 @@ begin
         perform pgque.set_queue_config(in_queue, 'rotation_period', '1 minute');
         perform pgque.set_queue_config(in_queue, 'ticker_max_count', '1');
         perform pgque_amqp._guard_tables(in_queue);
+        perform pgque_amqp._store_in_line(queue_data_pfx) from pgque.queue where queue_name = in_queue;
         insert into pgque_amqp.created_queue
         select queue_name, queue_id,
                pgque_amqp._fingerprint(queue_data_pfx, array[queue_event_seq, queue_tick_seq]::regclass[])

@@ -1,12 +1,26 @@
 -- Writing events. The transaction id is taken before the table is named: were a rotation to fall
 -- between the two, the events would commit into no batch.
 
+-- A backend frees its copies of the bodies after each statement. glibc would give that memory back to the
+-- kernel, and fault it in again for the next, but it keeps twice the largest block that it has freed.
+create function pgque_amqp._keep_heap() returns void
+language plpgsql as $$
+begin
+    if current_setting('pgque_amqp.keeps_heap', true) is distinct from 'on' then
+        perform repeat(repeat(set_config('pgque_amqp.keeps_heap', 'on', false), 1024), 4096); -- 8 MiB
+    end if;
+end
+$$;
+
 -- For _append_one and _append_many, an earlier statement must have taken it.
 create function pgque_amqp._append_one(
     in_queue text, in_time timestamptz, in_type text, in_body text, in_envelope text,
     in_priority text, in_size text, in_mark text, out ids bigint[])
 language plpgsql as $$
 begin
+    if octet_length(in_body) > 65536 then
+        perform pgque_amqp._keep_heap();
+    end if;
     execute 'insert into ' || pgque.current_event_table(in_queue) || $sql$
         (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
         values ($1, $2, $3, $4, $5, $6, $7) returning array[ev_id]
@@ -59,6 +73,7 @@ begin
         execute format('deallocate %I', in_statement);
     exception when invalid_sql_statement_name then
     end;
+    perform pgque_amqp._keep_heap() where in_many;
     select * into strict q from pgque.queue where queue_name = in_queue;
     execute format($sql$
         prepare %1$I (text, timestamptz, %2$s, %2$s, %2$s, %2$s, %2$s, %2$s) as

@@ -141,6 +141,9 @@ begin
         into verdict from pgque.queue where queue_id = q.queue_id;
         subtransaction := pgque_amqp._own_subtransaction((
             select xmin from pg_class where oid = next_table and verdict = 'rotated'));
+        -- For tables that an earlier release or a move made. The rotation has locked this one.
+        perform pgque_amqp._store_in_line(next_table) from pgque_amqp.created_queue
+        where verdict = 'rotated' and pgque_name = in_queue and pgque_id = q.queue_id;
         perform pgque_amqp._empty_early(
             in_queue,
             (q.queue_data_pfx || '_' || (q.queue_cur_table + q.queue_ntables - 1) % q.queue_ntables)::regclass,

@@ -8,10 +8,11 @@
 #include "store/pgque/sequence.h"
 
 /* Small messages go in arrays. PostgreSQL copies an array several times, and starts such an insert
- * more slowly, so a message that is large or alone gets a statement of its own. */
-enum { LARGE_BODY = 16 << 10, ARRAY_BYTES = 1 << 20 };
+ * more slowly, so a message that is large or alone gets a statement of its own. An array is short
+ * enough for those copies to stay in the processor's cache. */
+enum { LARGE_BODY = 64 << 10, ARRAY_BYTES = 256 << 10 };
 
-/* Copying an event inside PostgreSQL costs more than sending a few kilobytes again, so smaller
+/* Copying an event inside PostgreSQL costs more than sending some kilobytes again, so smaller
  * messages are copied only in a transaction that has sent much. */
 enum { COPIED_BODY = 256 << 10, SENT_BEFORE_COPYING = 4 << 20, STATEMENT_WEIGHT = 16 << 10 };
 
