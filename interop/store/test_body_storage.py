@@ -91,3 +91,15 @@ def test_a_backend_does_not_fault_in_its_heap_again_for_each_long_body(t, databa
     for _ in range(5):
         t.put(queue, body)
     assert faults() - before < 5 * len(body) // 4096
+
+
+def test_an_insert_that_fails_while_the_socket_is_full_costs_later_ones_nothing(t, database):
+    broken, sound = t.queue(), t.queue()
+    bodies = [letters(100_000 + number) for number in range(8)] * 4
+    database.execute("update pgque.queue set queue_disable_insert = true where queue_name = %s", broken)
+    publisher = t.channel()
+    publisher.call("confirm.select")
+    publisher.conn.write(b"".join(publisher.content("", queue, body) for body in bodies
+                                  for queue in (broken, sound) if queue == sound or body == bodies[3]))
+    assert sorted(publisher.confirms(1, len(bodies) + 4).values()) == ["ack"] * len(bodies) + ["nack"] * 4
+    assert database.column(f"select ev_data from {database.event_table(sound)} order by ev_id") == bodies
