@@ -170,6 +170,9 @@ def test_queues_with_events_leave_empty_ones_their_hourly_rotation(make_server, 
         own.execute("update pgque.queue set queue_switch_time = now() - interval '2 hours', "
                     "queue_switch_step2 = 0")
         assert empty in own.column("select subject from pgque_amqp._maintenance_tasks(%s, '{}', false, false)", used)
+        rotated = set(own.column("select subject from pgque_amqp._maintenance_tasks(%s, %s, false, false)",
+                                 used, used[:3]))
+        assert rotated >= set(used[:3]) and len(rotated & set(used[3:])) == 2  # the small ones take turns
 
 
 def test_ticks_slow_down_when_the_subscriber_leaves(t, database):
