@@ -49,6 +49,8 @@ list(FILTER server_sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(server STATIC ${server_sources})
 target_include_directories(server PUBLIC src)
 target_link_libraries(server PUBLIC PkgConfig::LIBRARIES m pthread)
+# Unoptimised, a login would take seconds.
+set_source_files_properties(src/broker/auth/pbkdf2.c PROPERTIES COMPILE_OPTIONS -O2)
 embed(embedded_adapter compat/*.sql)
 embed(embedded_migrations sql/migrations/*.sql)
 embed(embedded_functions sql/functions/*.sql)

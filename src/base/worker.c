@@ -2,32 +2,58 @@
 
 #include <event2/event.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/log.h"
 
+enum { MOST_THREADS = 16 };
+
+/* The jobs of one thread. */
+struct batch {
+    struct job *jobs[JOBS_IN_BATCH];
+    size_t count; /* 0 while there is no thread */
+    pthread_t thread;
+    atomic_bool has_ended;
+    int bell;
+};
+
 struct worker {
     struct list waiting[JOB_RANKS];
     bool took_newest;
-    struct job *running;
-    pthread_t thread;
+    struct batch batches[MOST_THREADS];
+    size_t thread_count;
+    struct batch *single; /* the one whose job is not JOB_BATCHED */
+    int64_t single_began_at;
     int bell;
     struct event *rung;
+    struct event *spacing; /* while it is pending, only batches start */
 };
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static void *run(void *context)
 {
-    struct worker *worker = context;
-    worker->running->work(worker->running);
-    eventfd_write(worker->bell, 1);
+    struct batch *batch = context;
+    batch->jobs[0]->work(batch->jobs, batch->count);
+    batch->has_ended = true;
+    eventfd_write(batch->bell, 1);
     return NULL;
 }
 
-static struct job *take_next(struct worker *worker)
+/* From the ranks before `end`. */
+static struct job *take_next(struct worker *worker, enum job_rank end)
 {
-    for (size_t rank = 0; rank < JOB_RANKS; rank++) {
+    for (size_t rank = 0; rank < end; rank++) {
         struct list *jobs = &worker->waiting[rank];
         if (list_is_empty(jobs))
             continue;
@@ -41,42 +67,87 @@ static struct job *take_next(struct worker *worker)
     return NULL;
 }
 
+static void fill(struct worker *worker, struct batch *batch)
+{
+    bool may_take_single = !worker->single && !evtimer_pending(worker->spacing, NULL);
+    while (batch->count < JOBS_IN_BATCH && worker->single != batch) {
+        struct job *job =
+            take_next(worker, may_take_single && !batch->count ? JOB_RANKS : JOB_URGENT);
+        if (!job)
+            return;
+        if (job->begins && !job->begins(job)) {
+            job->done(job);
+            continue;
+        }
+        batch->jobs[batch->count++] = job;
+        if (job->rank != JOB_BATCHED) {
+            worker->single = batch;
+            worker->single_began_at = now_ms();
+        }
+    }
+}
+
+static void end_batch(struct worker *worker, struct batch *batch, bool has_run)
+{
+    if (worker->single == batch) {
+        int64_t rest = worker->single_began_at + batch->jobs[0]->spacing_ms - now_ms();
+        if (rest > 0)
+            evtimer_add(worker->spacing, (&(struct timeval){rest / 1000, rest % 1000 * 1000}));
+        worker->single = NULL;
+    }
+    for (size_t i = 0; i < batch->count; i++) {
+        batch->jobs[i]->has_run = has_run;
+        batch->jobs[i]->done(batch->jobs[i]);
+    }
+    batch->count = 0;
+}
+
 /* Signals stay with the loop's thread. */
-static bool start(struct worker *worker, struct job *job)
+static bool start(struct batch *batch)
 {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    worker->running = job;
-    int error = pthread_create(&worker->thread, NULL, run, worker);
+    batch->has_ended = false;
+    int error = pthread_create(&batch->thread, NULL, run, batch);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) {
+    if (error)
         log_error("cannot start a thread (error %d)", error);
-        worker->running = NULL;
-    }
     return !error;
 }
 
-static void finish_running(struct worker *worker)
+static void join(struct worker *worker, struct batch *batch)
 {
-    struct job *job = worker->running;
-    pthread_join(worker->thread, NULL);
-    worker->running = NULL;
-    job->has_run = true;
-    job->done(job);
+    pthread_join(batch->thread, NULL);
+    end_batch(worker, batch, true);
 }
 
-static void on_rung(evutil_socket_t bell, short events, void *context)
+static void start_next(struct worker *worker, struct batch *batch)
 {
+    for (fill(worker, batch); batch->count && !start(batch); fill(worker, batch))
+        end_batch(worker, batch, false);
+}
+
+static void on_woken(evutil_socket_t unused, short events, void *context)
+{
+    (void)unused;
     (void)events;
     struct worker *worker = context;
-    eventfd_t count;
-    if (eventfd_read(bell, &count) == 0)
-        finish_running(worker);
-    for (struct job *job; !worker->running && (job = take_next(worker));)
-        if ((job->begins && !job->begins(job)) || !start(worker, job))
-            job->done(job);
+    eventfd_read(worker->bell, &(eventfd_t){0});
+    for (size_t i = 0; i < worker->thread_count; i++)
+        if (worker->batches[i].count && worker->batches[i].has_ended)
+            join(worker, &worker->batches[i]);
+    for (size_t i = 0; i < worker->thread_count; i++)
+        if (!worker->batches[i].count)
+            start_next(worker, &worker->batches[i]);
+}
+
+static size_t count_threads(void)
+{
+    cpu_set_t cores;
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_THREADS;
+    return count < MOST_THREADS ? (size_t)count : MOST_THREADS;
 }
 
 struct worker *worker_create(struct event_base *base)
@@ -85,7 +156,11 @@ struct worker *worker_create(struct event_base *base)
     for (size_t rank = 0; rank < JOB_RANKS; rank++)
         list_init(&worker->waiting[rank]);
     worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    worker->rung = event_new(base, worker->bell, EV_READ | EV_PERSIST, on_rung, worker);
+    worker->rung = event_new(base, worker->bell, EV_READ | EV_PERSIST, on_woken, worker);
+    worker->spacing = evtimer_new(base, on_woken, worker);
+    worker->thread_count = count_threads();
+    for (size_t i = 0; i < worker->thread_count; i++)
+        worker->batches[i].bell = worker->bell;
     event_add(worker->rung, NULL);
     return worker;
 }
@@ -94,10 +169,12 @@ void worker_destroy(struct worker *worker)
 {
     if (!worker)
         return;
-    if (worker->running)
-        finish_running(worker);
-    for (struct job *job; (job = take_next(worker));)
+    for (size_t i = 0; i < worker->thread_count; i++)
+        if (worker->batches[i].count)
+            join(worker, &worker->batches[i]);
+    for (struct job *job; (job = take_next(worker, JOB_RANKS));)
         job->done(job);
+    event_free(worker->spacing);
     event_free(worker->rung);
     close(worker->bell);
     free(worker);
@@ -106,6 +183,7 @@ void worker_destroy(struct worker *worker)
 void worker_submit(struct worker *worker, struct job *job)
 {
     job->has_run = false;
+    job->spacing_ms = 0;
     list_append(&worker->waiting[job->rank], &job->link);
     event_active(worker->rung, EV_READ, 0);
 }

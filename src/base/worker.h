@@ -1,4 +1,4 @@
-/* Runs slow jobs off the event loop, one at a time. A thread exists only while a job runs. */
+/* Runs slow jobs off the event loop. A thread exists only while it has jobs. */
 #pragma once
 
 #include "base/list.h"
@@ -6,21 +6,29 @@
 struct event_base;
 struct worker;
 
-/* A job runs only while none of an earlier rank waits. */
-enum job_rank { JOB_URGENT, JOB_ORDINARY, JOB_LAST, JOB_RANKS };
+/* A job starts only while none of an earlier rank waits. Those of the first rank run in batches, on
+ * as many threads as there are cores. All others run one at a time. */
+enum job_rank { JOB_BATCHED, JOB_URGENT, JOB_ORDINARY, JOB_LAST, JOB_RANKS };
+
+enum { JOBS_IN_BATCH = 8 };
 
 struct job {
     struct list link;
     enum job_rank rank;
     bool (*begins)(struct job *job); /* optional; on the loop, and false skips `work` */
-    void (*work)(struct job *job);   /* on the thread, so it may touch only the job */
-    void (*done)(struct job *job);   /* on the loop, on a later turn, and in any case */
+
+    /* On a thread, so it may touch only the jobs. It is the same for all that are JOB_BATCHED. */
+    void (*work)(struct job *const *jobs, size_t count);
+    void (*done)(struct job *job); /* on the loop, on a later turn, and in any case */
     bool has_run;
+
+    /* `work` may set it. Of those that run one at a time, the next starts no sooner after this. */
+    int spacing_ms;
 };
 
 struct worker *worker_create(struct event_base *base);
 
-/* Waits for the job that runs, and skips the others. Accepts NULL. */
+/* Waits for the jobs that run, and skips the others. Accepts NULL. */
 void worker_destroy(struct worker *worker);
 
 /* Jobs of one rank run in order, but every second ordinary one is the newest. So a backlog does not

@@ -36,10 +36,12 @@ static void go_on(struct hashing_run *run)
     end(run);
 }
 
-static void work(struct job *job)
+static void work(struct job *const *jobs, size_t count)
 {
-    struct hashing_run *run = CONTAINER_OF(job, struct hashing_run, job);
-    run->hash = password_hash(run->password);
+    for (size_t i = 0; i < count; i++) {
+        struct hashing_run *run = CONTAINER_OF(jobs[i], struct hashing_run, job);
+        run->hash = password_hash(run->password);
+    }
 }
 
 static void done(struct job *job)

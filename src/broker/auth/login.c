@@ -10,15 +10,17 @@
 
 enum { SLOW_HASH_MS = 400 }; /* more than one takes */
 
+/* However fast a hash is, the server tries no more than four wrong passwords a second. */
+enum { GUESS_MS = 250 };
+
+_Static_assert((int)JOBS_IN_BATCH <= (int)PBKDF2_LANES, "a batch is hashed in one go");
+
 struct password_check {
     struct job job;
     struct broker *broker;
     struct login *login; /* NULL once cancelled */
     struct bytes name;
-    struct bytes password;
-    const struct hashing *hashing;
-    struct bytes hash;
-    bool matches;
+    struct password_trial trial;
 };
 
 bool login_is_allowed(const struct broker *broker, struct bytes name, bool from_loopback)
@@ -54,7 +56,7 @@ static enum login_verdict judge_at_once(const struct user *user, struct bytes pa
     struct checked_password given = fingerprint(password);
     if (is_same(&given, &user->right))
         return LOGIN_ACCEPTED;
-    /* A new guess costs a hash even when the right password is known. Hashes run one at a time, so
+    /* A new guess costs a hash even when the right password is known. Guesses run one at a time, so
      * more connections get no more answers. */
     return is_same(&given, &user->wrong) ? LOGIN_REFUSED : LOGIN_PENDING;
 }
@@ -89,31 +91,39 @@ static enum job_rank rank_of(const struct login *login, const struct user *user)
                : JOB_URGENT;
 }
 
+static bool has_fallen(const struct password_check *check, const struct user *user)
+{
+    return check->job.rank != JOB_BATCHED && rank_of(check->login, user) > check->job.rank;
+}
+
 /* A check that went before may have made this one needless, or lowered its rank. */
 static bool begins(struct job *job)
 {
     struct password_check *check = CONTAINER_OF(job, struct password_check, job);
     const struct user *user = user_find(check->broker, check->name);
-    if (!check->login || judge_at_once(user, check->password) != LOGIN_PENDING ||
-        rank_of(check->login, user) > job->rank)
+    if (!check->login || judge_at_once(user, check->trial.password) != LOGIN_PENDING ||
+        has_fallen(check, user))
         return false;
-    check->hashing = user->hashing;
-    bytes_free(check->hash);
-    check->hash = bytes_copy(user->password_hash);
+    bytes_free(check->trial.hash);
+    check->trial.hash = bytes_copy(user->password_hash);
     return true;
 }
 
-static void work(struct job *job)
+static void work(struct job *const *jobs, size_t count)
 {
-    struct password_check *check = CONTAINER_OF(job, struct password_check, job);
-    check->matches = password_matches(check->hashing, check->hash, check->password);
+    struct password_trial *trials[JOBS_IN_BATCH] = {0};
+    for (size_t i = 0; i < count; i++)
+        trials[i] = &CONTAINER_OF(jobs[i], struct password_check, job)->trial;
+    passwords_try(trials, count);
+    for (size_t i = 0; i < count; i++)
+        jobs[i]->spacing_ms = trials[i]->matches ? 0 : GUESS_MS;
 }
 
 static void check_free(struct password_check *check)
 {
     bytes_free(check->name);
-    bytes_free(check->hash);
-    password_free(check->password);
+    bytes_free(check->trial.hash);
+    password_free(check->trial.password);
     free(check);
 }
 
@@ -122,12 +132,11 @@ static void done(struct job *job)
     struct password_check *check = CONTAINER_OF(job, struct password_check, job);
     clock_refresh(&check->broker->clock);
     struct user *user = user_find(check->broker, check->name);
-    if (job->has_run && user && bytes_equal(user->password_hash, check->hash))
-        *(check->matches ? &user->right : &user->wrong) = fingerprint(check->password);
-    enum login_verdict verdict = judge_at_once(user, check->password);
+    if (job->has_run && user && bytes_equal(user->password_hash, check->trial.hash))
+        *(check->trial.matches ? &user->right : &user->wrong) = fingerprint(check->trial.password);
+    enum login_verdict verdict = judge_at_once(user, check->trial.password);
     /* The password has changed meanwhile, or the check's rank has fallen. */
-    if (check->login && verdict == LOGIN_PENDING &&
-        (job->has_run || rank_of(check->login, user) > job->rank)) {
+    if (check->login && verdict == LOGIN_PENDING && (job->has_run || has_fallen(check, user))) {
         job->rank = rank_of(check->login, user);
         worker_submit(check->broker->worker, job);
         return;
@@ -141,15 +150,18 @@ static void done(struct job *job)
     check_free(check);
 }
 
-static void submit_check(struct login *login, const struct user *user, struct bytes password)
+/* Only a user's first check runs beside others, which gives a guesser one try for each user. */
+static void submit_check(struct login *login, struct user *user, struct bytes password)
 {
+    enum job_rank rank = user->has_had_check ? rank_of(login, user) : JOB_BATCHED;
+    user->has_had_check = true;
     login->check = allocate(sizeof *login->check);
     *login->check = (struct password_check){
-        .job = {.rank = rank_of(login, user), .begins = begins, .work = work, .done = done},
+        .job = {.rank = rank, .begins = begins, .work = work, .done = done},
         .broker = login->broker,
         .login = login,
         .name = bytes_copy(user->name),
-        .password = bytes_copy(password),
+        .trial.password = bytes_copy(password),
     };
     worker_submit(login->broker->worker, &login->check->job);
 }
@@ -160,7 +172,7 @@ enum login_verdict login_begin(struct login *login, struct broker *broker, struc
     login->broker = broker;
     login->origin = origin;
     login->began_at = broker->clock.now;
-    const struct user *user =
+    struct user *user =
         login_is_allowed(broker, name, origin.is_loopback) ? user_find(broker, name) : NULL;
     enum login_verdict verdict = judge_at_once(user, password);
     if (verdict == LOGIN_PENDING)
@@ -179,6 +191,10 @@ void login_cancel(struct login *login)
     /* Or hanging up would keep a guesser's record clean. */
     failed_logins_add(check->broker, check->name, login->origin.ip);
     check->login = NULL;
-    if (worker_withdraw(&check->job))
-        check_free(check);
+    if (!worker_withdraw(&check->job))
+        return;
+    struct user *user = user_find(check->broker, check->name);
+    if (user && check->job.rank == JOB_BATCHED)
+        user->has_had_check = false;
+    check_free(check);
 }

@@ -1,7 +1,9 @@
 #include "broker/auth/password.h"
 
+#include <assert.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "base/random.h"
@@ -10,8 +12,7 @@
  * rounds in 4 bytes, 16 bytes of salt, then the key that PBKDF2 derives. */
 enum {
     RABBITMQ_PREFIX = 4,
-    OWN_SALT = 16,
-    OWN_PREFIX = 4 + OWN_SALT,
+    OWN_PREFIX = 4 + PBKDF2_SALT,
     ROUNDS = 210000,
     MOST_ROUNDS = 10 * ROUNDS,
 };
@@ -53,13 +54,21 @@ bool password_hash_is_valid(const struct hashing *hashing, struct bytes hash)
            (!hashing_is_slow(hashing) || read_u32(hash.data) - 1 < MOST_ROUNDS);
 }
 
+static struct derivation derivation_of(const uint8_t *prefix, struct bytes password)
+{
+    return (struct derivation){
+        .password = password, .salt = prefix + 4, .rounds = read_u32(prefix)};
+}
+
 static bool derive(const struct hashing *hashing, const uint8_t *prefix, struct bytes password,
                    uint8_t *out)
 {
-    if (hashing_is_slow(hashing))
-        return PKCS5_PBKDF2_HMAC((const char *)password.data, (int)password.size, prefix + 4,
-                                 OWN_SALT, (int)read_u32(prefix), hashing->digest(),
-                                 (int)digest_size(hashing), out);
+    if (hashing_is_slow(hashing)) {
+        struct derivation derivation = derivation_of(prefix, password);
+        pbkdf2_derive(&derivation, 1);
+        memcpy(out, derivation.key, PBKDF2_KEY);
+        return true;
+    }
     EVP_MD_CTX *context = EVP_MD_CTX_new();
     bool is_derived = EVP_DigestInit(context, hashing->digest()) &&
                       EVP_DigestUpdate(context, prefix, hashing->prefix) &&
@@ -76,10 +85,30 @@ bool password_matches(const struct hashing *hashing, struct bytes hash, struct b
            CRYPTO_memcmp(digest, hash.data + hashing->prefix, digest_size(hashing)) == 0;
 }
 
+void passwords_try(struct password_trial *const *trials, size_t count)
+{
+    assert(count <= PBKDF2_LANES);
+    struct derivation derivations[PBKDF2_LANES];
+    struct password_trial *valid[PBKDF2_LANES];
+    size_t valid_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        trials[i]->matches = false;
+        if (!password_hash_is_valid(&hashings[0], trials[i]->hash))
+            continue;
+        derivations[valid_count] = derivation_of(trials[i]->hash.data, trials[i]->password);
+        valid[valid_count++] = trials[i];
+    }
+    if (valid_count)
+        pbkdf2_derive(derivations, valid_count);
+    for (size_t i = 0; i < valid_count; i++)
+        valid[i]->matches =
+            CRYPTO_memcmp(derivations[i].key, valid[i]->hash.data + OWN_PREFIX, PBKDF2_KEY) == 0;
+}
+
 struct bytes password_hash(struct bytes password)
 {
     uint8_t hash[OWN_PREFIX + EVP_MAX_MD_SIZE];
-    random_fill(write_u32(hash, ROUNDS), OWN_SALT);
+    random_fill(write_u32(hash, ROUNDS), PBKDF2_SALT);
     if (!derive(&hashings[0], hash, password, hash + OWN_PREFIX))
         abort();
     return bytes_copy(bytes_at(hash, OWN_PREFIX + digest_size(&hashings[0])));

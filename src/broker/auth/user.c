@@ -48,7 +48,7 @@ static void put_user(struct broker *broker, const json_t *item)
     if (!bytes_equal(buffer_bytes(&hash), user->password_hash)) {
         bytes_free(user->password_hash);
         user->password_hash = bytes_copy(buffer_bytes(&hash));
-        user->right.is_set = user->wrong.is_set = false;
+        user->right.is_set = user->wrong.is_set = user->has_had_check = false;
     }
     buffer_free(&hash);
     broker->has_slow_hashes |= hashing_is_slow(user->hashing);

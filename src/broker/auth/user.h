@@ -39,7 +39,8 @@ struct user {
     struct user_counts elsewhere; /* on other servers, as they last told */
     struct checked_password right;
     struct checked_password wrong;
-    bool is_listed; /* while a configuration is being applied */
+    bool has_had_check; /* of a slow hash, since the password was set */
+    bool is_listed;     /* while a configuration is being applied */
 };
 
 static inline bool user_is_limited(const struct user *user)
