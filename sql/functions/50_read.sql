@@ -315,14 +315,18 @@ $$;
 
 -- Where the queues' sequences stand, and their oids, which may be passed in again in place of 0.
 -- One that cannot be read, as it is locked or gone, gives -1 and keeps no other from being read.
+-- A queue's name is needed only with a 0, and only then is its signal given; the others' is -3.
 create function pgque_amqp._last_ids(
-    in_queues text[], in_oids bigint[], out last_ids bigint[], out oids bigint[])
+    in_queues text[], in_oids bigint[], out last_ids bigint[], out oids bigint[], out signals bigint[])
 language plpgsql set plan_cache_mode = force_generic_plan as $$
 declare
     locked bigint[];
 begin
     oids := in_oids;
+    signals := '{}';
     if 0 = any (oids) then
+        signals := array(select case when known = 0 then pgque_amqp._signal_of(name) else -3 end
+                         from unnest(in_queues, in_oids) as asked (name, known));
         oids := array(
             select coalesce(nullif(known, 0), (select to_regclass(queue_event_seq)::oid::bigint
                                                from pgque.queue where queue_name = name), 0)

@@ -54,3 +54,10 @@ begin
     $sql$, engine || '_reader');
 end
 $$;
+
+-- Whoever inserts an event draws from a send signal. A needless draw costs the server a few reads.
+do $$
+begin
+    execute format('grant usage on sequence %s to public', array_to_string(pgque_amqp._signal_sequences(), ', '));
+end
+$$;

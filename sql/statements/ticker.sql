@@ -33,3 +33,6 @@ select is_stalled, takes_over, scheduler, job_id from pgque_amqp._watch_schedule
 
 -- name: show_lease
 select pgque_amqp._show_lease($1, $2);
+
+-- name: add_signals
+select pgque_amqp._add_signal(name) from unnest($1::text[]) as name;

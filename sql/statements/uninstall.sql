@@ -65,20 +65,20 @@ $$;
 -- name: uninstall_drop_guards
 do $$
 declare
-    guarded constant regclass[] := array(
-        select tgrelid from pgque.queue
+    triggers constant oid[] := array(
+        select pg_trigger.oid from pgque.queue
         join pg_inherits on inhparent = to_regclass(queue_data_pfx) join pg_trigger on tgrelid = inhrelid
-        where queue_id = current_setting('pgque_amqp.queue_id')::integer and tgname = 'pgque_amqp_guard'
-          and has_table_privilege(tgrelid, 'trigger'));
-    name regclass;
+        where queue_id = current_setting('pgque_amqp.queue_id')::integer
+          and tgname in ('pgque_amqp_guard', 'pgque_amqp_signal') and has_table_privilege(tgrelid, 'trigger'));
+    ours record;
 begin
-    if guarded = '{}' then
+    if triggers = '{}' then
         return;
     end if;
     create function pgque_amqp._no_guard() returns trigger language plpgsql as 'begin return null; end';
-    foreach name in array guarded loop
-        execute format('create or replace trigger pgque_amqp_guard before truncate on %s '
-                       'execute function pgque_amqp._no_guard()', name);
+    for ours in select tgname, tgrelid::regclass from pg_trigger where oid = any (triggers) loop
+        execute format('create or replace trigger %I before truncate on %s '
+                       'execute function pgque_amqp._no_guard()', ours.tgname, ours.tgrelid);
     end loop;
     drop function pgque_amqp._no_guard() cascade;
 end

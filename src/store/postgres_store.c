@@ -29,6 +29,7 @@ struct postgres_store {
     struct store_io io;
     struct store_context context;
     struct modes modes;
+    struct sequences sequences;
     struct tick_schedule ticks;
     struct save_schedule saves;
     struct streams streams;
@@ -64,7 +65,7 @@ static struct stored_queue *open_queue(struct store_context *context, struct que
     backlogs_create(stored);
     mode_create(&store->modes, stored);
     pending_create(stored);
-    sequence_create(stored);
+    sequence_create(&store->sequences, stored);
     ticks_create(&store->ticks, stored);
     rotation_create(stored);
     stored_stream_create(&store->streams, stored);
@@ -105,6 +106,7 @@ static void close_queue(struct stored_queue *stored)
     struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
     backlogs_forget(stored);
     mode_close(stored);
+    sequence_close(stored);
     ticks_close(stored);
     stored_stream_close(stored);
     reads_close(stored);
@@ -246,6 +248,7 @@ static void create_parts(struct postgres_store *store)
     struct store_context *context = &store->context;
     struct pg_connection *const *to = store->io.connections;
     modes_init(&store->modes);
+    sequences_init(&store->sequences);
     tick_schedule_init(&store->ticks);
     save_schedule_init(&store->saves, context);
     streams_init(&store->streams, context);
@@ -260,8 +263,9 @@ static void create_parts(struct postgres_store *store)
     store->clock_readings =
         (struct clock_readings){.context = context, .connection = to[ROLE_TICKER]};
     store->lease_sign = (struct lease_sign){.context = context, .connection = to[ROLE_TICKER]};
-    store->watcher = watcher_create(context, to[ROLE_WATCHER], &store->modes, store->delayed,
-                                    &store->clock_readings, store->io.timeout_ms);
+    store->watcher = watcher_create(&(struct watcher_setup){
+        context, to[ROLE_WATCHER], to[ROLE_TICKER], &store->modes, &store->sequences,
+        store->delayed, &store->clock_readings, store->io.timeout_ms});
     store->writer = create_writer(store);
     store->ticker = ticker_create(context, to[ROLE_TICKER], &store->ticks, &store->modes);
     store->extra_maint = extra_maint_create(context, store->io.extra_maint);

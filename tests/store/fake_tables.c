@@ -1,4 +1,5 @@
 #include "store/fake_tables.h"
+#include "store/pgque/sequence.h"
 
 #include <stdio.h>
 
@@ -256,6 +257,7 @@ static void snapshot(const struct bytes *values, struct fake_result *result)
     result_add_set(result, RANGE_SET_OF(0, tables.next_txid));
     result_add_integer(result, tables.next_txid);
     result_add_integer(result, tables.next_txid);
+    result_add_integers(result, &(struct array){0});
     result_add_integer(result, fixture_time() * 1000);
     result_add_integers(result, &(struct array){0});
 }
@@ -270,7 +272,7 @@ static void add_array_of(struct fake_result *result, const int64_t *numbers, siz
 
 static void last_ids(const struct bytes *values, struct fake_result *result)
 {
-    const int64_t columns[] = {last_id(), SEQUENCE_OID};
+    const int64_t columns[] = {last_id(), SEQUENCE_OID, SIGNAL_IMPOSSIBLE};
     for (size_t column = 0; column < COUNT_OF(columns); column++) {
         struct array array = {0};
         for (size_t i = 0; i < array_length(values[0]); i++)
@@ -392,8 +394,8 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"resume", 3, resume},
         {"stop", 1, writes},
         {"horizon", 2, null_row},
-        {"snapshot", 5, snapshot},
-        {"last_ids", 2, last_ids},
+        {"snapshot", 6, snapshot},
+        {"last_ids", 3, last_ids},
         {"count", 5, count},
         {"small_read", 8, small_read},
         {"plan", 3, plan},

@@ -8,6 +8,12 @@ enum { TXID_DELAY_MS = 1000 };
 enum { UNREADABLE_MS = 500 };
 
 struct sequence {
+    struct stored_queue *stored;
+    struct sequences *sequences;
+    struct list in_group; /* `unsettled`, or one of `by_signal` */
+    struct list in_by_last_read;
+    uint64_t read_epoch; /* the snapshot's */
+    int signal;
     int64_t oid;
     int64_t last_id;
     struct range_set unseen_ids;
@@ -18,10 +24,62 @@ struct sequence {
     int64_t unreadable_until; /* 0 if the last read succeeded */
 };
 
-void sequence_create(struct stored_queue *stored)
+void sequences_init(struct sequences *sequences)
 {
-    stored->sequence = allocate_zeroed(sizeof *stored->sequence);
+    list_init(&sequences->unsettled);
+    for (size_t i = 0; i < SEND_SIGNALS; i++)
+        list_init(&sequences->by_signal[i]);
+    list_init(&sequences->by_last_read);
+}
+
+void sequences_visit_unsettled(struct sequences *sequences, sequence_visit_fn *visit, void *context)
+{
+    list_for_each (sequence, &sequences->unsettled, struct sequence, in_group)
+        visit(sequence->stored, context);
+}
+
+void sequences_visit_signal(struct sequences *sequences, size_t signal, sequence_visit_fn *visit,
+                            void *context)
+{
+    list_for_each (sequence, &sequences->by_signal[signal], struct sequence, in_group)
+        visit(sequence->stored, context);
+}
+
+void sequences_visit_stale(struct sequences *sequences, size_t most, sequence_visit_fn *visit,
+                           void *context)
+{
+    list_for_each (sequence, &sequences->by_last_read, struct sequence, in_by_last_read) {
+        if (most-- == 0 || sequence->read_epoch == sequence->stored->context->snapshot.epoch)
+            return;
+        visit(sequence->stored, context);
+    }
+}
+
+void sequence_create(struct sequences *sequences, struct stored_queue *stored)
+{
+    stored->sequence = allocate(sizeof *stored->sequence);
+    *stored->sequence = (struct sequence){.stored = stored, .sequences = sequences};
+    list_init(&stored->sequence->in_group);
+    list_init(&stored->sequence->in_by_last_read);
     sequence_forget(stored);
+}
+
+void sequence_close(struct stored_queue *stored)
+{
+    list_remove(&stored->sequence->in_group);
+    list_remove(&stored->sequence->in_by_last_read);
+}
+
+static void set_settled(struct sequence *sequence, bool is_settled)
+{
+    struct sequences *all = sequence->sequences;
+    if (sequence->stored->is_closed)
+        return;
+    list_move_to_end(is_settled ? &all->by_signal[sequence->signal] : &all->unsettled,
+                     &sequence->in_group);
+    list_remove(&sequence->in_by_last_read);
+    if (is_settled)
+        list_append(&all->by_last_read, &sequence->in_by_last_read);
 }
 
 void sequence_free(struct stored_queue *stored)
@@ -56,6 +114,8 @@ void sequence_forget(struct stored_queue *stored)
 void sequence_begin_read(struct stored_queue *stored)
 {
     const struct range_set *unseen = &stored->sequence->unseen_ids;
+    stored->sequence->read_epoch = stored->context->snapshot.epoch;
+    list_remove(&stored->sequence->in_by_last_read);
     stored->sequence->least_expected =
         unseen->count ? unseen->ranges[unseen->count - 1].start - 1 : RANGE_OPEN;
 }
@@ -68,6 +128,19 @@ int64_t sequence_oid(const struct stored_queue *stored)
 void sequence_forget_oid(struct stored_queue *stored)
 {
     stored->sequence->oid = 0;
+    stored->sequence->signal = SIGNAL_UNKNOWN;
+    set_settled(stored->sequence, false);
+}
+
+void sequence_note_signal(struct stored_queue *stored, int signal)
+{
+    if (signal != SIGNAL_UNKNOWN)
+        stored->sequence->signal = signal < SEND_SIGNALS ? signal : SIGNAL_IMPOSSIBLE;
+}
+
+bool sequence_lacks_signal(const struct stored_queue *stored)
+{
+    return stored->sequence->signal == SIGNAL_LACKING;
 }
 
 static bool has_unseen_ids(const struct sequence *sequence)
@@ -83,7 +156,7 @@ void sequence_note_value(struct stored_queue *stored, int64_t oid, int64_t last_
     struct sequence *sequence = stored->sequence;
     if (last_id < sequence->least_expected)
         sequence_forget(stored);
-    sequence->oid = oid;
+    sequence->oid = sequence->signal == SIGNAL_UNKNOWN ? 0 : oid;
     sequence->unreadable_until = 0;
     sequence->last_id = last_id;
     if (sequence->missing_since && asked_at - sequence->missing_since >= TXID_DELAY_MS) {
@@ -97,6 +170,13 @@ void sequence_note_value(struct stored_queue *stored, int64_t oid, int64_t last_
         sequence->missing_since = context_now(stored->context);
         sequence->missing_id = last_id;
     }
+}
+
+void sequence_review(struct stored_queue *stored, const struct range_set *unsearched)
+{
+    struct sequence *sequence = stored->sequence;
+    set_settled(sequence, sequence->signal >= 0 && !has_unseen_ids(sequence) &&
+                              range_set_least(unsearched) >= sequence->watched_txid);
 }
 
 bool sequence_note_unreadable(struct stored_queue *stored)

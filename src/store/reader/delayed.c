@@ -62,9 +62,14 @@ void delayed_start_over(struct delayed *delayed)
     delayed->lowest_new = START;
 }
 
-void delayed_poll(struct delayed *delayed)
+bool delayed_poll(struct delayed *delayed, int64_t next_hand_over)
 {
-    delayed->hand_overs.is_wanted = delayed->wants_rescan = true;
+    struct hand_overs *hand_overs = &delayed->hand_overs;
+    bool may_have_new =
+        next_hand_over != hand_overs->next_id || hand_overs->next_id > hand_overs->first_open;
+    hand_overs->is_wanted |= may_have_new;
+    delayed->wants_rescan = true;
+    return may_have_new;
 }
 
 static void on_polled(struct hand_overs *hand_overs)

@@ -25,8 +25,9 @@ bool delayed_is_fetching(const struct delayed *delayed);
 void delayed_note_complete(struct delayed *delayed, const struct change *change,
                            bool has_committed);
 
-/* Looks for rows that SQL has added. */
-void delayed_poll(struct delayed *delayed);
+/* Looks for rows that SQL has added, given the next id of a hand-over, or -1 to look in any case.
+ * Returns whether there may be new hand-overs. */
+bool delayed_poll(struct delayed *delayed, int64_t next_hand_over);
 
 /* There may be rows anywhere, as when a vhost has been loaded. */
 void delayed_start_over(struct delayed *delayed);

@@ -5,10 +5,12 @@
 #include "store/pgque/rotation.h"
 #include "store/pgque/sequence.h"
 #include "store/reader/reader.h"
+#include "store/reader/send_signals.h"
 
 enum {
     POLL_MS = 5,
     POLL_WHEN_QUIET_MS = 10,
+    POLL_WITH_SIGNALS_MS = 15, /* such a poll costs more, and cannot wait inside PostgreSQL */
     POLL_WITHOUT_CONSUMERS_MS = 20,
     QUIET_AFTER_MS = 1000,
     UNCHANGED_BEFORE_WAITING_MS = 50,
@@ -19,18 +21,25 @@ enum {
     HORIZON_MS = 1000,
     /* Each takes one of PostgreSQL's locks, and the first queues need not wait for the last. */
     SEQUENCES_AT_ONCE = 200,
+    /* A trigger can be dropped, or not fire. So settled queues are read too, slowly and in turn. */
+    SWEEP_MS = 400,
+    SWEEP_MS_FOR_EACH = 2,
 };
 
 struct watcher {
     struct store_context *context;
     struct pg_connection *connection;
     struct modes *modes;
+    struct sequences *sequences;
+    struct send_signals signals;
     struct delayed *delayed;
     struct clock_readings *clock_readings;
     int64_t longest_wait;
     bool is_hurried;
     bool must_read_all; /* the last read of the sequences was lost, or queues were loaded since */
     bool has_new_queues;
+    int64_t swept_at;
+    int64_t news_at; /* when SQL last seemed to have sent something */
 
     /* The latest snapshot. */
     struct bytes text;
@@ -55,8 +64,17 @@ struct watcher {
 
 struct sequence_read {
     struct watcher *watcher;
+    bool is_sweep;
     size_t count;
     struct stored_queue *queues[SEQUENCES_AT_ONCE];
+};
+
+/* Gathers queues into reads. */
+struct reading {
+    struct watcher *watcher;
+    bool is_sweep;
+    size_t lacking_signals;
+    struct sequence_read *read;
 };
 
 /* However many queues there are, reading takes at most half of the connection's time. Time that it
@@ -68,6 +86,23 @@ static int64_t pause_for(struct watcher *watcher, int64_t now, int64_t spent)
     return watcher->rested_at - now;
 }
 
+static bool are_others_active(const struct store_context *context)
+{
+    return context_now(context) - context->snapshot.others_active_at <= QUIET_AFTER_MS;
+}
+
+static int64_t poll_period(const struct watcher *watcher)
+{
+    const struct store_context *context = watcher->context;
+    if (!storage_has_consumers(context->journal))
+        return POLL_WITHOUT_CONSUMERS_MS;
+    if (context_now(context) - watcher->news_at <= QUIET_AFTER_MS)
+        return POLL_MS;
+    return are_others_active(context) && sequences_have_settled(watcher->sequences)
+               ? POLL_WITH_SIGNALS_MS
+               : POLL_WHEN_QUIET_MS;
+}
+
 static void poll_later(struct watcher *watcher)
 {
     struct store_context *context = watcher->context;
@@ -76,10 +111,7 @@ static void poll_later(struct watcher *watcher)
     int64_t now = context_now(context);
     int64_t spent = now - watcher->busy_since; /* it may have awaited the writer */
     spent = spent < LONGEST_PAUSE_MS ? spent : LONGEST_PAUSE_MS;
-    bool is_quiet = now - context->snapshot.others_active_at > QUIET_AFTER_MS;
-    int64_t period = !storage_has_consumers(context->journal) ? POLL_WITHOUT_CONSUMERS_MS
-                     : is_quiet                               ? POLL_WHEN_QUIET_MS
-                                                              : POLL_MS;
+    int64_t period = poll_period(watcher);
     int64_t pause = pause_for(watcher, now, spent);
     context_set_timer(context, &watcher->timer, pause > period - spent ? pause : period - spent);
 }
@@ -93,14 +125,21 @@ static void do_without_value(struct stored_queue *stored)
         reader_catch_up(stored);
 }
 
-static void apply_value(const struct watcher *watcher, struct stored_queue *stored, int64_t oid,
-                        int64_t last_id)
+static void apply_value(const struct sequence_read *read, struct stored_queue *stored, int64_t oid,
+                        int64_t last_id, int64_t signal)
 {
+    struct watcher *watcher = read->watcher;
+    sequence_note_signal(stored, (int)signal);
     sequence_note_value(stored, oid, last_id, watcher->asked_at);
+    sequence_review(stored, mode_unsearched(stored));
     if (sequence_is_unused(stored))
         rotation_note_empty(stored);
-    if (sequence_may_have_news(stored, mode_unsearched(stored)))
-        reader_count(stored);
+    if (!sequence_may_have_news(stored, mode_unsearched(stored)))
+        return;
+    watcher->news_at = context_now(watcher->context);
+    reader_count(stored);
+    if (read->is_sweep) /* its trigger may be gone */
+        sequence_forget_oid(stored);
 }
 
 static void on_last_ids(void *argument, PGresult *const *results, const struct failure *failure)
@@ -109,6 +148,7 @@ static void on_last_ids(void *argument, PGresult *const *results, const struct f
     struct watcher *watcher = read->watcher;
     struct integers last_ids = {0};
     struct integers oids = {0};
+    struct integers signals = {0};
     bool is_lost = failure && failure->kind == FAILURE_LOST;
     watcher->must_read_all |= is_lost;
     if (failure && failure->cause != CAUSE_LOCK)
@@ -117,12 +157,14 @@ static void on_last_ids(void *argument, PGresult *const *results, const struct f
         struct row row = row_of(results[0], 0);
         last_ids = row_integers(&row);
         oids = row_integers(&row);
+        signals = row_integers(&row);
     }
     for (size_t i = 0; i < read->count; i++) {
         if (is_lost || watcher->generation != watcher->context->generation)
             sequence_forget_oid(read->queues[i]);
         else if (i < last_ids.count && integer_at(last_ids, i) >= 0)
-            apply_value(watcher, read->queues[i], integer_at(oids, i), integer_at(last_ids, i));
+            apply_value(read, read->queues[i], integer_at(oids, i), integer_at(last_ids, i),
+                        signals.count ? integer_at(signals, i) : SIGNAL_UNKNOWN);
         else
             do_without_value(read->queues[i]);
         stored_queue_release(read->queues[i]);
@@ -131,14 +173,18 @@ static void on_last_ids(void *argument, PGresult *const *results, const struct f
     poll_later(watcher);
 }
 
-static void send_read(struct sequence_read *read)
+static void send_read(struct reading *reading)
 {
+    struct sequence_read *read = reading->read;
+    if (!read)
+        return;
+    reading->read = NULL;
     struct array names = {0};
     struct array oids = {0};
     for (size_t i = 0; i < read->count; i++) {
-        sequence_begin_read(read->queues[i]);
-        array_add_text(&names, read->queues[i]->name);
-        array_add_integer(&oids, sequence_oid(read->queues[i]));
+        int64_t oid = sequence_oid(read->queues[i]);
+        array_add_text(&names, oid ? bytes_of_text("") : read->queues[i]->name);
+        array_add_integer(&oids, oid);
     }
     struct parameters parameters = {0};
     parameter_texts(&parameters, &names);
@@ -147,35 +193,72 @@ static void send_read(struct sequence_read *read)
     pg_commit(read->watcher->connection, on_last_ids, read);
 }
 
-static void read_sequences(struct watcher *watcher, bool only_new)
+static void read_queue(struct stored_queue *stored, void *argument)
 {
+    struct reading *reading = argument;
+    if (sequence_is_unreadable(stored)) {
+        reader_catch_up(stored);
+        return;
+    }
+    if (!reading->read) {
+        reading->read = allocate(sizeof *reading->read);
+        reading->read->watcher = reading->watcher;
+        reading->read->is_sweep = reading->is_sweep;
+        reading->read->count = 0;
+    }
+    sequence_begin_read(stored);
+    reading->lacking_signals += sequence_lacks_signal(stored);
+    reading->read->queues[reading->read->count++] = stored_queue_retain(stored);
+    if (reading->read->count == SEQUENCES_AT_ONCE)
+        send_read(reading);
+}
+
+static void read_if_new(struct stored_queue *stored, void *reading)
+{
+    if (!sequence_oid(stored))
+        read_queue(stored, reading);
+}
+
+/* Those to which a transaction that has ended may have sent, or with `reads_all` every one. */
+static void read_after_commits(struct reading *reading, bool reads_all)
+{
+    struct watcher *watcher = reading->watcher;
+    if (delayed_poll(watcher->delayed, reads_all ? -1 : watcher->signals.next_hand_over))
+        watcher->news_at = context_now(watcher->context);
+    for (size_t signal = 0; signal < SEND_SIGNALS; signal++)
+        if (send_signals_take_change(&watcher->signals, signal) || reads_all)
+            sequences_visit_signal(watcher->sequences, signal, read_queue, reading);
+    sequences_visit_unsettled(watcher->sequences, read_queue, reading);
+    if (!reads_all)
+        send_signals_note_reads(&watcher->signals, reading->lacking_signals);
+}
+
+static void read_sequences(struct watcher *watcher, bool has_others)
+{
+    bool reads_all = watcher->must_read_all;
     watcher->must_read_all = !watcher->connection->is_up;
     if (watcher->must_read_all)
         return;
     watcher->has_new_queues = false;
-    if (!only_new)
-        delayed_poll(watcher->delayed);
-    struct sequence_read *read = NULL;
-    map_for_each (stored, &watcher->context->queues, struct stored_queue) {
-        if (only_new && sequence_oid(stored))
-            continue;
-        if (sequence_is_unreadable(stored)) {
-            reader_catch_up(stored);
-            continue;
-        }
-        if (!read) {
-            read = allocate(sizeof *read);
-            read->watcher = watcher;
-            read->count = 0;
-        }
-        read->queues[read->count++] = stored_queue_retain(stored);
-        if (read->count == SEQUENCES_AT_ONCE) {
-            send_read(read);
-            read = NULL;
-        }
-    }
-    if (read)
-        send_read(read);
+    struct reading reading = {.watcher = watcher};
+    if (has_others || reads_all)
+        read_after_commits(&reading, reads_all);
+    else
+        sequences_visit_unsettled(watcher->sequences, read_if_new, &reading);
+    send_read(&reading);
+}
+
+static void sweep(struct watcher *watcher)
+{
+    int64_t now = context_now(watcher->context);
+    int64_t elapsed = lesser(now - watcher->swept_at, LONGEST_WAIT_MS);
+    if (elapsed < SWEEP_MS || !watcher->connection->is_up)
+        return;
+    watcher->swept_at = now;
+    struct reading reading = {.watcher = watcher, .is_sweep = true};
+    sequences_visit_stale(watcher->sequences, (size_t)elapsed / SWEEP_MS_FOR_EACH, read_queue,
+                          &reading);
+    send_read(&reading);
 }
 
 /* What a queue claimed can be counted once those transactions are known to have finished. */
@@ -197,7 +280,8 @@ static void use_snapshot(struct watcher *watcher)
     watcher->snapshots_used = watcher->snapshots_asked;
     watcher->is_unused = false;
     if (has_others || watcher->must_read_all || watcher->has_new_queues)
-        read_sequences(watcher, !has_others && !watcher->must_read_all);
+        read_sequences(watcher, has_others);
+    sweep(watcher);
     modes_visit(watcher->modes, review_not_own);
     poll_later(watcher);
 }
@@ -217,6 +301,7 @@ static void on_snapshot(void *argument, PGresult *const *results, const struct f
     watcher->next_txid = row_integer(&row);
     watcher->is_unused = true;
     struct bytes text = row_bytes(&row);
+    send_signals_take(&watcher->signals, row_integers(&row));
     clock_readings_take(watcher->clock_readings, &row, watcher->asked_at, watcher->next_txid);
     if (!bytes_equal(text, watcher->text)) {
         bytes_free(watcher->text);
@@ -235,6 +320,13 @@ static int64_t wait_ms(const struct watcher *watcher)
         snapshot_is_known(&watcher->context->snapshot) && !watcher->must_read_all &&
         !watcher->is_hurried && modes_all_stay_own(watcher->modes);
     return may_wait ? watcher->longest_wait : 0;
+}
+
+/* While others commit they also spare a look for hand-overs. */
+static bool wants_signals(const struct watcher *watcher)
+{
+    return sequences_have_settled(watcher->sequences) || watcher->signals.is_adding ||
+           are_others_active(watcher->context);
 }
 
 static void on_horizon(void *argument, PGresult *const *results, const struct failure *failure)
@@ -278,6 +370,7 @@ static void on_poll_due(struct timer *timer)
         struct parameters parameters = {0};
         parameter_bytes(&parameters, watcher->text);
         parameter_integer(&parameters, wait_ms(watcher));
+        parameter_integer(&parameters, wants_signals(watcher));
         pg_send(watcher->connection, "snapshot", &parameters);
         pg_commit(watcher->connection, on_snapshot, watcher);
         if (watcher->has_waited)
@@ -287,18 +380,18 @@ static void on_poll_due(struct timer *timer)
     poll_later(watcher);
 }
 
-struct watcher *watcher_create(struct store_context *context, struct pg_connection *connection,
-                               struct modes *modes, struct delayed *delayed,
-                               struct clock_readings *clock_readings, int64_t timeout_ms)
+struct watcher *watcher_create(const struct watcher_setup *setup)
 {
+    struct store_context *context = setup->context;
     struct watcher *watcher = allocate(sizeof *watcher);
     *watcher = (struct watcher){.context = context,
-                                .connection = connection,
-                                .modes = modes,
-                                .delayed = delayed,
-                                .clock_readings = clock_readings,
-                                .longest_wait = timeout_ms / 4 < LONGEST_WAIT_MS ? timeout_ms / 4
-                                                                                 : LONGEST_WAIT_MS,
+                                .connection = setup->connection,
+                                .modes = setup->modes,
+                                .sequences = setup->sequences,
+                                .signals = {.context = context, .connection = setup->for_triggers},
+                                .delayed = setup->delayed,
+                                .clock_readings = setup->clock_readings,
+                                .longest_wait = lesser(setup->timeout_ms / 4, LONGEST_WAIT_MS),
                                 .timer.fire = on_poll_due,
                                 .overrun_timer.fire = on_wait_overrun};
     context_set_timer(context, &watcher->timer, 0);

@@ -1,19 +1,28 @@
 /* Notices events that SQL sends. It polls the snapshot, which is cheap. Only when a transaction
- * that is not ours has ended does it read the queues' sequences, and only a queue whose sequence
- * gave out ids that we have not seen is counted. While nothing commits, a poll waits inside
- * PostgreSQL. */
+ * that is not ours has ended does it read the queues' sequences, but for those that a send signal
+ * vouches for. Only a queue whose sequence gave out ids that we have not seen is counted. While
+ * nothing commits, a poll waits inside PostgreSQL. */
 #pragma once
 
 #include "store/pgque/queue_mode.h"
+#include "store/pgque/sequence.h"
 #include "store/reader/clock_readings.h"
 #include "store/reader/delayed.h"
 
 struct watcher;
 
-/* No poll takes longer than a quarter of `timeout_ms`. */
-struct watcher *watcher_create(struct store_context *context, struct pg_connection *connection,
-                               struct modes *modes, struct delayed *delayed,
-                               struct clock_readings *clock_readings, int64_t timeout_ms);
+struct watcher_setup {
+    struct store_context *context;
+    struct pg_connection *connection;
+    struct pg_connection *for_triggers;
+    struct modes *modes;
+    struct sequences *sequences;
+    struct delayed *delayed;
+    struct clock_readings *clock_readings;
+    int64_t timeout_ms; /* no poll takes longer than a quarter of it */
+};
+
+struct watcher *watcher_create(const struct watcher_setup *setup);
 void watcher_destroy(struct watcher *watcher);
 
 /* A snapshot may show the main lane's transaction before we have heard of its commit. So none is
