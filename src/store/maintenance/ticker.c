@@ -155,6 +155,13 @@ static bool are_others_active(const struct store_context *context)
     return context_now(context) - context->snapshot.others_active_at < OTHERS_STAY_ACTIVE_MS;
 }
 
+/* Looking for the first queue that AMQP does not know reads all, so more queues make it rarer. */
+static int64_t others_period(const struct ticker *ticker)
+{
+    return ticker->has_others ? OTHERS_MS
+                              : greater(OTHERS_MS, (int64_t)map_count(&ticker->context->queues));
+}
+
 static void send_tick_others(struct pass *pass)
 {
     struct ticker *ticker = pass->ticker;
@@ -184,7 +191,7 @@ static void send_pass(struct pass *pass)
     pass->ticks_idle =
         ends_round && context_may_scan_queues(ticker->context, &ticker->idle_ticked_at);
     pass->ticks_others = ends_round || (are_others_active(ticker->context) &&
-                                        now - ticker->others_ticked_at >= OTHERS_MS);
+                                        now - ticker->others_ticked_at >= others_period(ticker));
     if (ends_round)
         scheduler_watch(&ticker->scheduler);
     send_for_queues(pass, "tick", &pass->ticked);
