@@ -9,8 +9,10 @@ import threading
 import time
 
 import rig
+from compare_usage import cpu_seconds
 from harness import Fixture
-from support.accounts import PASSWORD, add_user, begin_login, is_accepted, logs_in
+from support import api
+from support.accounts import PASSWORD, begin_login, is_accepted, logs_in
 from support.messages import barrier
 
 ROUNDS = 210_000
@@ -35,9 +37,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=200)
     options = parser.parse_args()
-    with rig.running() as (_, server, _):
+    with rig.running("--handshake-timeout", "120s") as (_, server, _):
         secret = stored_hash()
-        first, *users = (add_user(server, **secret) for _ in range(options.users + 1))
+        first, *users = names = [f"user{number}" for number in range(options.users + 1)]
+        definitions = {"users": [{"name": name, "tags": "", **secret} for name in names]}
+        assert api.call(server, "POST", "/api/definitions", definitions)[0] < 300
         server.restart()
         start = time.monotonic()
         assert logs_in(server, first)
@@ -49,10 +53,11 @@ def main() -> int:
         barrier(t.ch)
         bystander = threading.Thread(target=probe, args=(t, stop, round_trips), daemon=True)
         bystander.start()
-        start = time.monotonic()
+        start, used = time.monotonic(), cpu_seconds(server.process.pid)
         pending = [begin_login(server, user) for user in users]
         assert all(map(is_accepted, pending))
         together = time.monotonic() - start
+        print(f"the server used {cpu_seconds(server.process.pid) - used:.2f} s of CPU")
         stop.set()
         bystander.join()
     return not all([rig.meets("a first login", round(1000 * alone), 150, "ms"),

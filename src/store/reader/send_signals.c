@@ -3,9 +3,9 @@
 #include "base/memory.h"
 
 enum {
-    /* About a hundredth of a core. */
+    /* Reading so many takes about half a percent of a core. */
     MOST_AVOIDABLE_READS = 50000,
-    COUNTED_MS = 10000,
+    COUNTED_MS = 30000,
     /* Senders to these wait until the transaction ends. */
     QUEUES_AT_ONCE = 4,
 };
