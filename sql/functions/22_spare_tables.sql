@@ -9,7 +9,8 @@ create function pgque_amqp._fingerprint(in_parent regclass, in_sequences regclas
 language plpgsql stable set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     tables constant oid[] := in_parent::oid || array(select inhrelid from pg_inherits where inhparent = in_parent);
-    parts constant oid[] := tables || in_sequences::oid[]
+    named constant oid[] := tables || in_sequences::oid[];
+    parts constant oid[] := named
         || array(select indexrelid from pg_index where indrelid = any (tables))
         || array(select reltoastrelid from pg_class where oid = any (tables));
     template constant oid := (select min(inhparent) from pg_inherits where inhrelid = in_parent);
@@ -30,15 +31,15 @@ begin
                       case relkind when 'r' then relfilenode end)
               from pg_class where oid = any (parts || template) order by oid),
         array(select objid from pg_depend
-              where refclassid = 'pg_class'::regclass and refobjid = any (parts) order by 1),
+              where refclassid = 'pg_class'::regclass and refobjid = any (named) order by 1),
         array(select refobjid from pg_depend
               where classid = 'pg_class'::regclass and objid = any (tables) order by 1),
         array(select xmin from pg_attribute where attrelid = any (tables) order by attrelid, attnum),
         array(select xmin from pg_trigger where tgrelid = any (tables) order by oid),
         array(select xmin from pg_index where indrelid = any (tables) order by indexrelid),
-        array(select s from pg_sequence s where seqrelid = any (parts) order by seqrelid),
+        array(select s from pg_sequence s where seqrelid = any (in_sequences::oid[]) order by seqrelid),
         array(select xmin from pg_description where objoid = any (parts)),
-        array(select xmin from pg_seclabel where objoid = any (parts)),
+        array(select xmin from pg_seclabel where objoid = any (named)),
         array(select xmin from pg_default_acl order by oid),
         array(select xmin from pg_event_trigger order by oid),
         (select functions_digest from pgque_amqp.server))));
@@ -96,12 +97,14 @@ declare
     most_bytes constant integer := 256 * 1024;
     old record;
     new record;
+    used regclass[];
+    used_bytes bigint;
 begin
     select * into strict old from pgque.queue where queue_id = in_spare.pgque_id for update;
     execute format('lock table %s', old.queue_data_pfx);
-    if old.queue_name <> in_spare.pgque_name or old.queue_max_retries is not null
-       or (select sum(pg_total_relation_size(inhrelid)) > most_bytes
-           from pg_inherits where inhparent = old.queue_data_pfx::regclass) then
+    select array_agg(inhrelid), sum(pg_total_relation_size(inhrelid)) into used, used_bytes
+    from pg_inherits where inhparent = old.queue_data_pfx::regclass and pg_relation_size(inhrelid) > 0;
+    if old.queue_name <> in_spare.pgque_name or old.queue_max_retries is not null or used_bytes > most_bytes then
         raise object_not_in_prerequisite_state;
     end if;
     perform pgque_amqp._delete_queue_rows(old.queue_id);
@@ -112,7 +115,9 @@ begin
            new.queue_data_pfx, array[new.queue_event_seq, new.queue_tick_seq]::regclass[]) then
         raise object_not_in_prerequisite_state;
     end if;
-    execute format('delete from %s', new.queue_data_pfx);
+    for number in 1 .. coalesce(cardinality(used), 0) loop
+        execute format('delete from %s', used[number]);
+    end loop;
     perform pgque.ticker(in_queue);
     delete from pgque_amqp.created_queue where pgque_name in (in_spare.pgque_name, in_queue);
     insert into pgque_amqp.created_queue values (in_queue, new.queue_id, in_spare.fingerprint);

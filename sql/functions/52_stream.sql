@@ -18,7 +18,8 @@ create function pgque_amqp._release_rotation(in_queue text) returns void
 language plpgsql as $$
 begin
     update pgque.queue set queue_switch_time = pgque_amqp._resumed_time(queue_switch_time)
-    where queue_name = in_queue and pgque_amqp._resumed_time(queue_switch_time) is not null;
+    where queue_name = in_queue and queue_switch_time > now() -- spares most queues the planning of the next
+      and pgque_amqp._resumed_time(queue_switch_time) is not null;
 end
 $$;
 
