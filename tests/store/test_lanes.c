@@ -226,6 +226,19 @@ STORE_CONVERSATION(delayed_messages_do_not_overtake_each_other_on_an_extra_lane)
     HEARS(client, "ack 1, ack 2");
 }
 
+STORE_CONVERSATION(delayed_messages_stay_on_the_main_lane)
+{
+    declare_exchange(client, "later", "x-delayed-message", "x-delayed-type=direct");
+    prepare_busy_queues(client);
+    keep_busy("", "busy", "busy too");
+    hold_requests(ROLE_WRITER, true);
+    publish_each(client, "orders", "one");
+    PUBLISH(client, .exchange = "later", .headers = "x-delay=60000", .size = BULK_BYTES);
+    HEARS(client, "");
+    hold_requests(ROLE_WRITER, false);
+    HEARS(client, "ack 1, ack 2");
+}
+
 static void lose_extra_lane(struct test_client *client, bool commits)
 {
     start_both_lanes(client);

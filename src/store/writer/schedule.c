@@ -232,6 +232,16 @@ static void note_slow(const struct schedule *schedule, struct change *change, bo
         storage_note_slow(schedule->context->journal, change, is_blocked);
 }
 
+/* What has no queue to keep its order stays on the main lane, which repeats a transaction in place
+ * where a side lane would leave it to the retry lane. */
+static enum unit_class ordinary_class_of(const struct schedule *schedule, const struct group *group)
+{
+    if (group->bytes < BULK_BYTES)
+        return UNIT_ORDINARY;
+    const struct subject *undivided = find_subject(schedule, SUBJECT_UNDIVIDED);
+    return undivided && undivided->group == group ? UNIT_ORDINARY : UNIT_BULK;
+}
+
 static void move_unit_to_group(struct schedule *schedule, enum unit_class kind)
 {
     struct group *group = merge_groups_before(schedule, schedule->queued.first);
@@ -248,10 +258,9 @@ static void move_unit_to_group(struct schedule *schedule, enum unit_class kind)
         if (group->is_slow)
             note_slow(schedule, change, group->is_blocked);
     }
-    if (group->kind == UNIT_ORDINARY && group->bytes >= BULK_BYTES &&
-        list_is_linked(&group->in_ready)) {
+    if (is_ready_for_any_lane(group) && group->kind != ordinary_class_of(schedule, group)) {
         set_unready(schedule, group);
-        set_ready(schedule, group, UNIT_BULK);
+        set_ready(schedule, group, ordinary_class_of(schedule, group));
     }
 }
 
