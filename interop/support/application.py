@@ -31,8 +31,9 @@ def committing(database: Queries) -> Iterator[None]:
 
 
 def backends(database: Queries) -> dict[int, str]:
-    """The application name of each backend that a server has registered."""
-    return dict(database.rows(f"select pid, application_name {OURS} and {REGISTERED}"))
+    """The application name of each backend that a server has registered, and would replace."""
+    return dict(database.rows(f"select pid, application_name {OURS} and {REGISTERED} "
+                              "and application_name <> 'pgque-amqp writer-extra'"))
 
 
 def replace_backends(database: Queries, *pids: int) -> None:
