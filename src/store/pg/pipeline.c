@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/ring.h"
 #include "store/pg/connector.h"
-#include "store/pg/outbox.h"
+#include "store/pg/send_buffer.h"
 #include "store/pg/statements.h"
 
 enum { RETRY_MS = 100, PREPARE_MS = 10000, TIMEOUT_RESTORED_AFTER = 20, BINARY = 1 };
@@ -36,7 +36,7 @@ struct pipeline {
     bool outage_reported;
     bool is_broken; /* the timer resets the connection */
 
-    struct outbox outbox;
+    struct send_buffer send_buffer;
     struct ring requests;
     PGresult **results; /* of the oldest request, so far */
     size_t result_count;
@@ -95,7 +95,7 @@ static void disconnect(struct pipeline *pipeline, const struct failure *failure)
     thread_abandon(pipeline->connector);
     pipeline->connector = NULL;
     forget_socket(pipeline);
-    outbox_clear(&pipeline->outbox);
+    send_buffer_clear(&pipeline->send_buffer);
     PQfinish(pipeline->connection);
     pipeline->connection = NULL;
     while (pipeline->requests.count)
@@ -137,18 +137,18 @@ static void break_soon(struct pipeline *pipeline)
     set_timer(pipeline, 0);
 }
 
-/* libpq knows only of the requests whose end has left the outbox. */
+/* libpq knows only of the requests whose end has left the send buffer. */
 static bool has_result(struct pipeline *pipeline)
 {
-    return pipeline->requests.count > pipeline->outbox.waiting_syncs &&
+    return pipeline->requests.count > pipeline->send_buffer.waiting_syncs &&
            !PQisBusy(pipeline->connection);
 }
 
 static void flush(struct pipeline *pipeline)
 {
-    if (pipeline->is_broken || !outbox_flush(&pipeline->outbox, pipeline->connection))
+    if (pipeline->is_broken || !send_buffer_flush(&pipeline->send_buffer, pipeline->connection))
         break_soon(pipeline);
-    else if (pipeline->outbox.is_full)
+    else if (pipeline->send_buffer.is_full)
         event_add(pipeline->writable, NULL);
     /* libpq may have read input while it wrote, and then the socket no longer shows it. */
     if (has_result(pipeline))
@@ -160,7 +160,7 @@ static void send_statement(struct pg_connection *interface, const char *statemen
 {
     struct pipeline *pipeline = pipeline_of(interface);
     if (!pipeline->is_broken &&
-        !outbox_send(&pipeline->outbox, pipeline->connection, statement, parameters))
+        !send_buffer_add(&pipeline->send_buffer, pipeline->connection, statement, parameters))
         break_soon(pipeline);
 }
 
@@ -174,7 +174,7 @@ static void commit(struct pg_connection *interface, request_done_fn *done, void 
     timer_set_by(clock, &pipeline->watchdog, clock->now + pipeline->timeout);
     *RING_PUSH(&pipeline->requests, struct request) = (struct request){done, context};
     count_requests(pipeline);
-    if (pipeline->is_broken || !outbox_sync(&pipeline->outbox, pipeline->connection))
+    if (pipeline->is_broken || !send_buffer_sync(&pipeline->send_buffer, pipeline->connection))
         break_soon(pipeline);
     else
         flush(pipeline);

@@ -7,7 +7,7 @@
 #include "store/pg/values.h"
 
 /* All zero is an empty one. */
-struct outbox {
+struct send_buffer {
     struct ring waiting;
     size_t waiting_syncs; /* ends of requests that libpq has yet to get */
     size_t unflushed;     /* bytes that it got since the last flush */
@@ -17,11 +17,11 @@ struct outbox {
 /* These three return false if the connection has failed. */
 
 /* Borrows nothing. */
-bool outbox_send(struct outbox *outbox, PGconn *connection, const char *statement,
-                 const struct parameters *parameters);
-bool outbox_sync(struct outbox *outbox, PGconn *connection);
+bool send_buffer_add(struct send_buffer *buffer, PGconn *connection, const char *statement,
+                     const struct parameters *parameters);
+bool send_buffer_sync(struct send_buffer *buffer, PGconn *connection);
 
 /* If it is full afterwards, call this again once the socket is writable. */
-bool outbox_flush(struct outbox *outbox, PGconn *connection);
+bool send_buffer_flush(struct send_buffer *buffer, PGconn *connection);
 
-void outbox_clear(struct outbox *outbox);
+void send_buffer_clear(struct send_buffer *buffer);
