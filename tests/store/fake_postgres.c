@@ -97,6 +97,8 @@ static void finish(struct fake_connection *connection, bool commits, const struc
     for (size_t i = 0; commits && i < request.count; i++)
         results[i] = tables_run(&request.statements[i]);
     int64_t txid = tables_pause();
+    if (!commits)
+        tables_note_aborted(txid);
     connection->txid = !failure && strcmp(request.statements[0].name, "begin") == 0 ? txid : 0;
     request.done(request.context, failure ? NULL : results, failure);
     for (size_t i = 0; i < request.count; i++) {
@@ -116,6 +118,9 @@ static int locked_statement(struct fake_connection *connection)
         if ((creates || statement_events(statement)) &&
             bytes_are(statement->values[creates], fake.locked_queue))
             return (int)i;
+        if (strcmp(statement->name, "release") == 0 &&
+            strcmp(fake.locked_queue, DELAYED_TABLE) == 0)
+            return (int)i;
     }
     return -1;
 }
@@ -129,8 +134,11 @@ static void answer(struct fake_connection *connection)
         return;
     }
     bool is_refused = false;
-    for (size_t i = 0; fake.refused_body && i < oldest(connection)->count; i++)
-        is_refused |= statement_inserts(&oldest(connection)->statements[i], fake.refused_body);
+    for (size_t i = 0; i < oldest(connection)->count; i++) {
+        const struct fake_statement *statement = &oldest(connection)->statements[i];
+        is_refused |= statement_fails(statement) ||
+                      (fake.refused_body && statement_inserts(statement, fake.refused_body));
+    }
     finish(connection, !is_refused,
            is_refused ? &(struct failure){FAILURE_PERMANENT, .problem = {"refused"}} : NULL);
 }

@@ -46,6 +46,9 @@ bool is_opened(enum role role);
  * answer_request has its wait time out. NULL unlocks. */
 void lock_queue(const char *name);
 
+/* For lock_queue: releasing a delayed message meets the lock. */
+#define DELAYED_TABLE "pgque_amqp.delayed"
+
 /* From now on each transaction that inserts this body fails for good. */
 void refuse_body(const char *body);
 

@@ -11,6 +11,9 @@
 
 enum { ARRAY_HEADER_SIZE = 20, SEQUENCE_OID = 7, COLUMN_BODY = 3, COLUMN_ENVELOPE = 4 };
 
+enum { TABLE_OID = 8, OID_SIZE = 4, ROW_ID_SIZE = 6 };
+enum { DELAYED_DUE, DELAYED_ID, DELAYED_VHOST, DELAYED_EXCHANGE, DELAYED_COLUMNS = 6 };
+
 /* Its id is its place among all events, from 1. */
 struct event {
     int64_t txid;
@@ -29,6 +32,9 @@ static struct {
     int64_t group_txid; /* the group has handed out all before this; 0 with no group */
     const char *verdict;
     struct buffer bodies;
+    struct bytes delayed[DELAYED_COLUMNS]; /* the one delayed message, as `delay` has it */
+    bool has_delayed;
+    struct range_set aborted;
 } tables;
 
 typedef void statement_fn(const struct bytes *values, struct fake_result *result);
@@ -249,6 +255,7 @@ static void resume(const struct bytes *values, struct fake_result *result)
     result_add_bytes(result, bytes_of_text(tables.verdict));
     result_add_integer(result, take_txid());
     result_add_integer(result, values[2].size && has_mark(values[3]));
+    result_add_integer(result, range_set_contains(&tables.aborted, number(values[6])));
 }
 
 static void snapshot(const struct bytes *values, struct fake_result *result)
@@ -281,10 +288,42 @@ static void last_ids(const struct bytes *values, struct fake_result *result)
     }
 }
 
+static void delay(const struct bytes *values, struct fake_result *result)
+{
+    for (size_t i = 0; i < DELAYED_COLUMNS; i++) {
+        bytes_free(tables.delayed[i]);
+        tables.delayed[i] = bytes_copy(array_item(values[i], 0));
+    }
+    tables.has_delayed = true;
+    writes(values, result);
+}
+
+static int64_t due_time(void)
+{
+    return tables.has_delayed ? number(tables.delayed[DELAYED_DUE]) : INT64_MAX;
+}
+
 static void next_due(const struct bytes *values, struct fake_result *result)
 {
-    (void)values;
-    result_add_integer(result, INT64_MAX);
+    result_add_integer(result, due_time() > number(values[1]) ? due_time() : INT64_MAX);
+}
+
+static void due_messages(const struct bytes *values, struct fake_result *result)
+{
+    if (due_time() < number(values[4]) || due_time() > number(values[5]))
+        return;
+    uint8_t receipt[2 * sizeof(int64_t)];
+    bytes_put(bytes_put(receipt, tables.delayed[DELAYED_DUE]), tables.delayed[DELAYED_ID]);
+    result_add_bytes(result, tables.delayed[DELAYED_EXCHANGE]);
+    result_add_bytes(result, bytes_at(receipt, sizeof receipt));
+    for (size_t i = DELAYED_VHOST; i < DELAYED_COLUMNS; i++)
+        result_add_bytes(result, tables.delayed[i]);
+}
+
+static void release(const struct bytes *values, struct fake_result *result)
+{
+    tables.has_delayed = false;
+    writes(values, result);
 }
 
 static void hand_overs(const struct bytes *values, struct fake_result *result)
@@ -300,11 +339,16 @@ struct found {
     int64_t events, bytes, first_id, last_id;
 };
 
-static struct found find(const struct bytes *values, int64_t after_id)
+static int64_t level_of(int64_t id)
+{
+    return event_at(id)->body.size && event_at(id)->body.data[0] == '!';
+}
+
+static struct found find(const struct bytes *values, int64_t after_id, int64_t level)
 {
     struct found found = {0};
     for (int64_t id = greater(after_id, 0) + 1; id <= last_id(); id++)
-        if (is_named(values, id))
+        if (is_named(values, id) && level_of(id) == level)
             found = (struct found){found.events + 1, found.bytes + (int64_t)event_at(id)->body.size,
                                    found.first_id ? found.first_id : id, id};
     return found;
@@ -312,52 +356,95 @@ static struct found find(const struct bytes *values, int64_t after_id)
 
 static void count(const struct bytes *values, struct fake_result *result)
 {
-    struct found found = find(values, 0);
-    const int64_t row[] = {0, found.events, found.bytes, found.first_id, found.last_id};
-    for (size_t i = 0; found.events && i < COUNT_OF(row); i++)
-        result_add_integer(result, row[i]);
+    for (int64_t level = 0; level <= 1; level++) {
+        struct found found = find(values, 0, level);
+        const int64_t row[] = {level, found.events, found.bytes, found.first_id, found.last_id};
+        for (size_t i = 0; found.events && i < COUNT_OF(row); i++)
+            result_add_integer(result, row[i]);
+    }
 }
 
 static void plan(const struct bytes *values, struct fake_result *result)
 {
-    struct found found = find(values, number(values[4]));
+    struct found found = find(values, number(values[4]), number(values[5]));
     const int64_t page[] = {found.last_id, found.events, found.bytes, 0, 0, 0};
     result_add_bytes(result, values[1]);
     result_add_integer(result, 0);
     add_array_of(result, page, found.events ? COUNT_OF(page) : 0);
 }
 
-static void add_events(struct fake_result *result, const struct bytes *values, int64_t after_id,
-                       bool says_whole)
+/* A table's oid, and a ctid whose block is the id. */
+static void write_address(uint8_t *to, int64_t id)
 {
-    for (int64_t id = greater(after_id, 0) + 1; id <= last_id(); id++) {
-        if (!is_named(values, id))
-            continue;
-        if (says_whole)
-            result_add_integer(result, true);
-        result_add_integer(result, event_at(id)->txid);
-        result_add_integer(result, id);
-        result_add_integer(result, 0);
-        result_add_bytes(result, BYTES("type"));
-        result_add_bytes(result, event_at(id)->body);
-        result_add_bytes(result, event_at(id)->envelope);
-        result_add_integer(result, 0);
+    write_u16(write_u32(write_u32(to, TABLE_OID), (uint32_t)id), 1);
+}
+
+static void add_location(struct buffer *locations, int64_t id)
+{
+    write_u64(buffer_extend(locations, sizeof id), (uint64_t)event_at(id)->txid);
+    write_u64(buffer_extend(locations, sizeof id), (uint64_t)id);
+    write_address(buffer_extend(locations, OID_SIZE + ROW_ID_SIZE), id);
+    buffer_add_u32(locations, (uint32_t)event_at(id)->body.size);
+}
+
+static void locate_levels(const struct bytes *values, struct fake_result *result)
+{
+    for (size_t i = 0; i < array_length(values[2]); i++) {
+        int64_t level = number(array_item(values[2], i));
+        struct buffer locations = {0};
+        for (int64_t id = 1; id <= last_id(); id++)
+            if (is_named(values, id) && level_of(id) == level)
+                add_location(&locations, id);
+        if (locations.size) {
+            result_add_integer(result, level);
+            result_add_bytes(result, buffer_bytes(&locations));
+        }
+        buffer_free(&locations);
     }
+}
+
+static void add_columns(struct fake_result *result, int64_t id)
+{
+    result_add_integer(result, event_at(id)->txid);
+    result_add_integer(result, id);
+    result_add_integer(result, 0);
+    result_add_bytes(result, BYTES("type"));
+    result_add_bytes(result, event_at(id)->body);
+    result_add_bytes(result, event_at(id)->envelope);
+    result_add_integer(result, 0);
+}
+
+static void add_columns_and_address(struct fake_result *result, int64_t id)
+{
+    uint8_t address[OID_SIZE + ROW_ID_SIZE];
+    write_address(address, id);
+    add_columns(result, id);
+    result_add_bytes(result, bytes_at(address, OID_SIZE));
+    result_add_bytes(result, bytes_at(address + OID_SIZE, ROW_ID_SIZE));
 }
 
 static void small_read(const struct bytes *values, struct fake_result *result)
 {
-    add_events(result, values, 0, true);
+    for (int64_t id = 1; id <= last_id(); id++) {
+        if (!is_named(values, id))
+            continue;
+        result_add_integer(result, true);
+        add_columns(result, id);
+    }
 }
 
 static void read_pages(const struct bytes *values, struct fake_result *result)
 {
-    add_events(result, values, number(values[2]), false);
+    for (int64_t id = greater(number(values[2]), 0) + 1; id <= number(values[3]); id++)
+        if (is_named(values, id) && level_of(id) == number(values[4]))
+            add_columns_and_address(result, id);
 }
 
 static void fetch(const struct bytes *values, struct fake_result *result)
 {
-    add_events(result, values, 0, false);
+    for (int64_t id = 1; id <= last_id(); id++)
+        if (is_named(values, id))
+            add_columns_and_address(result, id);
 }
 
 static bool is_append(const struct fake_statement *statement)
@@ -383,7 +470,8 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"prepare_insert", 1, null_row},
         {"own_txid", 1, own_txid},
         {"create_queue", 9, create_queue},
-        {"delay", 1, writes},
+        {"delay", 1, delay},
+        {"release", 1, release},
         {"delete_queue", 1, writes},
         {"save", 1, save},
         {"save_folded", 1, save},
@@ -391,7 +479,7 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"move", 1, move},
         {"apply_mode", 5, apply_mode},
         {"start_tick", 2, start_tick},
-        {"resume", 3, resume},
+        {"resume", 4, resume},
         {"stop", 1, writes},
         {"horizon", 2, null_row},
         {"snapshot", 6, snapshot},
@@ -399,10 +487,11 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"count", 5, count},
         {"small_read", 8, small_read},
         {"plan", 3, plan},
-        {"read", 7, read_pages},
-        {"fetch", 7, fetch},
+        {"locate_levels", 2, locate_levels},
+        {"read", 9, read_pages},
+        {"fetch", 9, fetch},
         {"next_due", 1, next_due},
-        {"due_messages", 6, nothing},
+        {"due_messages", 6, due_messages},
         {"hand_overs", 4, hand_overs},
         {"tick", 1, null_row},
         {"tick_others", 1, null_row},
@@ -439,6 +528,12 @@ int64_t tables_pause(void)
     return txid;
 }
 
+void tables_note_aborted(int64_t txid)
+{
+    if (txid)
+        range_set_add(&tables.aborted, txid, txid + 1);
+}
+
 size_t statement_events(const struct fake_statement *statement)
 {
     return is_append(statement) ? column_length(statement->values[COLUMN_BODY]) : 0;
@@ -452,10 +547,21 @@ bool statement_inserts(const struct fake_statement *statement, const char *body)
     return false;
 }
 
+bool statement_fails(const struct fake_statement *statement)
+{
+    return strcmp(statement->name, "release") == 0 && !tables.has_delayed &&
+           !number(array_item(statement->values[2], 0));
+}
+
 void sql_send(const char *body)
 {
     add_event(BYTES("orders"), bytes_of_text(body), NO_BYTES);
     tables_pause();
+}
+
+void sql_cancel_delayed(void)
+{
+    tables.has_delayed = false;
 }
 
 const char *stored_bodies(const char *queue)
@@ -496,8 +602,11 @@ void tables_free(void)
         bytes_free(event_at(id)->body);
         bytes_free(event_at(id)->envelope);
     }
+    for (size_t i = 0; i < DELAYED_COLUMNS; i++)
+        bytes_free(tables.delayed[i]);
     ring_free(&tables.events);
     range_set_free(&tables.claimed);
+    range_set_free(&tables.aborted);
     buffer_free(&tables.bodies);
     buffer_free(&tables.marks);
 }

@@ -1,5 +1,6 @@
-/* What the store's statements do, in memory, for queues without priorities, of which only
- * one may leave mode `own`. Each request takes effect at once, and all share one sequence. */
+/* What the store's statements do, in memory, for queues of which only one may leave mode `own`.
+ * Each request takes effect at once, and all share one sequence. An event has the level 1 if its
+ * body starts with "!", and otherwise 0. */
 #pragma once
 
 #include "store/pg/values.h"
@@ -21,13 +22,18 @@ PGresult *tables_run(const struct fake_statement *statement);
  * has paused as finished, which the store must not believe of its own. */
 void tables_resume(int64_t txid);
 int64_t tables_pause(void);
+void tables_note_aborted(int64_t txid);
 
 /* How many events the statement inserts, and whether one of them has that body. */
 size_t statement_events(const struct fake_statement *statement);
 bool statement_inserts(const struct fake_statement *statement, const char *body);
 
+/* As the release of a delayed message does whose row has gone, unless it is a repeat. */
+bool statement_fails(const struct fake_statement *statement);
+
 /* Commits an event to "orders" as pgque.send does. */
 void sql_send(const char *body);
+void sql_cancel_delayed(void);
 
 /* The queue's bodies, in order and each up to any "_", with spaces between them. Lasts until the
  * next call. */

@@ -298,8 +298,18 @@ static void start_retry(struct reader *reader)
         reader_load(retry->stored);
 }
 
+/* They can be searched for again, and so must not keep publishers blocked. */
+static void drop_locations_if_full(struct store_context *context)
+{
+    if (!context->meter->located || !memory_is_full(context->meter))
+        return;
+    map_for_each (stored, &context->queues, struct stored_queue)
+        backlogs_drop_locations(stored);
+}
+
 void reader_flush(struct reader *reader)
 {
+    drop_locations_if_full(reader->context);
     if (!context_is_ready(reader->context) || !reader->connections.for_short->is_up)
         return;
     start_retry(reader);
