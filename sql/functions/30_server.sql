@@ -56,17 +56,16 @@ $$;
 -- queue's cursor. The old backend has ended once the lock of its role is free. An extra lane has no
 -- such lock, since another connection asks for it: its backend has ended once it is no longer listed.
 --
--- `in_sent_txid` is that transaction's id, or 0. If it aborted, the queue is not searched, as it may
+-- `in_sent_txid` is that transaction's id, or 0. If it `aborted`, the queue is not searched, as it may
 -- be locked. That it committed proves nothing: after a crash the id may be another's.
 create function pgque_amqp._resume(
     in_old_pid integer, in_old_start timestamptz, in_queue text, in_mark text, in_after_txid bigint,
     in_role text default 'writer', in_sent_txid bigint default 0,
-    out verdict text, out txid bigint, out committed boolean)
+    out verdict text, out txid bigint, out committed boolean, out aborted boolean)
 language plpgsql set lock_timeout = '1s' as $$
-declare
-    sent_status text;
 begin
     committed := false;
+    aborted := false;
     perform pgque_amqp._terminate(in_old_pid)
     where pgque_amqp._backend_start(in_old_pid) = in_old_start and in_old_pid <> pg_backend_pid();
     if not coalesce(pg_try_advisory_lock(pgque_amqp._lock(in_role), pgque_amqp._this_node()),
@@ -77,9 +76,9 @@ begin
     txid := pgque_amqp._own_txid();
     verdict := case when txid > in_after_txid then 'resumed' else 'rewound' end;
     if in_sent_txid between 1 and txid - 1 then
-        sent_status := pg_xact_status(in_sent_txid::text::xid8);
+        aborted := pg_xact_status(in_sent_txid::text::xid8) is not distinct from 'aborted';
     end if;
-    if verdict = 'resumed' and sent_status is distinct from 'aborted'
+    if verdict = 'resumed' and not aborted
        and exists (select from pgque.queue where queue_name = in_queue) then
         execute format('select exists (select from %s where ev_extra4 = $2)',
                        pgque_amqp._events_sql(in_queue))

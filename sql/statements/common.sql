@@ -7,7 +7,7 @@ select pg_current_xact_id_if_assigned()::text::bigint;
 select pgque_amqp._register($1::bigint::integer, $2, $3);
 
 -- name: resume
-select verdict, txid, committed from pgque_amqp._resume($1::bigint::integer, $2, $3, $4, $5, $6, $7);
+select verdict, txid, committed, aborted from pgque_amqp._resume($1::bigint::integer, $2, $3, $4, $5, $6, $7);
 
 -- name: index_stream
 select coalesce(left_step, -1), needs_long

@@ -129,6 +129,35 @@ STORE_CONVERSATION(lost_reply_on_a_side_lane_stalls_no_other_queue_and_repeats_n
     HOLDS(client, "orders", "first one two");
 }
 
+/* The retry lane is lost while it releases a message to "memory". */
+static void lose_release(struct test_client *client, bool commits)
+{
+    declare_exchange(client, "later", "x-delayed-message", "x-delayed-type=fanout");
+    declare_queue(client, "memory", false, "");
+    bind_queue(client, "memory", "later", "", "");
+    lock_queue(DELAYED_TABLE);
+    PUBLISH(client, .exchange = "later", .headers = "x-delay=100", .body = "due");
+    pass_time(SETTLE_MS);
+    EXPECT_TEXT(waiting_request(ROLE_RETRY_WRITER), "release own_txid commit");
+    lose_connection(ROLE_RETRY_WRITER, commits);
+    lock_queue(NULL);
+}
+
+STORE_CONVERSATION(release_whose_reply_a_side_lane_lost_still_reaches_a_queue_in_memory)
+{
+    lose_release(client, true);
+    restore_connection(ROLE_RETRY_WRITER);
+    HOLDS(client, "memory", "due");
+}
+
+STORE_CONVERSATION(release_that_a_side_lane_did_not_commit_still_yields_to_a_cancel)
+{
+    lose_release(client, false);
+    sql_cancel_delayed();
+    restore_connection(ROLE_RETRY_WRITER);
+    HOLDS(client, "memory", "");
+}
+
 /* Underscores fill the body. */
 static void publish_bulk(struct test_client *client, const char *exchange, const char *key,
                          const char *start)

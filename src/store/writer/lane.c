@@ -408,10 +408,12 @@ void lane_record_stop(struct lane *lane)
     set_state(lane, LANE_STOPPING);
 }
 
-static void resume(struct lane *lane, int64_t txid, bool has_committed)
+static void resume(struct lane *lane, int64_t txid, bool has_committed, bool has_aborted)
 {
     struct store_context *context = lane->with->context;
     uint64_t epoch = lane->awaited_epoch;
+    bool is_unknown =
+        lane->is_sent && !has_aborted && !transaction_marked_queue(&lane->transaction);
     lane->backend = lane->connection->backend;
     if (has_committed)
         snapshot_note_commit(&context->snapshot, lane->txid);
@@ -429,7 +431,6 @@ static void resume(struct lane *lane, int64_t txid, bool has_committed)
         set_state(lane, LANE_AWAITING_COUNT);
         return;
     }
-    bool is_unknown = !lane->main && !transaction_marked_queue(&lane->transaction);
     for_each_change (change, &lane->transaction.changes)
         change->may_have_committed |= is_unknown;
     put_back(lane);
@@ -449,10 +450,12 @@ static void on_resumed(void *argument, PGresult *const *results, const struct fa
     if (strcmp(verdict, "rewound") == 0 ||
         (!lane->main && txid && txid <= context->snapshot.last_commit))
         context_fail(context, "the database was put back to an earlier state");
-    if (strcmp(verdict, "resumed") == 0 && context->state != STORE_FAILED)
-        resume(lane, txid, row_boolean(&row));
-    else
+    if (strcmp(verdict, "resumed") != 0 || context->state == STORE_FAILED) {
         set_state(lane, LANE_AWAITING_RESUME);
+        return;
+    }
+    bool has_committed = row_boolean(&row);
+    resume(lane, txid, has_committed, row_boolean(&row));
 }
 
 static void send_resume(struct lane *lane, struct pg_connection *connection)
