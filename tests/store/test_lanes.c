@@ -291,6 +291,21 @@ STORE_CONVERSATION(lost_transaction_of_an_extra_lane_is_repeated_on_the_main_lan
     lose_extra_lane(client, false);
 }
 
+STORE_CONVERSATION(neither_a_stop_nor_a_handover_leaves_an_extra_lane_behind)
+{
+    start_both_lanes(client);
+    hold_requests(ROLE_WRITER, false);
+    HEARS(client, "ack 1");
+    EXPECT(!postgres_store_is_at_rest(store_under_test()));
+    postgres_store_stop(store_under_test());
+    pass_time(SETTLE_MS);
+    EXPECT(!postgres_store_has_stopped(store_under_test()));
+    hold_requests(ROLE_EXTRA_WRITER, false);
+    pass_time(SETTLE_MS);
+    HEARS(client, "ack 2");
+    EXPECT(postgres_store_has_stopped(store_under_test()) && !is_opened(ROLE_EXTRA_WRITER));
+}
+
 STORE_CONVERSATION(extra_lane_that_hangs_blocks_only_the_publishers_to_its_queues)
 {
     start_both_lanes(client);
