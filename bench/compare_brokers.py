@@ -152,7 +152,7 @@ class Ours(Broker):
                 relay = load.delayed(self.postgres_port, setup.round_trip_us)
                 conninfo = make_dsn(conninfo, port=stack.enter_context(relay))
             own_databases = stack.enter_context(ExitStack())  # dropped after the servers stop
-            self.servers = [stack.enter_context(Server(conninfo, binary=self.binary)).start()
+            self.servers = [stack.enter_context(Server(conninfo, *setup.layout.flags, binary=self.binary)).start()
                             for _ in range(setup.layout.servers)]
             placed = layouts.arrange(setup.layout, self.servers, own_databases, self.template)
             self.targets = layouts.targets(setup.layout, self.servers, placed)

@@ -59,10 +59,10 @@ GOALS = [
     Goal("memory with 10,000 idle connections", "idle-connections", 0.25, "server_mib"),
     Goal("1 ms to PostgreSQL, against none", "far-database", 0.5, base="wide-window"),
     Goal("2 ms more a commit, against none", "slow-commit", 0.5, base="wide-window"),
-    *(Goal(f"4 queues, {size}: {title}, against none", f"lanes-{place}{suffix}", None,
-           base=f"lanes-near{suffix}")
-      for suffix, size in [("", "256 bytes"), ("-16k", "16 KiB")]
-      for place, title in [("slow", "2 ms more a commit"), ("far", "1 ms to PostgreSQL")]),
+    *(Goal(f"4 queues, {size}{title}: up to 4 lanes, against 1", f"lanes-{place}{suffix}/four", None,
+           base=f"lanes-{place}{suffix}/one")
+      for suffix, size in [("", "256 bytes"), ("-1m", "1 MiB")]
+      for place, title in [("slow", ", 10 ms more a commit"), ("far", ", 10 ms away")]),
     Goal("through a relaying server, against direct", "relayed/relayed", 0.6, base="relayed/direct"),
     Goal("2 vhosts on 2 servers and databases, against 1", "two-databases/two", None,
          base="two-databases/one"),

@@ -16,6 +16,7 @@ class Layout:
     vhosts: tuple[str, ...] = ()  # in place of the default one; each gets the whole workload
     has_own_databases: bool = False
     is_relayed: bool = False  # clients connect to a server that does not own their vhost
+    flags: tuple[str, ...] = ()  # of each server
 
 
 def ask(server: Server, method: str, path: str, body: dict[str, str] | None = None) -> list[dict]:

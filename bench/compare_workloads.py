@@ -204,7 +204,7 @@ def bodies(name: str, kibibytes: int, window: int, storage: str, reference: str 
 
 
 FAR, SLOW = Setup(round_trip_us=1000), Setup(commit_us=2000)
-INDEPENDENT = {"publishers": 4, "consumers": 4, "queues": 4, "window": 100, "prefetch": 100}
+INDEPENDENT = {"publishers": 4, "consumers": 4, "queues": 4}
 NO_QUEUES = {"queues": 0, "consumers": 0}
 FRESH = Setup(is_fresh=True)
 TWO_VHOSTS = ("first", "second")
@@ -217,10 +217,12 @@ BODIES = [
     bodies("json-64k", 64, 100, floors.COMPRESSED_IN_LINE, json=1),
     bodies("large", 64, 100, floors.VERBATIM, binary=1),
 ]
+LANE_COUNTS = {"one": Layout(flags=("--publish-lanes", "1")), "four": Layout()}
 LANES = [
-    Workload(f"lanes-{place}{suffix}", steady, INDEPENDENT | {"size": size}, reference=None, setup=setup)
-    for suffix, size in [("", 256), ("-16k", 16384)]
-    for place, setup in [("near", Setup()), ("slow", SLOW), ("far", FAR)]]
+    Workload(f"lanes-{place}{suffix}", steady, INDEPENDENT | flags, reference=None, setup=setup,
+             cases=LANE_COUNTS)
+    for suffix, flags in [("", {}), ("-1m", {"size": 1 << 20, "window": 4, "prefetch": 4})]
+    for place, setup in [("slow", Setup(commit_us=10_000)), ("far", Setup(round_trip_us=10_000))]]
 COMPARISON = [
     Workload("one-to-one", steady),
     Workload("four-to-four", steady, {"publishers": 4, "consumers": 4, "queues": 4}),
