@@ -78,3 +78,18 @@ exception when others then
     return '{}';
 end
 $$;
+
+-- Returns when what _signals() gives no longer adds up to `in_sum`, or after `in_timeout_ms`. An open
+-- request does not end it. Looking from in here costs a fraction of a poll.
+create function pgque_amqp._await_signals(in_sum bigint, in_timeout_ms bigint) returns void
+language plpgsql as $$
+declare
+    sequences constant regclass[] := pgque_amqp._signal_sequences() || 'pgque_amqp.hand_over_id'::regclass;
+begin
+    for look in 1 .. in_timeout_ms / 15 loop
+        exit when (select 1 + coalesce(sum(pg_sequence_last_value(sequence)), 0) from unnest(sequences) as sequence)
+                  <> in_sum or pg_sleep(0.015) is null;
+    end loop;
+exception when others then -- one is locked, which _signals() reports
+end
+$$;

@@ -5,6 +5,9 @@ select pgque_amqp._finished(snapshot)::text, pgque_amqp._next_txid(snapshot), sn
              from (select * from pgque_amqp.clock_step order by id) as step)
 from pgque_amqp._await_snapshot($1, $2) as snapshot;
 
+-- name: await_signals
+select pgque_amqp._await_signals($1, $2);
+
 -- name: horizon
 select pgque_amqp._horizon(), pgque_amqp._next_txid(pg_current_snapshot());
 

@@ -25,6 +25,11 @@ static inline bool sequences_have_settled(const struct sequences *sequences)
     return !list_is_empty(&sequences->by_last_read);
 }
 
+static inline bool sequences_are_all_settled(const struct sequences *sequences)
+{
+    return sequences_have_settled(sequences) && list_is_empty(&sequences->unsettled);
+}
+
 /* `visit` may call sequence_begin_read. */
 void sequences_visit_unsettled(struct sequences *sequences, sequence_visit_fn *visit,
                                void *context);

@@ -8,6 +8,7 @@ enum {
     COUNTED_MS = 30000,
     /* Senders to these wait until the transaction ends. */
     QUEUES_AT_ONCE = 4,
+    STILL_AFTER_MS = 1000,
 };
 
 /* Holds a reference to each queue from `done` on. */
@@ -22,12 +23,31 @@ struct signal_addition {
 void send_signals_take(struct send_signals *signals, struct integers values)
 {
     bool has_values = values.count == 1 + SEND_SIGNALS;
+    int64_t former_sum = send_signals_sum(signals);
     signals->next_hand_over = has_values ? integer_at(values, 0) : -1;
     for (size_t i = 0; i < SEND_SIGNALS; i++) {
         int64_t value = has_values ? integer_at(values, 1 + i) : -1;
         signals->is_changed[i] |= value < 0 || value != signals->values[i];
         signals->values[i] = value;
     }
+    if (signals->next_hand_over < 0 || send_signals_sum(signals) != former_sum)
+        signals->changed_at = context_now(signals->context);
+}
+
+int64_t send_signals_sum(const struct send_signals *signals)
+{
+    uint64_t sum = (uint64_t)signals->next_hand_over;
+    for (size_t i = 0; i < SEND_SIGNALS; i++)
+        sum += (uint64_t)signals->values[i];
+    return (int64_t)sum;
+}
+
+bool send_signals_are_still(const struct send_signals *signals)
+{
+    for (size_t i = 0; i < SEND_SIGNALS; i++)
+        if (signals->is_changed[i])
+            return false;
+    return context_now(signals->context) - signals->changed_at > STILL_AFTER_MS;
 }
 
 bool send_signals_take_change(struct send_signals *signals, size_t signal)

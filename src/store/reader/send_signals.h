@@ -19,11 +19,18 @@ struct send_signals {
 
     int64_t counted_since;
     size_t avoidable_reads;
+    int64_t changed_at;
     bool is_adding;
 };
 
 /* Takes the values that were read just after a snapshot. With none, all count as changed. */
 void send_signals_take(struct send_signals *signals, struct integers values);
+
+/* Of the values that were last taken. */
+int64_t send_signals_sum(const struct send_signals *signals);
+
+/* Whether none has changed for a while, and every change has been taken. */
+bool send_signals_are_still(const struct send_signals *signals);
 
 /* Whether the signal has changed since the last call for it. */
 bool send_signals_take_change(struct send_signals *signals, size_t signal);

@@ -10,7 +10,8 @@
 enum {
     POLL_MS = 5,
     POLL_WHEN_QUIET_MS = 10,
-    POLL_WITH_SIGNALS_MS = 15, /* such a poll costs more, and cannot wait inside PostgreSQL */
+    POLL_WITH_SIGNALS_MS = 15, /* such a poll costs more */
+    SIGNAL_WAIT_MS = 90,       /* others' receipts and requests are noticed that much later */
     POLL_WITHOUT_CONSUMERS_MS = 20,
     QUIET_AFTER_MS = 1000,
     UNCHANGED_BEFORE_WAITING_MS = 50,
@@ -57,6 +58,7 @@ struct watcher {
     uint64_t snapshots_used;
     int64_t asked_at;
     bool has_waited; /* in PostgreSQL, for the last snapshot */
+    bool awaits_signals;
     int64_t horizon_asked_at;
     int64_t busy_since;
     int64_t rested_at; /* when it will have rested for as long as it has worked */
@@ -296,7 +298,7 @@ static void on_snapshot(void *argument, PGresult *const *results, const struct f
         poll_later(watcher);
         return;
     }
-    struct row row = row_of(results[0], 0);
+    struct row row = row_of(results[watcher->awaits_signals], 0);
     row_set(&row, &watcher->finished);
     watcher->next_txid = row_integer(&row);
     watcher->is_unused = true;
@@ -312,14 +314,33 @@ static void on_snapshot(void *argument, PGresult *const *results, const struct f
         use_snapshot(watcher);
 }
 
+static bool may_wait(const struct watcher *watcher)
+{
+    return snapshot_is_known(&watcher->context->snapshot) && !watcher->must_read_all &&
+           !watcher->is_hurried && modes_all_stay_own(watcher->modes);
+}
+
 /* How long PostgreSQL may take to answer, if nothing commits. */
 static int64_t wait_ms(const struct watcher *watcher)
 {
-    bool may_wait =
-        context_now(watcher->context) - watcher->changed_at >= UNCHANGED_BEFORE_WAITING_MS &&
-        snapshot_is_known(&watcher->context->snapshot) && !watcher->must_read_all &&
-        !watcher->is_hurried && modes_all_stay_own(watcher->modes);
-    return may_wait ? watcher->longest_wait : 0;
+    int64_t unchanged = context_now(watcher->context) - watcher->changed_at;
+    return unchanged >= UNCHANGED_BEFORE_WAITING_MS && may_wait(watcher) ? watcher->longest_wait
+                                                                         : 0;
+}
+
+/* While others commit but send nothing, and every queue has a signal, the poll that follows waits
+ * for one of those. Returns whether it does. */
+static bool await_signals(struct watcher *watcher)
+{
+    if (!may_wait(watcher) || !are_others_active(watcher->context) ||
+        !sequences_are_all_settled(watcher->sequences) ||
+        !send_signals_are_still(&watcher->signals))
+        return false;
+    struct parameters parameters = {0};
+    parameter_integer(&parameters, send_signals_sum(&watcher->signals));
+    parameter_integer(&parameters, lesser(SIGNAL_WAIT_MS, watcher->longest_wait));
+    pg_send(watcher->connection, "await_signals", &parameters);
+    return true;
 }
 
 /* While others commit they also spare a look for hand-overs. */
@@ -366,7 +387,8 @@ static void on_poll_due(struct timer *timer)
         watcher->generation = watcher->context->generation;
         ask_for_horizon(watcher);
         watcher->snapshots_asked++;
-        watcher->has_waited = wait_ms(watcher) > 0;
+        watcher->awaits_signals = !wait_ms(watcher) && await_signals(watcher);
+        watcher->has_waited = wait_ms(watcher) > 0 || watcher->awaits_signals;
         struct parameters parameters = {0};
         parameter_bytes(&parameters, watcher->text);
         parameter_integer(&parameters, wait_ms(watcher));
