@@ -316,3 +316,33 @@ def test_repair_keeps_the_keys_and_drops_the_claims(server, database, amqp):
     assert database.value("select count(*) from pgque_amqp.key_claim") == 0
     send(t := amqp(server.start()), "", queue, "a2", "b1")
     t.settles(queue, "a1", "b1")
+
+
+def test_a_vhost_is_not_loaded_inside_the_transaction_of_a_check(server, make_server, database, amqp, wait_until):
+    """Were that rolled back, the vhost would be served with no record of it, and a crash would flag no repeats."""
+    t = amqp(server)
+    queue = t.queue(ONCE)
+    second = make_server().start()
+    change(server, "PUT", "vhosts", "new")
+    wait_until(lambda: owner_of("new", server, second) is second)
+    database.execute("""
+        create table public.checks (txid text);
+        create table public.gate ();
+        create function public.wait_at_gate() returns trigger language plpgsql as $$
+        begin
+            insert into public.checks values (pg_current_xact_id()::xid::text);
+            while not exists (select from public.gate) loop perform pg_sleep(0.01); end loop;
+            return null;
+        end $$;
+        create trigger waits after insert on pgque_amqp.key_record execute function public.wait_at_gate()""")
+    with ThreadPoolExecutor() as pool:
+        sent = pool.submit(send, t, "", queue, "a")
+        wait_until(lambda: database.rows("select from pg_stat_activity where datname = current_database() "
+                                         "and wait_event = 'PgSleep' and query ~ '_check_keys'"), "the check")
+        second.stop()
+        wait_until(lambda: str(server.port) in str([each["node"] for each in call(server, "GET", "/api/vhosts")[1]
+                                                    if each["name"] == "new"]), "the new owner")
+        database.execute("insert into public.gate default values")
+        sent.result()
+    loaded_by = wait_until(lambda: database.column("select xmin::text from pgque_amqp.vhost where name = 'new' and running"))
+    assert loaded_by != database.column("select txid from checks")

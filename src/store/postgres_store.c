@@ -423,7 +423,7 @@ void postgres_store_set_doubt(struct postgres_store *store, bool is_in_doubt)
 
 bool postgres_store_can_load(const struct postgres_store *store)
 {
-    return vhost_loader_is_free(store->loader);
+    return vhost_loader_is_free(store->loader) && !writer_is_amid_transaction(store->writer);
 }
 
 void postgres_store_load(struct postgres_store *store, const json_t *names)

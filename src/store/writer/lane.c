@@ -560,6 +560,11 @@ bool lane_is_at_rest(const struct lane *lane)
     return lane->state == LANE_IDLE || lane->state == LANE_BACKING_OFF;
 }
 
+bool lane_is_amid_transaction(const struct lane *lane)
+{
+    return lane->state == LANE_COMMITTING && !lane->is_sent;
+}
+
 bool lane_has_cursor_tasks(const struct lane *lane)
 {
     return lane->transaction.changes.first && lane->transaction.changes.first->task;

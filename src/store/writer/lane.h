@@ -71,6 +71,9 @@ enum lane_state lane_state(const struct lane *lane);
 /* Whether it has no transaction, and could soon take one. */
 bool lane_is_at_rest(const struct lane *lane);
 
+/* Whether a statement that is sent on its connection now would become part of its transaction. */
+bool lane_is_amid_transaction(const struct lane *lane);
+
 /* Goes on with a recovery. Returns whether the lane can start a transaction now. */
 bool lane_advance(struct lane *lane);
 

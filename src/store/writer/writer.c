@@ -188,6 +188,11 @@ bool writer_is_at_rest(const struct writer *writer)
     return schedule_is_empty(&writer->schedule) && lane_is_at_rest(writer->lanes[MAIN_LANE]);
 }
 
+bool writer_is_amid_transaction(const struct writer *writer)
+{
+    return lane_is_amid_transaction(writer->lanes[MAIN_LANE]);
+}
+
 bool writer_may_have_stopped(const struct writer *writer)
 {
     return lane_state(writer->lanes[MAIN_LANE]) == LANE_STOPPING || writer_has_stopped(writer);

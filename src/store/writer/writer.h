@@ -42,6 +42,9 @@ void writer_destroy(struct writer *writer);
 /* Whether it has no change to commit. */
 bool writer_is_at_rest(const struct writer *writer);
 
+/* While it is, what others send on the main lane's connection may be rolled back with it. */
+bool writer_is_amid_transaction(const struct writer *writer);
+
 /* Whether the clean stop may be recorded already, which takes the server off the database's list.
  */
 bool writer_may_have_stopped(const struct writer *writer);
