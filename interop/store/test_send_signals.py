@@ -76,6 +76,12 @@ def test_only_the_queues_of_a_changed_signal_are_read(server, database, amqp):
         sender.execute("commit")
         assert t.ch.delivery().text == "late"
 
+        t.ch.call("queue.delete", queue="theirs")
+        wait_until(lambda: database.rows("select from pg_stat_activity where datname = current_database() "
+                                         "and wait_event = 'PgSleep' and query ~ '_await_signals'"), "a wait for signals")
+        assert t.ch.expect("basic.cancel")
+        arrives(queues[0])
+
         database.execute(f"drop trigger pgque_amqp_signal on {database.event_table(queues[3])}_0")
         arrives(queues[3])
     arrives(queues[1], "begin; set local session_replication_role = replica; "
