@@ -75,7 +75,8 @@ def machine() -> dict[str, str]:
 
 
 def takes_part(broker: str, workload: Workload) -> bool:
-    return bool({REFERENCE: workload.reference, BARE: workload.floor}.get(broker, True))
+    needs_flags = any(layout.flags for layout in workload.cases.values())
+    return bool({REFERENCE: workload.reference, BARE: workload.floor, RELEASE: not needs_flags}.get(broker, True))
 
 
 def start_brokers(names: list[str], arguments: argparse.Namespace,
