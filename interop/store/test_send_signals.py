@@ -1,31 +1,12 @@
 """Idle queues are not read at each of an application's commits, and what SQL sends still arrives."""
 
-import threading
 import time
-from contextlib import contextmanager
 
+from support.application import committing
 from support.waiting import wait_until
 
 QUEUES = 160
 SIGNALS = 16
-
-
-@contextmanager
-def committing(database):
-    stop = threading.Event()
-    session = database.connect().cursor()
-
-    def commit():
-        while not stop.wait(0.002):
-            session.execute("select pg_current_xact_id()")
-
-    thread = threading.Thread(target=commit)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
 
 
 def record_reads(database):
