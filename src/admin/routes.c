@@ -30,36 +30,17 @@
 #include "admin/api/vhosts.h"
 #include "admin/metrics/metrics.h"
 
-static const struct api_route *const tables[] = {absent_routes,
-                                                 connection_routes,
-                                                 health_routes,
-                                                 metric_routes,
-                                                 overview_routes,
-                                                 node_routes,
-                                                 binding_routes,
-                                                 definition_routes,
-                                                 exchange_routes,
-                                                 routing_routes,
-                                                 message_routes,
-                                                 queue_routes,
-                                                 parameter_routes,
-                                                 limit_routes,
-                                                 permission_routes,
-                                                 own_access_routes,
-                                                 pgque_routes,
-                                                 dead_letter_routes,
-                                                 dead_letter_path_routes,
-                                                 policy_routes,
-                                                 shovel_routes,
-                                                 summary_routes,
-                                                 user_routes,
-                                                 vhost_routes,
-                                                 vhost_report_routes,
-                                                 federation_routes,
-                                                 delayed_message_routes,
-                                                 message_list_routes,
-                                                 message_action_routes,
-                                                 NULL};
+static const struct api_route *const tables[] = {
+    absent_routes,           connection_routes,     health_routes,
+    metric_routes,           overview_routes,       node_routes,
+    binding_routes,          definition_routes,     exchange_routes,
+    routing_routes,          message_routes,        queue_routes,
+    parameter_routes,        limit_routes,          permission_routes,
+    own_access_routes,       pgque_routes,          dead_letter_routes,
+    dead_letter_path_routes, policy_routes,         shovel_routes,
+    summary_routes,          user_routes,           vhost_routes,
+    vhost_report_routes,     federation_routes,     delayed_message_routes,
+    message_list_routes,     message_action_routes, NULL};
 
 static const struct public_route public_table[] = {
     {.path = "/livez", .handle = health_check_liveness, .answers_while_starting = true},
