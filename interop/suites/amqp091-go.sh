@@ -23,7 +23,7 @@ test_names() {
 # tried again.
 run_one() {
     for _ in 1 2 3 4 5; do
-        timeout 70 ./suite -test.v -test.timeout 180s -test.run "^$1\$" >output 2>&1 && return
+        timeout 190 ./suite -test.v -test.timeout 180s -test.run "^$1\$" >output 2>&1 && return
         grep -q '^--- PASS' output && grep -q '^panic: Log in goroutine after' output || return
     done
     return 1
