@@ -6,9 +6,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/alarm.h"
 #include "base/log.h"
 
 enum { MOST_THREADS = 16 };
@@ -33,13 +33,6 @@ struct worker {
     struct event *rung;
     struct event *spacing; /* while it is pending, only batches start */
 };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static void *run(void *context)
 {
@@ -82,7 +75,7 @@ static void fill(struct worker *worker, struct batch *batch)
         batch->jobs[batch->count++] = job;
         if (job->rank != JOB_BATCHED) {
             worker->single = batch;
-            worker->single_began_at = now_ms();
+            worker->single_began_at = alarm_now();
         }
     }
 }
@@ -90,7 +83,7 @@ static void fill(struct worker *worker, struct batch *batch)
 static void end_batch(struct worker *worker, struct batch *batch, bool has_run)
 {
     if (worker->single == batch) {
-        int64_t rest = worker->single_began_at + batch->jobs[0]->spacing_ms - now_ms();
+        int64_t rest = worker->single_began_at + batch->jobs[0]->spacing_ms - alarm_now();
         if (rest > 0)
             evtimer_add(worker->spacing, (&(struct timeval){rest / 1000, rest % 1000 * 1000}));
         worker->single = NULL;

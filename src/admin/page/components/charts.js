@@ -54,7 +54,7 @@ function chooseRange(name) {
   refreshNow();
 }
 
-export const rangePicker = () => html("div", {class: "ranges", role: "group", "aria-label": "Range of the charts"},
+const rangePicker = () => html("div", {class: "ranges", role: "group", "aria-label": "Range of the charts"},
   RANGES.map(range => html("button",
     {type: "button", "aria-pressed": String(range === chosenRange()), click: () => chooseRange(range.name)}, range.label)));
 
@@ -85,7 +85,7 @@ const rateLines = (figures, counters) => counters.flatMap(([name, label, tone, s
 });
 
 /** @param {Figures} figures A queue, a vhost, or the overview's `queue_totals`. */
-export function lengthChart(figures) {
+function lengthChart(figures) {
   /** @param {string} name */
   const length = name => ({present: figures[name], points: pointsOf(figures, name)});
   const [all, ready, unacked] = ["messages", "messages_ready", "messages_unacknowledged"].map(length);
@@ -101,11 +101,11 @@ export function lengthChart(figures) {
 }
 
 /** @param {Figures} object Anything with `message_stats`. */
-export const rateChart = object => plot({title: "Rates", lines: rateLines(object.message_stats ?? {}, MESSAGE_COUNTERS),
+const rateChart = object => plot({title: "Rates", lines: rateLines(object.message_stats ?? {}, MESSAGE_COUNTERS),
                                          range: chosenRange(), format: rate, formatAxis: brief});
 
 /** @param {Figures} connection */
-export const dataChart = connection => plot({title: "Data rates", lines: rateLines(connection, BYTE_COUNTERS),
+const dataChart = connection => plot({title: "Data rates", lines: rateLines(connection, BYTE_COUNTERS),
                                              range: chosenRange(), format: value => `${bytes(value)}/s`, formatAxis: bytes, base: 1024});
 
 /** The picker, and each chart that it has figures for.
