@@ -387,11 +387,12 @@ static void on_poll_due(struct timer *timer)
         watcher->generation = watcher->context->generation;
         ask_for_horizon(watcher);
         watcher->snapshots_asked++;
-        watcher->awaits_signals = !wait_ms(watcher) && await_signals(watcher);
-        watcher->has_waited = wait_ms(watcher) > 0 || watcher->awaits_signals;
+        int64_t wait = wait_ms(watcher);
+        watcher->awaits_signals = !wait && await_signals(watcher);
+        watcher->has_waited = wait > 0 || watcher->awaits_signals;
         struct parameters parameters = {0};
         parameter_bytes(&parameters, watcher->text);
-        parameter_integer(&parameters, wait_ms(watcher));
+        parameter_integer(&parameters, wait);
         parameter_integer(&parameters, wants_signals(watcher));
         pg_send(watcher->connection, "snapshot", &parameters);
         pg_commit(watcher->connection, on_snapshot, watcher);
