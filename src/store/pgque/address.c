@@ -31,6 +31,22 @@ void parameter_addresses(struct parameters *parameters, struct address_list *lis
     parameter_row_ids(parameters, &list->row_ids);
 }
 
+void key_list_add(struct key_list *list, struct event_key key)
+{
+    range_set_add(&list->txid_set, key.txid, key.txid + 1);
+    array_add_integer(&list->txids, key.txid);
+    array_add_integer(&list->ids, key.id);
+    address_list_add(&list->addresses, key.address);
+}
+
+void parameter_keys(struct parameters *parameters, struct key_list *list)
+{
+    parameter_set(parameters, &list->txid_set);
+    parameter_integers(parameters, &list->txids);
+    parameter_integers(parameters, &list->ids);
+    range_set_free(&list->txid_set);
+}
+
 size_t location_count(struct bytes locations)
 {
     return locations.size / LOCATION_SIZE;

@@ -19,6 +19,19 @@ void address_list_add(struct address_list *list, uint64_t address);
 /* Adds two arrays, and takes over the list. */
 void parameter_addresses(struct parameters *parameters, struct address_list *list);
 
+/* Events as statements take them. All zero is an empty list. */
+struct key_list {
+    struct range_set txid_set;
+    struct array txids;
+    struct array ids;
+    struct address_list addresses;
+};
+
+void key_list_add(struct key_list *list, struct event_key key);
+
+/* Adds the set of transactions and two arrays. Takes over all of the list but its addresses. */
+void parameter_keys(struct parameters *parameters, struct key_list *list);
+
 struct location {
     struct event_key event;
     uint32_t weight; /* as in a page */

@@ -68,26 +68,6 @@ static void apply_fetch(struct page_request *request, const PGresult *result)
     loss_report(stored, missing);
 }
 
-static void parameter_keys(struct parameters *parameters, const struct page_request *request)
-{
-    struct range_set txid_set = {0};
-    struct array txids = {0};
-    struct array ids = {0};
-    struct address_list addresses = {0};
-    for (size_t i = 0; i < request->entry_count; i++) {
-        struct event_key key = request->keys[i];
-        range_set_add(&txid_set, key.txid, key.txid + 1);
-        array_add_integer(&txids, key.txid);
-        array_add_integer(&ids, key.id);
-        address_list_add(&addresses, key.address);
-    }
-    parameter_set(parameters, &txid_set);
-    parameter_integers(parameters, &txids);
-    parameter_integers(parameters, &ids);
-    parameter_addresses(parameters, &addresses);
-    range_set_free(&txid_set);
-}
-
 struct pg_connection *fetch_bodies(struct page_request request)
 {
     request.apply = apply_fetch;
@@ -99,17 +79,20 @@ struct pg_connection *fetch_bodies(struct page_request request)
         return NULL;
     }
     request.keys = allocate(request.entry_count * sizeof *request.keys);
+    struct key_list keys = {0};
     size_t bytes = 0;
     for (size_t i = 0; i < request.entry_count; i++) {
         struct saved_entry entry = storage_entry(request.entries[i]);
         entry_addresses_note_use(request.stored, entry);
         request.keys[i] = entry.event;
+        key_list_add(&keys, entry.event);
         bytes += entry.size;
     }
     request.may_be_long = bytes > SHORT_READ_BYTES;
     struct parameters parameters = {0};
     parameter_bytes(&parameters, request.stored->name);
-    parameter_keys(&parameters, &request);
+    parameter_keys(&parameters, &keys);
+    parameter_addresses(&parameters, &keys.addresses);
     parameter_integer(&parameters, (int64_t)storage_largest_read(request.stored->queue));
     parameter_integer(
         &parameters, greater((int64_t)storage_window(request.stored->queue), LEAST_ENVELOPE_BYTES));

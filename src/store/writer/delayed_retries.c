@@ -105,30 +105,26 @@ static void send_release(const struct stored_queue *stored, struct pg_connection
 static void send_delays(const struct retry_batch *batch, const struct stored_queue *stored,
                         struct pg_connection *connection, const char *mark)
 {
-    enum { COLUMNS = 6 };
-    struct range_set txids = {0};
+    enum { COLUMNS = 4 };
+    struct key_list keys = {0};
     struct array columns[COLUMNS] = {0};
-    struct address_list addresses = {0};
     for (size_t i = 0; i < batch->delay_count; i++) {
         struct saved_entry entry = storage_entry(batch->delays[i]->entry);
         int64_t due = due_time_reached(&stored->context->database_clock, batch->delays[i]->due);
-        const int64_t values[COLUMNS] = {entry.event.txid, entry.event.id,   due,
-                                         entry.level,      entry.deliveries, entry.size};
+        const int64_t values[COLUMNS] = {due, entry.level, entry.deliveries, entry.size};
         for (size_t column = 0; column < COLUMNS; column++)
             array_add_integer(&columns[column], values[column]);
-        address_list_add(&addresses, entry.event.address);
-        range_set_add(&txids, entry.event.txid, entry.event.txid + 1);
+        key_list_add(&keys, entry.event);
         stored->retries->first_new = lesser(stored->retries->first_new, due);
     }
     struct parameters parameters = {0};
     parameter_bytes(&parameters, stored->name);
-    parameter_set(&parameters, &txids);
+    parameter_keys(&parameters, &keys);
     for (size_t column = 0; column < COLUMNS; column++)
         parameter_integers(&parameters, &columns[column]);
     parameter_bytes(&parameters, bytes_of_text(mark));
-    parameter_addresses(&parameters, &addresses);
+    parameter_addresses(&parameters, &keys.addresses);
     pg_send(connection, "delay_retries", &parameters);
-    range_set_free(&txids);
 }
 
 /* A release must not see the rows of the last one, nor those that the broker has yet to count. */

@@ -80,38 +80,21 @@ void queue_batch_copy_forward(struct queue_batch *batch, int64_t before_txid, si
 }
 
 /* Adds the queue, the set of the entries' transactions, and their keys. */
-static void parameter_keys(struct parameters *parameters, const struct queue_batch *batch,
-                           const struct entry_list *list)
+static struct key_list keys_of(const struct entry_list *list)
 {
-    struct range_set txid_set = {0};
-    struct array txids = {0};
-    struct array ids = {0};
-    for (size_t i = 0; i < list->count; i++) {
-        struct event_key event = storage_entry(list->entries[i]).event;
-        range_set_add(&txid_set, event.txid, event.txid + 1);
-        array_add_integer(&txids, event.txid);
-        array_add_integer(&ids, event.id);
-    }
-    parameter_bytes(parameters, batch->stored->name);
-    parameter_set(parameters, &txid_set);
-    parameter_integers(parameters, &txids);
-    parameter_integers(parameters, &ids);
-    range_set_free(&txid_set);
-}
-
-static void parameter_entry_addresses(struct parameters *parameters, const struct entry_list *list)
-{
-    struct address_list addresses = {0};
+    struct key_list keys = {0};
     for (size_t i = 0; i < list->count; i++)
-        address_list_add(&addresses, storage_entry(list->entries[i]).event.address);
-    parameter_addresses(parameters, &addresses);
+        key_list_add(&keys, storage_entry(list->entries[i]).event);
+    return keys;
 }
 
 static void send_copies(const struct queue_batch *batch, struct pg_connection *connection)
 {
     struct parameters parameters = {0};
-    parameter_keys(&parameters, batch, &batch->copied);
-    parameter_entry_addresses(&parameters, &batch->copied);
+    struct key_list keys = keys_of(&batch->copied);
+    parameter_bytes(&parameters, batch->stored->name);
+    parameter_keys(&parameters, &keys);
+    parameter_addresses(&parameters, &keys.addresses);
     pg_send(connection, "copy_forward", &parameters);
 }
 
@@ -126,11 +109,13 @@ static void send_moves(const struct queue_batch *batch, struct pg_connection *co
         array_add_text(&reasons, bytes_of_text(storage_move_reason(batch->moved.entries[i])));
     }
     struct parameters parameters = {0};
-    parameter_keys(&parameters, batch, &batch->moved);
+    struct key_list keys = keys_of(&batch->moved);
+    parameter_bytes(&parameters, batch->stored->name);
+    parameter_keys(&parameters, &keys);
     parameter_integers(&parameters, &deliveries);
     parameter_texts(&parameters, &reasons);
     parameter_bytes(&parameters, bytes_of_text(mark));
-    parameter_entry_addresses(&parameters, &batch->moved);
+    parameter_addresses(&parameters, &keys.addresses);
     pg_send(connection, "move", &parameters);
 }
 
