@@ -37,6 +37,8 @@ def parse_arguments() -> argparse.Namespace:
                         "with pgque only if PGQUE_AMQP_TEST_TEMPLATE is set")
     parser.add_argument("--release", type=Path, metavar="BINARY",
                         help="another pgque-amqp, which takes turns as the broker release")
+    parser.add_argument("--release-template", metavar="CONNINFO",
+                        help="as PGQUE_AMQP_TEST_TEMPLATE, in a cluster for the release alone; default: the adapter")
     parser.add_argument("--rounds", type=int,
                         help="default: 3, or 5 for backlog and latency; idle workloads run once")
     parser.add_argument("--size", type=float, default=1, help="a factor on durations and counts")
@@ -53,6 +55,8 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.release:
         if not arguments.release.is_file():
             parser.error(f"there is no file {arguments.release}")
+        if "pgque" in arguments.brokers and not arguments.release_template:
+            parser.error("beside pgque, --release needs --release-template")
         arguments.brokers.append(RELEASE)
     if unknown := set(arguments.workloads) - set(GROUPS):
         parser.error(f"no workload {min(unknown)}; there are {', '.join(GROUPS)}")
@@ -81,11 +85,14 @@ def takes_part(broker: str, workload: Workload) -> bool:
 
 def start_brokers(names: list[str], arguments: argparse.Namespace,
                   stack: ExitStack) -> dict[str, Broker]:
+    def on_cluster(template: str | None, binary: Path) -> Ours:
+        if template:
+            return Ours(Template(template), binary)
+        return stack.enter_context(on_adapter(dict(each.split("=", 1) for each in arguments.postgres), binary))
+
     @cache
     def ours(engine: str) -> Ours:
-        if engine == "pgque":
-            return Ours(Template(TEMPLATE))
-        return stack.enter_context(on_adapter(dict(each.split("=", 1) for each in arguments.postgres)))
+        return on_cluster(TEMPLATE if engine == "pgque" else None, BINARY)
 
     def start(name: str) -> Broker:
         if name in OURS:
@@ -94,8 +101,9 @@ def start_brokers(names: list[str], arguments: argparse.Namespace,
             if reason := rabbitmq.why_unavailable():
                 sys.exit(reason)
             return Reference(stack.enter_context(ExitStack()))
-        beside = ours("pgque" if "pgque" in names or TEMPLATE and "adapter" not in names else "adapter")
-        return beside if name == BARE else Ours(beside.template, arguments.release.resolve())
+        if name == RELEASE:  # in one cluster, each server would take the other's commits for an application's
+            return on_cluster(arguments.release_template, arguments.release.resolve())
+        return ours("pgque" if "pgque" in names or TEMPLATE and "adapter" not in names else "adapter")
 
     return {name: start(name) for name in names}
 

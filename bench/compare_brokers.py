@@ -17,7 +17,7 @@ from support import rabbitmq
 from support.cluster import Cluster
 from support.database import Database, Template
 from support.ports import free_port
-from support.server import BINARY, Server
+from support.server import Server
 
 LOOPBACK = "127.0.0.1"
 DURABILITY = {"fsync": "on", "synchronous_commit": "on", "full_page_writes": "on"}
@@ -114,7 +114,7 @@ class Ours(Broker):
     servers: list[Server]
     database: Database
 
-    def __init__(self, template: Template, binary: Path = BINARY) -> None:
+    def __init__(self, template: Template, binary: Path) -> None:
         self.template, self.binary = template, binary
         address = parse_dsn(template.maintenance)
         if address.get("host") != LOOPBACK:
@@ -180,9 +180,9 @@ class Ours(Broker):
 
 
 @contextmanager
-def on_adapter(settings: dict[str, str]) -> Iterator[Ours]:
+def on_adapter(settings: dict[str, str], binary: Path) -> Iterator[Ours]:
     """Reached over TCP, as a template's PostgreSQL is."""
     with Cluster(listen_addresses=LOOPBACK, port=free_port(),
                  **DURABILITY | TUNING | settings) as cluster:
         name = Template.with_pgq(cluster).name
-        yield Ours(Template(make_dsn(cluster.conninfo(name), host=LOOPBACK)))
+        yield Ours(Template(make_dsn(cluster.conninfo(name), host=LOOPBACK)), binary)

@@ -3,7 +3,6 @@ tables that have an event table's columns and index."""
 
 import base64
 import math
-import os
 import struct
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from functools import partial
 
 import compare_load as load
 import compare_usage as usage
+import rig
 from compare_brokers import Figures, Ours
 from compare_pipeline import Pipeline
 from support.database import Database, run_once
@@ -66,7 +66,7 @@ class Bare:
                 f"select '{TEXT}' from generate_series(1, $1);" for number in part))
 
     def timed(self, work: Callable[[], Figures]) -> Figures:
-        os.sync()
+        rig.level_conditions()
         cpu, start = usage.cpu_seconds(self.backend), time.monotonic()
         figures = work()
         figures["seconds"] = time.monotonic() - start

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field, replace
 import compare_floors as floors
 import compare_load as load
 import compare_usage as usage
+import rig
 from compare_brokers import Broker, Figures, Setup
 from compare_floors import IDLE_SECONDS, RUN_SECONDS, WARM_UP_SECONDS
 from compare_layouts import Layout
@@ -106,7 +106,7 @@ class Trial:
                           "cpu_us": figures["cpu_s"] * 1e6 / figures["messages"]}
 
     def measured(self, action: str, messages: int) -> Figures:
-        os.sync()  # or the last broker's unwritten pages slow this one's commits
+        rig.level_conditions()
         return self.timed(action, messages)
 
     def watched(self, seconds: float) -> Figures:

@@ -1,5 +1,6 @@
 """A server on a fresh database, chosen by the same variables as in docs/testing.md."""
 
+import mmap
 import os
 import resource
 import sys
@@ -14,6 +15,8 @@ sys.path[1:1] = [str(INTEROP), str(INTEROP / "conformance")]
 from harness import Fixture
 from support.database import Database, chosen_template
 from support.server import Server
+
+TOUCHED_BYTES = 2 << 30
 
 
 @contextmanager
@@ -30,6 +33,15 @@ def allow_many_files() -> None:
     """For this process and its children, which hold thousands of connections."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def level_conditions() -> None:
+    """Before a timed run. Unwritten pages would slow its commits. And a virtual machine may return free
+    memory to its host, after which the first use of each page costs more than filling it."""
+    os.sync()
+    with mmap.mmap(-1, TOUCHED_BYTES, flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[::mmap.PAGESIZE] = bytes(TOUCHED_BYTES // mmap.PAGESIZE)
 
 
 def meets(what: str, figure: float, goal: float, unit: str) -> bool:
