@@ -73,9 +73,11 @@ $$;
 -- The oldest transaction whose row versions something keeps from being vacuumed in this database.
 -- Autovacuum's own snapshots, which have no user, keep nothing.
 create function pgque_amqp._horizon() returns bigint
-language sql stable as $$
-    select pgque_amqp._next_txid(pg_current_snapshot()) - greatest(
+language plpgsql stable as $$
+begin
+    return pgque_amqp._next_txid(pg_current_snapshot()) - greatest(
         (select max(age(backend_xmin)) from pg_stat_activity
          where usesysid is not null and coalesce(datname = current_database(), true)),
-        (select max(age(xmin)) from pg_replication_slots), 0)
+        (select max(age(xmin)) from pg_replication_slots), 0);
+end
 $$;

@@ -150,12 +150,17 @@ $$;
 -- Divides a level's events in a slice, in order of id, into pages of about `in_page_bytes`. Each
 -- page is six numbers: last id, events, bytes, table (0 if several), first block and last block.
 -- With `in_events`, the slice is first cut from `in_txids` by _slice.
+--
+-- Sorting single events would cost more than reading them. So pages are made of runs of near ids, which at
+-- `in_mean_weight` are an eighth of a page. Only a run that has over a quarter is taken apart.
 create function pgque_amqp._plan(
     in_queue text, in_txids int8multirange, in_after_tick bigint, in_events bigint,
     in_after_id bigint, in_level integer, in_levels bigint[],
-    in_page_bytes bigint, in_pages bigint,
+    in_page_bytes bigint, in_pages bigint, in_mean_weight bigint default null,
     out slice int8multirange, out last_tick bigint, out pages bigint[])
-language plpgsql as $$
+language plpgsql set enable_sort = off as $$
+declare
+    has_removed constant boolean := pgque_amqp._has_removed(in_queue);
 begin
     slice := in_txids;
     last_tick := in_after_tick;
@@ -164,23 +169,35 @@ begin
         from pgque_amqp._slice(in_queue, in_txids, in_after_tick, in_events);
     end if;
     execute format($sql$
-        with found as (
+        with found as %s (
             select ev_id, table_oid, row_id, %s as bytes from %s
             where %s and ev_id > $2 and pgque_amqp._level(ev_extra1, ev_extra2, $4) = $3),
-        numbered as (
-            select *, (sum(bytes) over (order by ev_id) - 1) / $5 as number from found %s),
+        kept as not materialized (select * from found %s),
+        run as (
+            select max(ev_id) as last_id, count(*) as events, sum(bytes) as bytes, min(table_oid) as first_table,
+                   max(table_oid) as last_table, min(row_id) as first_row, max(row_id) as last_row
+            from kept group by ev_id >> $8),
+        long_run as (select last_id >> $8 as number from run where events > 1 and bytes > $5 / 4),
+        part as (
+            select * from run where events = 1 or bytes <= $5 / 4
+            union all
+            select ev_id, 1, bytes, table_oid, table_oid, row_id, row_id from kept
+            where exists (table long_run) and (ev_id >> $8 in (table long_run)) is true),
+        numbered as (select *, ((sum(bytes) over (order by last_id))::bigint - 1) / $5 as number from part),
         page as (
             select number, array[
-                max(ev_id), count(*), sum(bytes),
-                case when min(table_oid) = max(table_oid) then min(table_oid)::bigint else 0 end,
-                (min(row_id)::text::point)[0]::bigint, (max(row_id)::text::point)[0]::bigint] as facts
+                max(last_id), sum(events), sum(bytes),
+                case when min(first_table) = max(last_table) then min(first_table)::bigint else 0 end,
+                (min(first_row)::text::point)[0]::bigint, (max(last_row)::text::point)[0]::bigint]::bigint[] as facts
             from numbered group by number order by number limit $6)
         select array(select fact from page, unnest(facts) with ordinality as f (fact, place)
                      order by number, place)
-    $sql$, pgque_amqp._weight_sql(), pgque_amqp._events_sql(in_queue), pgque_amqp._is_for_amqp_sql(in_queue),
-    case when pgque_amqp._has_removed(in_queue) then
+    $sql$, case when not has_removed then 'not materialized' end,
+    pgque_amqp._weight_sql(), pgque_amqp._events_sql(in_queue), pgque_amqp._is_for_amqp_sql(in_queue),
+    case when has_removed then
         'where not ev_id <@ (select pgque_amqp._removed_between($7, min(ev_id), max(ev_id)) from found)' end)
-    into pages using slice, in_after_id, in_level, in_levels, in_page_bytes, in_pages, in_queue;
+    into pages using slice, in_after_id, in_level, in_levels, in_page_bytes, in_pages, in_queue,
+                     floor(log(2, greatest(in_page_bytes / 8 / in_mean_weight, 1)))::integer;
 end
 $$;
 
@@ -268,6 +285,7 @@ returns table (txid bigint, id bigint, at timestamptz, type text, body text, env
                retries integer, table_oid oid, row_id tid)
 language plpgsql as $$
 begin
+    perform pgque_amqp._keep_heap();
     return query execute format('select %s, table_oid, row_id from %s order by ev_id',
                                 pgque_amqp._columns_sql(in_most_bytes),
                                 pgque_amqp._pages_sql(in_queue, in_table, in_first_block, in_last_block, in_tags))

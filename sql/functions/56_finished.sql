@@ -139,7 +139,9 @@ $$;
 
 -- For _repairs. It visits only the queues that have rows, and lets old rows gather for a few seconds.
 create function pgque_amqp._finished_tasks() returns table (task text, subject text)
-language sql set enable_seqscan = off as $$
+language plpgsql set enable_seqscan = off as $$
+begin
+    return query
     with recursive oldest as (
         (select pgque_name, finished_ms from pgque_amqp.finished order by pgque_name, finished_ms limit 1)
         union all
@@ -151,7 +153,8 @@ language sql set enable_seqscan = off as $$
      where finished_ms + 5000 < pgque_amqp._forgotten_before(pgque_name) limit 16)
     union all
     (select 'list_purged', pgque_name from ours
-     where exists (select from pgque_amqp.finished where pgque_name = ours.pgque_name and block is null) limit 1)
+     where exists (select from pgque_amqp.finished where pgque_name = ours.pgque_name and block is null) limit 1);
+end
 $$;
 
 -- For _renumber. A row's transactions only say where to look, so they may come to cover more.

@@ -179,7 +179,9 @@ $$;
 
 -- For _repairs. It visits only the queues that have such rows.
 create function pgque_amqp._queues_with_spent_removals() returns setof text
-language sql set enable_seqscan = off as $$
+language plpgsql set enable_seqscan = off as $$
+begin
+    return query
     with recursive oldest as (
         (select pgque_name, txid from pgque_amqp.removed order by pgque_name, txid limit 1)
         union all
@@ -187,5 +189,6 @@ language sql set enable_seqscan = off as $$
             select pgque_name, txid from pgque_amqp.removed where pgque_name > oldest.pgque_name
             order by pgque_name, txid limit 1) as next)
     select pgque_name from (select * from oldest order by random() limit 16) as some_of
-    where txid < pgque_amqp._oldest_event_txid(pgque_name)
+    where txid < pgque_amqp._oldest_event_txid(pgque_name);
+end
 $$;

@@ -84,8 +84,10 @@ end
 $$;
 
 create function pgque_amqp._has_guard(in_table oid) returns boolean
-language sql stable as $$
-    select exists (select from pg_trigger where tgrelid = in_table and tgname = 'pgque_amqp_guard')
+language plpgsql stable as $$
+begin
+    return exists (select from pg_trigger where tgrelid = in_table and tgname = 'pgque_amqp_guard');
+end
 $$;
 
 -- Whether an event table has no guard, and we have the right to give it one.

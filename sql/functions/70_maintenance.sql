@@ -16,25 +16,41 @@ language sql stable as $$
     order by t.tick_id
 $$;
 
--- These give the statements to run, and for which queue. This one is planned at each call, since its
--- joins depend on the number of queues.
+-- The right joins depend on the number of queues, and planning takes milliseconds. So a session keeps its plans
+-- until the table of queues has doubled or halved.
+create function pgque_amqp._renew_plans() returns void
+language plpgsql as $$
+declare
+    magnitude constant text := floor(log(2, pg_relation_size('pgque.queue') + 1));
+begin
+    if magnitude is distinct from current_setting('pgque_amqp.planned_for', true) then
+        perform set_config('pgque_amqp.planned_for', magnitude, false);
+        discard plans;
+    end if;
+end
+$$;
+
+-- These give the statements to run, and for which queue.
 create function pgque_amqp._repairs() returns table (task text, subject text)
-language sql as $$
+language plpgsql as $$
+begin
+    return query
     (select 'drop_abandoned', made.pgque_name from pgque_amqp.created_queue made
      where not exists (select from pgque_amqp.queue where pgque_name = made.pgque_name)
        and not exists (select from pgque.subscription where sub_queue = made.pgque_id)
        and not (select pgque_amqp._is_being_dumped())
      limit 32)
     union all
-    select 'forget_removed', pgque_amqp._queues_with_spent_removals()
+    select 'forget_removed', name from pgque_amqp._queues_with_spent_removals() as name
     union all
-    select 'attach_again', pgque_amqp._detached()
+    select 'attach_again', name from pgque_amqp._detached() as name
     union all
-    select 'attach_again', pgque_amqp._unheld_streams()
+    select 'attach_again', name from pgque_amqp._unheld_streams() as name
     union all
     select * from pgque_amqp._finished_tasks()
     union all
-    (select 'attach_again', name from pgque_amqp._unguarded() as name order by random() limit 16)
+    (select 'attach_again', name from pgque_amqp._unguarded() as name order by random() limit 16);
+end
 $$;
 
 -- Of our queues, only `in_candidates` may hold events. The others are rotated hourly, which clears
@@ -46,6 +62,7 @@ returns table (task text, subject text)
 language plpgsql set plan_cache_mode = force_generic_plan as $$
 begin
     if in_thorough then
+        perform pgque_amqp._renew_plans();
         return query select * from pgque_amqp._repairs();
     end if;
     return query

@@ -7,7 +7,7 @@ select * from pgque_amqp._small_read($1, $2::text::int8multirange, $3, $4);
 -- name: plan
 select slice::text, last_tick, pages
 from pgque_amqp._plan($1, $2::text::int8multirange, $3, $4, $5, $6::bigint::integer,
-                      $7, $8, $9);
+                      $7, $8, $9, $10);
 
 -- name: slice
 select slice::text, last_tick, '{}'::bigint[] from pgque_amqp._slice($1, $2::text::int8multirange, $3, $4);

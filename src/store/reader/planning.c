@@ -60,6 +60,8 @@ static struct pg_connection *start_pages(struct page_request request,
     parameter_levels(&parameters, request.stored);
     parameter_integer(&parameters, (int64_t)(room < PAGE_BYTES ? room : PAGE_BYTES));
     parameter_integer(&parameters, (int64_t)request.pages);
+    parameter_integer(&parameters,
+                      greater((int64_t)tally_weight(backlog->on_disk) / backlog->on_disk.count, 1));
     return page_request_send(request, "plan", &parameters);
 }
 
