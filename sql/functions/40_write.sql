@@ -12,6 +12,18 @@ begin
 end
 $$;
 
+-- SQL that inserts the arguments of _append_one or _append_many, and gives the ids.
+create function pgque_amqp._insert_sql(in_table text, in_many boolean) returns text
+language sql stable as $$
+    select format(case when in_many then $sql$
+        with added as (
+            insert into %s %s select $2, unnest($3), unnest($4), unnest($5), unnest($6), unnest($7), unnest($8)
+            returning ev_id)
+        select array(table added)
+    $sql$ else 'insert into %s %s values ($2, $3, $4, $5, $6, $7, $8) returning array[ev_id]' end,
+    in_table, '(ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)')
+$$;
+
 -- For _append_one and _append_many, an earlier statement must have taken it.
 create function pgque_amqp._append_one(
     in_queue text, in_time timestamptz, in_type text, in_body text, in_envelope text,
@@ -21,10 +33,8 @@ begin
     if octet_length(in_body) > 65536 then
         perform pgque_amqp._keep_heap();
     end if;
-    execute 'insert into ' || pgque.current_event_table(in_queue) || $sql$
-        (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
-        values ($1, $2, $3, $4, $5, $6, $7) returning array[ev_id]
-    $sql$ into ids using in_time, in_type, in_body, in_envelope, in_priority, in_size, in_mark;
+    execute pgque_amqp._insert_sql(pgque.current_event_table(in_queue), false)
+    into ids using in_queue, in_time, in_type, in_body, in_envelope, in_priority, in_size, in_mark;
 end
 $$;
 
@@ -34,14 +44,8 @@ create function pgque_amqp._append_many(
     in_priorities text[], in_sizes text[], in_marks text[], out ids bigint[])
 language plpgsql as $$
 begin
-    execute format($sql$
-        with added as (
-            insert into %s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
-            select $1, unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)
-            returning ev_id)
-        select array(table added)
-    $sql$, pgque.current_event_table(in_queue))
-    into ids using in_time, in_types, in_bodies, in_envelopes, in_priorities, in_sizes, in_marks;
+    execute pgque_amqp._insert_sql(pgque.current_event_table(in_queue), true)
+    into ids using in_queue, in_time, in_types, in_bodies, in_envelopes, in_priorities, in_sizes, in_marks;
 end
 $$;
 
@@ -61,12 +65,14 @@ begin
 end
 $$;
 
--- Prepares a statement that takes and gives what _append_one or _append_many does, and names the
--- table. After a rotation it falls back on that function, and says so.
-create function pgque_amqp._prepare_insert(in_statement text, in_queue text, in_many boolean)
-returns void
-language plpgsql as $$
+-- Prepares a statement that takes and gives what _append_one or _append_many does, and names the queue's current
+-- table. Returns a number for that table. If anything is in the way, it returns 0 and the statement calls that
+-- function, so that an error is the insert's own.
+create function pgque_amqp._prepare_insert(in_statement text, in_queue text, in_many boolean) returns bigint
+language plpgsql set lock_timeout = '1ms' as $$
 declare
+    head constant text := format('prepare %1$I (text, timestamptz, %2$s, %2$s, %2$s, %2$s, %2$s, %2$s) as ',
+                                 in_statement, case when in_many then 'text[]' else 'text' end);
     q record;
 begin
     begin
@@ -74,21 +80,38 @@ begin
     exception when invalid_sql_statement_name then
     end;
     perform pgque_amqp._keep_heap() where in_many;
-    select * into strict q from pgque.queue where queue_name = in_queue;
-    execute format($sql$
-        prepare %1$I (text, timestamptz, %2$s, %2$s, %2$s, %2$s, %2$s, %2$s) as
-        with added as (
-            insert into %3$s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)
-            select $2, %4$s($3), %4$s($4), %4$s($5), %4$s($6), %4$s($7), %4$s($8) from pgque.queue
-            where queue_id = %5$s and queue_cur_table = %6$s and not queue_disable_insert
-            returning ev_id)
-        select coalesce(nullif(array(table added), '{}'),
-                        pgque_amqp.%7$s($1, $2, $3, $4, $5, $6, $7, $8)) as ids,
-               not exists (table added) as has_rotated
-    $sql$, in_statement, case when in_many then 'text[]' else 'text' end,
-           (q.queue_data_pfx || '_' || q.queue_cur_table)::regclass,
-           case when in_many then 'unnest' end, q.queue_id, q.queue_cur_table,
-           case when in_many then '_append_many' else '_append_one' end);
+    begin
+        select * into strict q from pgque.queue where queue_name = in_queue and not queue_disable_insert;
+        execute head || pgque_amqp._insert_sql((q.queue_data_pfx || '_' || q.queue_cur_table)::regclass::text, in_many);
+        return q.queue_id::bigint << 32 | q.queue_cur_table;
+    exception when others then
+        execute head || format('select pgque_amqp.%s($1, $2, $3, $4, $5, $6, $7, $8)',
+                               case when in_many then '_append_many' else '_append_one' end);
+        return 0;
+    end;
+end
+$$;
+
+-- The numbers that _prepare_insert would give these queues' tables. It is inlined.
+create function pgque_amqp._current_tables(in_queue_ids bigint[]) returns setof bigint
+language sql stable as $$
+    select queue_id::bigint << 32 | queue_cur_table from pgque.queue
+    where queue_id = any (in_queue_ids) and not queue_disable_insert
+$$;
+
+-- Prepares again those of the statements whose number in `in_tables` is not a current table's, and gives all
+-- their numbers.
+create function pgque_amqp._renew_inserts(
+    in_statements text[], in_queues text[], in_many bigint[], in_queue_ids bigint[], in_tables bigint[])
+returns bigint[]
+language plpgsql as $$
+declare
+    current constant bigint[] := array(select * from pgque_amqp._current_tables(in_queue_ids));
+begin
+    perform pgque_amqp._renew_plans();
+    return array(
+        select case when known = any (current) then known else pgque_amqp._prepare_insert(statement, queue, many > 0) end
+        from unnest(in_statements, in_queues, in_many, in_tables) as expected (statement, queue, many, known));
 end
 $$;
 

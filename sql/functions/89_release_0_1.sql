@@ -32,6 +32,18 @@ language sql as $$
     from pgque_amqp._fetch_events($1, $2, null, $3, null, null, null, null)
 $$;
 
+-- Such a server does not check its prepared inserts, so these find the table each time.
+create function pgque_amqp._prepare_shortcut(in_statement text, in_queue text, in_many boolean) returns void
+language plpgsql as $$
+begin
+    if exists (select from pg_prepared_statements where name = in_statement) then
+        execute format('deallocate %I', in_statement);
+    end if;
+    execute format('prepare %I as select pgque_amqp.%s($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated',
+                   in_statement, case when in_many then '_append_many' else '_append_one' end);
+end
+$$;
+
 -- The others differ in name alone.
 do $$
 declare
@@ -42,7 +54,7 @@ begin
                (select string_agg('$' || n, ', ') from generate_series(1, p.pronargs) as n) as passed
         from (values ('_adopt', '_start_vhosts'), ('_beat', '_heartbeat'),
                      ('_boundary', '_start_tick'), ('_carry', '_copy_forward'),
-                     ('_glance', '_small_read'), ('_prepare_shortcut', '_prepare_insert'),
+                     ('_glance', '_small_read'),
                      ('_seize', '_take_over'), ('_steer', '_apply_mode'), ('_sweep', '_tick_idle'))
              as names (old_name, new_name)
         join pg_proc p on p.proname = new_name and p.pronamespace = 'pgque_amqp'::regnamespace

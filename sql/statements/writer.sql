@@ -19,27 +19,28 @@ rollback;
 -- name: begin_appends
 select pg_current_xact_id()::text::bigint, set_config('plan_cache_mode', 'force_generic_plan', true);
 
+-- name: check_inserts
+select case when $5::bigint[] <@ array(select * from pgque_amqp._current_tables($4)) then $5
+            else pgque_amqp._renew_inserts($1, $2, $3, $4, $5) end;
+
 -- name: check_keys
 select pgque_amqp._check_keys($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: append_one
-select pgque_amqp._append_one($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
+select pgque_amqp._append_one($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: append_binary
 select pgque_amqp._append_one($1, $2, $3, replace(encode($4::bytea, 'base64') collate "C", chr(10), ''),
-                              $5, $6, $7, $8) as ids, false as has_rotated;
+                              $5, $6, $7, $8);
 
 -- name: append_many
-select pgque_amqp._append_many($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
+select pgque_amqp._append_many($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: append_hidden
-select pgque_amqp._append_hidden($1, $2, $3, $4, $5, $6, $7, $8) as ids, false as has_rotated;
+select pgque_amqp._append_hidden($1, $2, $3, $4, $5, $6, $7, $8);
 
 -- name: append_copy
-select pgque_amqp._append_copy($1, $2, $3) as ids, false as has_rotated;
-
--- name: prepare_insert
-select pgque_amqp._prepare_insert($1, $2, $3::bigint > 0);
+select pgque_amqp._append_copy($1, $2, $3);
 
 -- name: finished
 select pgque_amqp._finished(pg_current_snapshot())::text;

@@ -2,11 +2,11 @@
 
 #include "base/memory.h"
 
-struct fake_result result_create(int columns, const char *first_name)
+struct fake_result result_create(int columns)
 {
     PGresAttDesc attributes[MAX_PARAMETERS];
     for (int i = 0; i < columns; i++)
-        attributes[i] = (PGresAttDesc){.name = (char *)(i ? "" : first_name), .format = 1};
+        attributes[i] = (PGresAttDesc){.name = (char *)"", .format = 1};
     PGresult *result = PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
     PQsetResultAttrs(result, columns, attributes);
     return (struct fake_result){result, 0};

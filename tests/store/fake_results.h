@@ -10,7 +10,7 @@ struct fake_result {
 };
 
 /* The first column has that name, and the others none. */
-struct fake_result result_create(int columns, const char *first_name);
+struct fake_result result_create(int columns);
 
 void result_add_bytes(struct fake_result *result, struct bytes value);
 void result_add_integer(struct fake_result *result, int64_t value);

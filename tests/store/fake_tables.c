@@ -134,6 +134,12 @@ static void writes(const struct bytes *values, struct fake_result *result)
     result_add_integer(result, take_txid());
 }
 
+/* No table is ever rotated. */
+static void check_inserts(const struct bytes *values, struct fake_result *result)
+{
+    result_add_bytes(result, values[4]);
+}
+
 static void begin_side_lane(const struct bytes *values, struct fake_result *result)
 {
     result_add_integer(result, true);
@@ -188,7 +194,6 @@ static void append(const struct bytes *values, struct fake_result *result)
     if (column_length(values[7]) && column_item(values[7], 0).size)
         add_mark(column_item(values[7], 0));
     result_add_integers(result, &ids);
-    result_add_integer(result, false);
 }
 
 static void move(const struct bytes *values, struct fake_result *result)
@@ -459,7 +464,7 @@ PGresult *tables_run(const struct fake_statement *statement)
         int columns;
         statement_fn *run;
     } statements[] = {
-        {"append", 2, append},
+        {"append", 1, append},
         {"create_binding", 1, writes},
         {"create_exchange", 1, writes},
         {"begin", 1, nothing},
@@ -467,7 +472,7 @@ PGresult *tables_run(const struct fake_statement *statement)
         {"commit", 1, nothing},
         {"rollback", 1, nothing},
         {"begin_appends", 1, writes},
-        {"prepare_insert", 1, null_row},
+        {"check_inserts", 1, check_inserts},
         {"own_txid", 1, own_txid},
         {"create_queue", 9, create_queue},
         {"delay", 1, delay},
@@ -506,8 +511,7 @@ PGresult *tables_run(const struct fake_statement *statement)
     for (size_t i = 0; i < COUNT_OF(statements); i++) {
         if (strcmp(name, statements[i].name) != 0)
             continue;
-        struct fake_result result =
-            result_create(statements[i].columns, is_append(statement) ? "ids" : "");
+        struct fake_result result = result_create(statements[i].columns);
         statements[i].run(statement->values, &result);
         return result.result;
     }

@@ -168,7 +168,7 @@ STORE_CONVERSATION(busy_queue_gets_a_prepared_insert_and_loses_it_with_the_conne
     publish_each(client, "orders", "a b c");
     hold_requests(ROLE_WRITER, true);
     publish_each(client, "orders", "d");
-    EXPECT_TEXT(waiting_request(ROLE_WRITER), "begin_appends prepare_insert append_0");
+    EXPECT_TEXT(waiting_request(ROLE_WRITER), "begin_appends check_inserts append_0");
     lose_connection(ROLE_WRITER, false);
     restore_connection(ROLE_WRITER);
     answer_request(ROLE_WRITER);

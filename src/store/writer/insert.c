@@ -57,6 +57,20 @@ static size_t run_length(const struct insert *insert, size_t first)
     return end > first ? end - first : 1;
 }
 
+static enum insert_form form_for(size_t count)
+{
+    return count == 1 ? INSERT_ONE : INSERT_MANY;
+}
+
+void insert_announce(const struct insert *insert, struct stored_queue *stored,
+                     struct prepared_inserts *prepared)
+{
+    for (size_t first = 0, count; first < insert->count; first += count) {
+        count = run_length(insert, first);
+        prepared_inserts_expect(prepared, stored, form_for(count));
+    }
+}
+
 /* Where the next message has been inserted already, or else NULL, and then it is taken to be. */
 static const struct sent_message *find_or_note(const struct insert *insert,
                                                const struct stored_queue *stored,
@@ -106,7 +120,7 @@ static void send_run(struct insert *insert, struct stored_queue *stored,
 {
     struct message *const *messages = insert->messages + insert->sent;
     size_t count = run_length(insert, insert->sent);
-    enum insert_form form = count == 1 ? INSERT_ONE : INSERT_MANY;
+    enum insert_form form = form_for(count);
     struct parameters parameters = {0};
     parameter_bytes(&parameters, stored->name);
     parameter_time(&parameters,
@@ -122,7 +136,6 @@ static void send_run(struct insert *insert, struct stored_queue *stored,
         target->budget -= parameters.lengths[i];
         target->sent->bytes += (size_t)parameters.lengths[i];
     }
-    insert->statements += !is_binary && prepared_insert_make(target->prepared, stored, form);
     pg_send(target->connection,
             is_binary ? "append_binary" : insert_statement(target->prepared, stored, form),
             &parameters);
@@ -157,13 +170,9 @@ void insert_apply(const struct insert *insert, struct stored_queue *stored, int6
     size_t next = 0;
     size_t bytes = 0;
     for (size_t i = 0; i < insert->statements; i++) {
-        if (strcmp(PQfname(results[i], 0), "ids") != 0) /* it prepared an insert */
-            continue;
         struct row row = row_of(results[i], 0);
         struct integers ids = row_integers(&row);
         sequence_note_all_seen(stored, ids);
-        if (row_boolean(&row)) /* the queue has rotated */
-            prepared_insert_drop(stored);
         for (size_t k = 0; k < ids.count && next < insert->count; k++) {
             message.message = insert->messages[next++];
             message.event.id = integer_at(ids, k);

@@ -35,6 +35,10 @@ struct write_target {
 void insert_add(struct insert *insert, struct message *message);
 void insert_free(struct insert *insert);
 
+/* Tells `prepared`, which may be NULL, what statements it will send. */
+void insert_announce(const struct insert *insert, struct stored_queue *stored,
+                     struct prepared_inserts *prepared);
+
 /* Unless `mark` is NULL, the first event bears it. Returns false if the target's budget ran out,
  * and then goes on at the next call. */
 bool insert_send(struct insert *insert, struct stored_queue *stored, struct write_target *target,

@@ -154,7 +154,7 @@ static size_t handle_commit(struct lane *lane, PGresult *const *results)
     struct store_context *context = lane->with->context;
     struct transaction *transaction = &lane->transaction;
     if (lane->prepared && transaction->inserts)
-        prepared_inserts_suspend(lane->prepared, false);
+        prepared_inserts_apply(lane->prepared, results[transaction->key_statements + 1]);
     size_t messages = 0;
     for_each_change (change, &transaction->changes)
         messages += change->message != NULL;
@@ -195,7 +195,7 @@ static void handle_rollback(struct lane *lane, const struct failure *failure)
     snapshot_note_own(&context->snapshot, lane->txid);
     end_in_postgres(lane);
     if (remedy.action == REMEDY_UNPREPARE)
-        prepared_inserts_suspend(lane->prepared, true);
+        prepared_inserts_suspend(lane->prepared);
     if (remedy.action == REMEDY_SET_ASIDE) {
         transaction_blame(transaction, statement, context_now(context));
         note_progress(lane);
@@ -520,7 +520,7 @@ struct lane *lane_create(struct lane_setup *setup, struct pg_connection *connect
                           .connection = connection,
                           .role = role,
                           .main = main,
-                          .prepared = main ? NULL : prepared_inserts_create(connection),
+                          .prepared = main ? NULL : prepared_inserts_create(),
                           .most_units = SIZE_MAX,
                           .after_txid = setup->context->snapshot.last_commit,
                           .retry_timer.fire = on_retry_due,

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/list.h"
 #include "base/memory.h"
 
 enum {
@@ -12,52 +13,62 @@ enum {
 
 /* How one queue inserts in one form. */
 struct insert_stats {
-    struct prepared_insert *prepared;
-    unsigned ordinary_inserts; /* since it last had a prepared one */
+    struct list prepared;      /* at most one for each connection */
+    unsigned ordinary_inserts; /* since it last lost a prepared one */
 };
 
 struct prepared_insert {
-    struct insert_stats *user; /* or NULL */
-    char name[16];
+    const struct prepared_inserts *owner;
+    struct stored_queue *stored; /* NULL in a free slot */
+    enum insert_form form;
+    struct list in_stats;
+    int64_t table; /* as _prepare_insert has numbered it, or 0 */
+    bool is_expected;
     int64_t used_at;
+    char name[16];
 };
 
 struct prepared_inserts {
-    struct pg_connection *connection;
-    struct prepared_insert slots[MOST_PREPARED];
+    struct prepared_insert *slots[MOST_PREPARED];
+    size_t slot_count;
     size_t next; /* to be given away, if it is free or idle */
+    struct prepared_insert *expected[MOST_PREPARED];
+    size_t expected_count;
     bool are_suspended;
 };
 
 static void vacate(struct prepared_insert *prepared)
 {
-    if (prepared->user)
-        *prepared->user = (struct insert_stats){0};
-    prepared->user = NULL;
+    if (prepared->stored)
+        prepared->stored->inserts[prepared->form].ordinary_inserts = 0;
+    list_remove(&prepared->in_stats);
+    prepared->stored = NULL;
+    prepared->is_expected = false;
 }
 
-struct prepared_inserts *prepared_inserts_create(struct pg_connection *connection)
+struct prepared_inserts *prepared_inserts_create(void)
 {
-    struct prepared_inserts *inserts = allocate_zeroed(sizeof *inserts);
-    inserts->connection = connection;
-    return inserts;
+    return allocate_zeroed(sizeof(struct prepared_inserts));
 }
 
 void prepared_inserts_destroy(struct prepared_inserts *inserts)
 {
     prepared_inserts_forget(inserts);
+    for (size_t i = 0; i < inserts->slot_count; i++)
+        free(inserts->slots[i]);
     free(inserts);
 }
 
 void prepared_inserts_forget(struct prepared_inserts *inserts)
 {
-    for (size_t i = 0; i < MOST_PREPARED; i++)
-        vacate(&inserts->slots[i]);
+    for (size_t i = 0; i < inserts->slot_count; i++)
+        vacate(inserts->slots[i]);
+    inserts->expected_count = 0;
 }
 
-void prepared_inserts_suspend(struct prepared_inserts *inserts, bool are_suspended)
+void prepared_inserts_suspend(struct prepared_inserts *inserts)
 {
-    inserts->are_suspended = are_suspended;
+    inserts->are_suspended = true;
 }
 
 bool prepared_inserts_are_suspended(const struct prepared_inserts *inserts)
@@ -68,60 +79,128 @@ bool prepared_inserts_are_suspended(const struct prepared_inserts *inserts)
 void insert_stats_create(struct stored_queue *stored)
 {
     stored->inserts = allocate_zeroed(INSERT_FORMS * sizeof *stored->inserts);
+    for (size_t form = 0; form < INSERT_FORMS; form++)
+        list_init(&stored->inserts[form].prepared);
 }
 
 void insert_stats_free(struct stored_queue *stored)
 {
-    assert(!stored->inserts[INSERT_ONE].prepared && !stored->inserts[INSERT_MANY].prepared);
+    assert(list_is_empty(&stored->inserts[INSERT_ONE].prepared) &&
+           list_is_empty(&stored->inserts[INSERT_MANY].prepared));
     free(stored->inserts);
-}
-
-/* A free slot comes first, since the plan that was left in it is then let go. Only a queue's first
- * try looks for one. */
-static size_t choose_slot(struct prepared_inserts *inserts, const struct insert_stats *stats)
-{
-    for (size_t i = 0; stats->ordinary_inserts == WORTH_AFTER_INSERTS && i < MOST_PREPARED; i++)
-        if (!inserts->slots[i].user)
-            return i;
-    return inserts->next++ % MOST_PREPARED;
-}
-
-bool prepared_insert_make(struct prepared_inserts *inserts, struct stored_queue *stored,
-                          enum insert_form form)
-{
-    struct insert_stats *stats = &stored->inserts[form];
-    if (!inserts || stats->prepared || inserts->are_suspended || stored->is_closed ||
-        ++stats->ordinary_inserts < WORTH_AFTER_INSERTS)
-        return false;
-    size_t slot = choose_slot(inserts, stats);
-    struct prepared_insert *prepared = &inserts->slots[slot];
-    if (prepared->user && context_now(stored->context) - prepared->used_at < IDLE_MS)
-        return false;
-    vacate(prepared);
-    snprintf(prepared->name, sizeof prepared->name, "append_%zu", slot);
-    prepared->user = stats;
-    stats->prepared = prepared;
-    struct parameters parameters = {0};
-    parameter_bytes(&parameters, bytes_of_text(prepared->name));
-    parameter_bytes(&parameters, stored->name);
-    parameter_integer(&parameters, form == INSERT_MANY);
-    pg_send(inserts->connection, "prepare_insert", &parameters);
-    return true;
-}
-
-const char *insert_statement(const struct prepared_inserts *inserts, struct stored_queue *stored,
-                             enum insert_form form)
-{
-    struct prepared_insert *prepared = stored->inserts[form].prepared;
-    if (!inserts || !prepared)
-        return form == INSERT_MANY ? "append_many" : "append_one";
-    prepared->used_at = context_now(stored->context);
-    return prepared->name;
 }
 
 void prepared_insert_drop(struct stored_queue *stored)
 {
     for (size_t form = 0; form < INSERT_FORMS; form++)
-        if (stored->inserts[form].prepared)
-            vacate(stored->inserts[form].prepared);
+        list_for_each (prepared, &stored->inserts[form].prepared, struct prepared_insert, in_stats)
+            vacate(prepared);
+}
+
+/* Or NULL. */
+static struct prepared_insert *find(const struct prepared_inserts *inserts,
+                                    struct insert_stats *stats)
+{
+    list_for_each (prepared, &stats->prepared, struct prepared_insert, in_stats)
+        if (prepared->owner == inserts)
+            return prepared;
+    return NULL;
+}
+
+static struct prepared_insert *add_slot(struct prepared_inserts *inserts)
+{
+    struct prepared_insert *prepared = allocate(sizeof *prepared);
+    *prepared = (struct prepared_insert){.owner = inserts};
+    list_init(&prepared->in_stats);
+    snprintf(prepared->name, sizeof prepared->name, "append_%zu", inserts->slot_count);
+    return inserts->slots[inserts->slot_count++] = prepared;
+}
+
+/* A free slot comes first, since the plan that was left in it is then let go. Once there can be no
+ * more slots, only a queue's first try looks for one. */
+static struct prepared_insert *choose_slot(struct prepared_inserts *inserts, bool is_first_try)
+{
+    bool may_add = inserts->slot_count < MOST_PREPARED;
+    for (size_t i = 0; (may_add || is_first_try) && i < inserts->slot_count; i++)
+        if (!inserts->slots[i]->stored)
+            return inserts->slots[i];
+    return may_add ? add_slot(inserts) : inserts->slots[inserts->next++ % MOST_PREPARED];
+}
+
+/* Or NULL. */
+static struct prepared_insert *take_slot(struct prepared_inserts *inserts,
+                                         struct stored_queue *stored, enum insert_form form)
+{
+    struct insert_stats *stats = &stored->inserts[form];
+    if (inserts->are_suspended || stored->is_closed ||
+        ++stats->ordinary_inserts < WORTH_AFTER_INSERTS)
+        return NULL;
+    struct prepared_insert *prepared =
+        choose_slot(inserts, stats->ordinary_inserts == WORTH_AFTER_INSERTS);
+    if (prepared->stored && context_now(stored->context) - prepared->used_at < IDLE_MS)
+        return NULL;
+    vacate(prepared);
+    prepared->stored = stored;
+    prepared->form = form;
+    prepared->table = 0;
+    list_append(&stats->prepared, &prepared->in_stats);
+    return prepared;
+}
+
+void prepared_inserts_expect(struct prepared_inserts *inserts, struct stored_queue *stored,
+                             enum insert_form form)
+{
+    struct prepared_insert *prepared = find(inserts, &stored->inserts[form]);
+    if (!prepared && inserts)
+        prepared = take_slot(inserts, stored, form);
+    if (!prepared || prepared->is_expected)
+        return;
+    prepared->is_expected = true;
+    prepared->used_at = context_now(stored->context);
+    inserts->expected[inserts->expected_count++] = prepared;
+}
+
+bool prepared_inserts_check(const struct prepared_inserts *inserts,
+                            struct pg_connection *connection)
+{
+    if (!inserts || !inserts->expected_count)
+        return false;
+    struct array names = {0}, queues = {0}, forms = {0}, queue_ids = {0}, tables = {0};
+    for (size_t i = 0; i < inserts->expected_count; i++) {
+        const struct prepared_insert *prepared = inserts->expected[i];
+        array_add_text(&names, bytes_of_text(prepared->name));
+        array_add_text(&queues, prepared->stored->name);
+        array_add_integer(&forms, prepared->form == INSERT_MANY);
+        array_add_integer(&queue_ids, prepared->table >> 32);
+        array_add_integer(&tables, prepared->table);
+    }
+    struct parameters parameters = {0};
+    parameter_texts(&parameters, &names);
+    parameter_texts(&parameters, &queues);
+    parameter_integers(&parameters, &forms);
+    parameter_integers(&parameters, &queue_ids);
+    parameter_integers(&parameters, &tables);
+    pg_send(connection, "check_inserts", &parameters);
+    return true;
+}
+
+const char *insert_statement(const struct prepared_inserts *inserts,
+                             const struct stored_queue *stored, enum insert_form form)
+{
+    const struct prepared_insert *prepared = find(inserts, &stored->inserts[form]);
+    if (prepared && prepared->is_expected)
+        return prepared->name;
+    return form == INSERT_MANY ? "append_many" : "append_one";
+}
+
+void prepared_inserts_apply(struct prepared_inserts *inserts, const PGresult *result)
+{
+    struct row row = row_of(result, 0);
+    struct integers tables = inserts->expected_count ? row_integers(&row) : (struct integers){0};
+    for (size_t i = 0; i < inserts->expected_count; i++) {
+        inserts->expected[i]->table = integer_at(tables, i);
+        inserts->expected[i]->is_expected = false;
+    }
+    inserts->expected_count = 0;
+    inserts->are_suspended = false;
 }

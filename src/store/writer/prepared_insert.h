@@ -1,37 +1,46 @@
 /* Prepared inserts for the busiest queues. An ordinary insert has to find its table and be planned
- * each time, which costs more than writing a few events. A prepared one names one table, checks
- * that it is still the current one, and otherwise does an ordinary insert. */
+ * each time, which costs more than writing a few events. A prepared one names one table. So one
+ * statement checks all that a transaction will use, and prepares again any whose table is no longer
+ * the current one. */
 #pragma once
 
 #include "store/pgque/stored_queue.h"
 
 enum insert_form { INSERT_ONE, INSERT_MANY, INSERT_FORMS };
 
-/* Those of the one connection that has any. */
+/* Those of one connection. */
 struct prepared_inserts;
 
-struct prepared_inserts *prepared_inserts_create(struct pg_connection *connection);
+struct prepared_inserts *prepared_inserts_create(void);
 void prepared_inserts_destroy(struct prepared_inserts *inserts);
 
 /* After the connection is lost, or a transaction with inserts has failed. */
 void prepared_inserts_forget(struct prepared_inserts *inserts);
 
-/* While they are suspended, no new ones are made. */
-void prepared_inserts_suspend(struct prepared_inserts *inserts, bool are_suspended);
+/* No new ones are made until a transaction with inserts has committed. */
+void prepared_inserts_suspend(struct prepared_inserts *inserts);
 bool prepared_inserts_are_suspended(const struct prepared_inserts *inserts);
 
 void insert_stats_create(struct stored_queue *stored);
 void insert_stats_free(struct stored_queue *stored);
 
-/* For these two, `inserts` is NULL on a connection that has none. */
+/* When the queue closes. */
+void prepared_insert_drop(struct stored_queue *stored);
 
-/* Prepares an insert for the queue if it is worth one. Returns whether a statement was sent. */
-bool prepared_insert_make(struct prepared_inserts *inserts, struct stored_queue *stored,
-                          enum insert_form form);
+/* A transaction calls these four in turn. For the first three, `inserts` is NULL on a connection
+ * that has none. */
 
-/* The name of the statement for the queue's next insert, prepared for it or not. */
-const char *insert_statement(const struct prepared_inserts *inserts, struct stored_queue *stored,
+/* For each insert that it will send. The queue gets a prepared one if it is worth that. */
+void prepared_inserts_expect(struct prepared_inserts *inserts, struct stored_queue *stored,
                              enum insert_form form);
 
-/* After a rotation, or when the queue closes. */
-void prepared_insert_drop(struct stored_queue *stored);
+/* Once the transaction has its id. Returns whether it has sent a statement. */
+bool prepared_inserts_check(const struct prepared_inserts *inserts,
+                            struct pg_connection *connection);
+
+/* The name of the statement for the queue's next insert, prepared for it or not. */
+const char *insert_statement(const struct prepared_inserts *inserts,
+                             const struct stored_queue *stored, enum insert_form form);
+
+/* After the commit, with the result of that statement if there was one. */
+void prepared_inserts_apply(struct prepared_inserts *inserts, const PGresult *result);

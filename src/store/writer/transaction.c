@@ -231,6 +231,16 @@ void transaction_note_results(struct transaction *transaction, PGresult *const *
     key_batch_apply(&transaction->keys, results + transaction->key_statements);
 }
 
+static void begin_appends(struct transaction *transaction, const struct write_target *target)
+{
+    for (size_t i = 0; i < transaction->batch_count; i++)
+        insert_announce(&transaction->batches[i]->insert, transaction->batches[i]->stored,
+                        target->prepared);
+    send_plain(transaction, target, "begin_appends");
+    transaction->statements += prepared_inserts_check(target->prepared, target->connection);
+    transaction->opening_statements = transaction->statements - transaction->key_statements;
+}
+
 bool transaction_send(struct transaction *transaction, struct write_target *target, int64_t node)
 {
     assert(!transaction_is_empty(transaction) && *transaction->mark);
@@ -244,7 +254,7 @@ bool transaction_send(struct transaction *transaction, struct write_target *targ
         transaction->statements =
             catalog_changes_send(transaction->changes.first, target->connection);
     if (transaction->inserts && transaction->statements == transaction->key_statements)
-        send_plain(transaction, target, "begin_appends");
+        begin_appends(transaction, target);
     const struct stored_queue *marked = transaction_marked_queue(transaction);
     while (transaction->batches_sent < transaction->batch_count) {
         struct queue_batch *batch = transaction->batches[transaction->batches_sent];
@@ -281,7 +291,7 @@ bool transaction_apply(const struct transaction *transaction, struct store_conte
     if (is_to_catalog(transaction))
         catalog_changes_apply(transaction->changes.first, context, results);
     int64_t txid = transaction_id(transaction, results);
-    results += transaction->key_statements + transaction->inserts;
+    results += transaction->key_statements + transaction->opening_statements;
     bool must_count = false;
     for (size_t i = 0; i < transaction->batch_count; i++) {
         must_count |= queue_batch_apply(transaction->batches[i], txid, results);
@@ -292,7 +302,7 @@ bool transaction_apply(const struct transaction *transaction, struct store_conte
 
 static const struct queue_batch *batch_at(const struct transaction *transaction, size_t statement)
 {
-    size_t start = transaction->key_statements + transaction->inserts;
+    size_t start = transaction->key_statements + transaction->opening_statements;
     size_t end = start;
     for (size_t i = 0; statement >= start && i < transaction->batch_count; i++) {
         end += queue_batch_statements(transaction->batches[i]);

@@ -31,8 +31,9 @@ struct transaction {
     /* From when it is sent. */
     char mark[48]; /* put on its first event, to tell later whether it committed */
     size_t statements;
-    size_t key_statements; /* the first among those */
-    bool has_begun;        /* explicitly, so that it needs a commit */
+    size_t key_statements;     /* the first among those */
+    size_t opening_statements; /* the next, which prepare for the inserts */
+    bool has_begun;            /* explicitly, so that it needs a commit */
     size_t batches_sent;
     struct sent_messages sent;
 };
