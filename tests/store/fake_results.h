@@ -9,7 +9,6 @@ struct fake_result {
     int values;
 };
 
-/* The first column has that name, and the others none. */
 struct fake_result result_create(int columns);
 
 void result_add_bytes(struct fake_result *result, struct bytes value);

@@ -241,8 +241,11 @@ static bool is_divisible(const struct lane *lane)
 {
     if (lane->kind == UNIT_LARGE)
         return lane->with->schedule->ready_counts[UNIT_LARGE] > 0;
+    const struct transaction *transaction = &lane->transaction;
+    size_t queues = transaction->inserts ? lesser(transaction->batch_count, transaction->units) : 0;
     return lane->kind <= UNIT_BULK &&
-           lane->transaction.bulk_queues + lane->with->schedule->ready_counts[UNIT_BULK] > 1;
+           (queues >= 2 * BULK_QUEUES ||
+            transaction->bulk_queues + lane->with->schedule->ready_counts[UNIT_BULK] > 1);
 }
 
 static struct lane_sample sample_of(const struct lane *lane)
@@ -251,7 +254,9 @@ static struct lane_sample sample_of(const struct lane *lane)
                                 .ended_at = context_now(lane->with->context),
                                 .bytes = lane->transaction.bytes,
                                 .is_divisible = is_divisible(lane),
-                                .is_extra = lane->is_extra};
+                                .is_extra = lane->is_extra,
+                                .is_warming_up =
+                                    lane->is_extra && prepared_inserts_are_new(lane->prepared)};
 }
 
 static void on_part_done(void *argument, PGresult *const *results, const struct failure *failure)
@@ -370,6 +375,8 @@ static bool start(struct lane *lane, enum unit_class kind, size_t lanes)
     transaction_set_mark(&lane->transaction, context->membership.node, ++lane->with->serial);
     lane->after_txid = context->snapshot.last_commit;
     lane->kind = kind;
+    if (lane->is_extra && lane->backend.start != lane->connection->backend.start)
+        prepared_inserts_forget(lane->prepared);
     lane->backend = lane->connection->backend;
     lane->started_at = context_now(context);
     lane->sent_at = seconds_now(lane);
@@ -535,6 +542,7 @@ struct lane *lane_create_extra(struct lane_setup *setup, struct pg_connection *c
     struct lane *lane = lane_create(setup, connection, EXTRA_LANE_ROLE, main);
     lane->state = LANE_IDLE;
     lane->is_extra = true;
+    lane->prepared = prepared_inserts_create();
     lane->stall_timer.fire = on_extra_stall;
     return lane;
 }

@@ -62,6 +62,12 @@ static bool end_period(struct lane_count *count, struct lane_period period, int6
 
 bool lane_count_note(struct lane_count *count, struct lane_sample sample, size_t connected)
 {
+    bool follows_pause = sample.started_at - count->last_ended_at > PERIOD_MS;
+    count->last_ended_at = sample.ended_at;
+    if (follows_pause || sample.is_warming_up) {
+        count->period = (struct lane_period){.started_at = sample.ended_at};
+        return false;
+    }
     struct lane_period period = count->period;
     int64_t spent = sample.ended_at - sample.started_at;
     period.commits++;

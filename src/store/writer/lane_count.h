@@ -12,8 +12,9 @@ struct lane_sample {
     int64_t started_at;
     int64_t ended_at;
     size_t bytes;
-    bool is_divisible; /* another lane could have done a part of it, or what waited behind it */
-    bool is_extra;     /* of an extra lane */
+    bool is_divisible;  /* another lane could have done a part of it, or what waited behind it */
+    bool is_extra;      /* of an extra lane */
+    bool is_warming_up; /* it had to prepare many of its inserts */
 };
 
 struct lane_period {
@@ -33,7 +34,8 @@ struct lane_count {
     unsigned pause;   /* in periods, after a trial that has added no lane. It doubles each time */
     unsigned pause_left;
     unsigned periods_unconnected; /* in which it would have tried one more */
-    struct lane_period period;
+    struct lane_period period;    /* starts again after a pause or a warm-up, which tell nothing */
+    int64_t last_ended_at;
 };
 
 /* `connected` lanes could be used. Returns whether it would try one more than those. */

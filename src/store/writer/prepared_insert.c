@@ -193,6 +193,14 @@ const char *insert_statement(const struct prepared_inserts *inserts,
     return form == INSERT_MANY ? "append_many" : "append_one";
 }
 
+bool prepared_inserts_are_new(const struct prepared_inserts *inserts)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < inserts->expected_count; i++)
+        count += inserts->expected[i]->table == 0;
+    return 8 * count > inserts->expected_count;
+}
+
 void prepared_inserts_apply(struct prepared_inserts *inserts, const PGresult *result)
 {
     struct row row = row_of(result, 0);

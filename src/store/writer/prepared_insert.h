@@ -42,5 +42,8 @@ bool prepared_inserts_check(const struct prepared_inserts *inserts,
 const char *insert_statement(const struct prepared_inserts *inserts,
                              const struct stored_queue *stored, enum insert_form form);
 
+/* Whether over an eighth of those that it expects are being prepared for the first time. */
+bool prepared_inserts_are_new(const struct prepared_inserts *inserts);
+
 /* After the commit, with the result of that statement if there was one. */
 void prepared_inserts_apply(struct prepared_inserts *inserts, const PGresult *result);

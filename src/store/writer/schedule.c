@@ -236,7 +236,8 @@ static void note_slow(const struct schedule *schedule, struct change *change, bo
  * where a side lane would leave it to the retry lane. */
 static enum unit_class ordinary_class_of(const struct schedule *schedule, const struct group *group)
 {
-    if (group->bytes < BULK_BYTES)
+    bool is_among_many = group->bytes && map_count(&schedule->subjects) > BULK_QUEUES;
+    if (group->bytes < BULK_BYTES && !is_among_many)
         return UNIT_ORDINARY;
     const struct subject *undivided = find_subject(schedule, SUBJECT_UNDIVIDED);
     return undivided && undivided->group == group ? UNIT_ORDINARY : UNIT_BULK;

@@ -6,9 +6,9 @@
 #include "store/writer/key_batch.h"
 #include "store/writer/queue_batch.h"
 
-/* So much for one queue keeps a backend busy for about half a millisecond, which is worth a
- * transaction of its own. */
-enum { BULK_BYTES = 64 << 10 };
+/* So much for one queue, or a message for each of so many, keeps a backend busy for half a
+ * millisecond or more, which is worth a transaction of its own. */
+enum { BULK_BYTES = 64 << 10, BULK_QUEUES = 32 };
 
 /* All zero is an empty one. It holds changes to the catalog, or cursor tasks, or one action, or
  * other changes. */
