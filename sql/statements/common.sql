@@ -1,5 +1,11 @@
 -- Prepared on every connection.
 
+-- name: begin
+begin;
+
+-- name: commit
+commit;
+
 -- name: own_txid
 select pg_current_xact_id_if_assigned()::text::bigint;
 

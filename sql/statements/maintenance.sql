@@ -7,12 +7,6 @@ select 'rotate_receipts', '' where case when $4::bigint > 0 then pgque_amqp._rec
 union all
 select 'rotate_keys', '' where pgque_amqp._keys_are_due();
 
--- name: begin
-begin;
-
--- name: commit
-commit;
-
 -- name: rotate
 select * from pgque_amqp._rotate($1);
 

@@ -1,17 +1,11 @@
 -- Prepared on each lane.
 
--- name: begin
-begin;
-
 -- name: begin_side_lane
 select coalesce(pgque_amqp._backend_start($1::bigint::integer) = $2::timestamptz, false),
        pg_current_xact_id()::text::bigint,
        current_setting('max_locks_per_transaction')::bigint
            * (current_setting('max_connections')::bigint + current_setting('max_prepared_transactions')::bigint),
        set_config('lock_timeout', $3::bigint::text, true);
-
--- name: commit
-commit;
 
 -- name: rollback
 rollback;

@@ -37,7 +37,7 @@ struct queue_list {
     struct stored_queue *queues[QUEUES_AT_ONCE];
 };
 
-/* One transaction. Its results are in this order, for the parts that it has. */
+/* One transaction. Its results are in this order after `begin`, for the parts that it has. */
 struct pass {
     struct ticker *ticker;
     uint64_t generation;
@@ -47,10 +47,14 @@ struct pass {
     struct queue_list advanced;
     bool ticks_others;
     size_t statements;
+    bool has_failed;
+    struct failure failure;
 };
 
 static void send_statement(struct pass *pass, const char *statement, struct parameters *parameters)
 {
+    if (!pass->statements)
+        pg_send(pass->ticker->connection, "begin", NULL);
     pg_send(pass->ticker->connection, statement, parameters);
     pass->statements++;
 }
@@ -132,14 +136,28 @@ static void release_queues(const struct queue_list *list, void (*visit)(struct s
     }
 }
 
-static void on_passed(void *argument, PGresult *const *results, const struct failure *failure)
+/* It comes before the commit, so that the watcher does not take that for a SQL sender's. */
+static void on_results(void *argument, PGresult *const *results, const struct failure *failure)
 {
     struct pass *pass = argument;
+    pass->has_failed = failure != NULL;
+    if (failure)
+        pass->failure = *failure;
+    else
+        apply(pass, results + 1);
+}
+
+static void on_committed(void *argument, PGresult *const *results, const struct failure *failure)
+{
+    (void)results;
+    struct pass *pass = argument;
     struct ticker *ticker = pass->ticker;
+    if (failure && failure->kind != FAILURE_LOST) /* the transaction may still be open */
+        ticker->connection->methods->reconnect(ticker->connection);
+    if (pass->has_failed)
+        failure = &pass->failure;
     if (failure)
         context_report(ticker->context, "tick", failure);
-    else
-        apply(pass, results);
     scheduler_note_pass(&ticker->scheduler, failure, !modes_all_stay_own(ticker->modes));
     if (failure && pass->reads_subscribers)
         tick_schedule_forget_subscribers(ticker->schedule);
@@ -221,7 +239,9 @@ static void on_pass_due(struct timer *timer)
     if (pass->statements) {
         ticker->is_passing = true;
         send_statement(pass, "own_txid", NULL);
-        pg_commit(ticker->connection, on_passed, pass);
+        pg_commit(ticker->connection, on_results, pass);
+        pg_send(ticker->connection, "commit", NULL);
+        pg_commit(ticker->connection, on_committed, pass);
     } else {
         free(pass);
         pause_for(ticker, PASS_MS);
