@@ -156,7 +156,7 @@ STORE_CONVERSATION(failed_transaction_is_halved_until_the_fault_stands_alone)
     publish_each(client, "orders", "first a b c d e bad g h");
     hold_requests(ROLE_WRITER, false);
     /* After each success, a failure is first tried again without prepared inserts. */
-    EXPECT_TEXT(insert_history(), "1 8! 8! 4 4! 4! 2! 1 2! 2! 1! 1 1");
+    EXPECT_TEXT(insert_history(), "1 8! 4 4! 2! 2! 1 2! 1! 1 1");
     HEARS(client, "ack 1, ack up to 5, ack 6, nack 7, ack 8, ack 9");
     HOLDS(client, "orders", "first a b c d e g h");
 }

@@ -25,7 +25,7 @@ void sent_messages_free(struct sent_messages *sent);
 /* Where and when a transaction is sent. */
 struct write_target {
     struct pg_connection *connection;
-    struct prepared_inserts *prepared; /* or NULL */
+    struct prepared_inserts *prepared;
     int64_t time;
     int64_t budget; /* about how many more bytes to send in this request */
     struct sent_messages *sent;
@@ -35,7 +35,7 @@ struct write_target {
 void insert_add(struct insert *insert, struct message *message);
 void insert_free(struct insert *insert);
 
-/* Tells `prepared`, which may be NULL, what statements it will send. */
+/* Tells `prepared` what statements it will send. */
 void insert_announce(const struct insert *insert, struct stored_queue *stored,
                      struct prepared_inserts *prepared);
 

@@ -22,9 +22,9 @@ struct lane {
     const char *role;
     const struct lane *main; /* NULL for the main lane */
     bool is_extra;
-    struct prepared_inserts *prepared; /* only the main lane has any */
-    struct backend backend;            /* that has, or had, the transaction */
-    size_t most_units;                 /* lowered to find the unit that makes transactions fail */
+    struct prepared_inserts *prepared;
+    struct backend backend; /* that has, or had, the transaction */
+    size_t most_units;      /* lowered to find the unit that makes transactions fail */
     int64_t lock_capacity;
 
     struct transaction transaction;
@@ -153,7 +153,7 @@ static size_t handle_commit(struct lane *lane, PGresult *const *results)
 {
     struct store_context *context = lane->with->context;
     struct transaction *transaction = &lane->transaction;
-    if (lane->prepared && transaction->inserts)
+    if (transaction->inserts)
         prepared_inserts_apply(lane->prepared, results[transaction->key_statements + 1]);
     size_t messages = 0;
     for_each_change (change, &transaction->changes)
@@ -181,16 +181,14 @@ static void handle_rollback(struct lane *lane, const struct failure *failure)
     struct store_context *context = lane->with->context;
     struct transaction *transaction = &lane->transaction;
     size_t statement = lane->results.count + failure->statement;
-    bool used_prepared = lane->prepared && transaction->inserts;
     struct remedy remedy = remedy_for(
         failure, transaction,
         (struct lane_facts){.is_main = !lane->main,
-                            .uses_prepared_inserts =
-                                used_prepared && !prepared_inserts_are_suspended(lane->prepared),
+                            .uses_prepared_inserts = prepared_inserts_are_expected(lane->prepared),
                             .lock_capacity = lane->lock_capacity});
     if (failure->cause != CAUSE_LOCK)
         context_report(context, "write", failure);
-    if (used_prepared)
+    if (transaction->inserts)
         prepared_inserts_forget(lane->prepared);
     snapshot_note_own(&context->snapshot, lane->txid);
     end_in_postgres(lane);
@@ -375,8 +373,7 @@ static bool start(struct lane *lane, enum unit_class kind, size_t lanes)
     transaction_set_mark(&lane->transaction, context->membership.node, ++lane->with->serial);
     lane->after_txid = context->snapshot.last_commit;
     lane->kind = kind;
-    if (lane->is_extra && lane->backend.start != lane->connection->backend.start)
-        prepared_inserts_forget(lane->prepared);
+    prepared_inserts_begin(lane->prepared, lane->connection->backend);
     lane->backend = lane->connection->backend;
     lane->started_at = context_now(context);
     lane->sent_at = seconds_now(lane);
@@ -512,10 +509,8 @@ void lane_review_connection(struct lane *lane)
     if (lane->connection->is_up || unaffected & 1U << lane->state)
         return;
     set_state(lane, LANE_DISCONNECTED);
-    if (lane->main)
-        return;
-    prepared_inserts_forget(lane->prepared);
-    context_begin_recovery(lane->with->context);
+    if (!lane->main)
+        context_begin_recovery(lane->with->context);
 }
 
 struct lane *lane_create(struct lane_setup *setup, struct pg_connection *connection,
@@ -527,7 +522,7 @@ struct lane *lane_create(struct lane_setup *setup, struct pg_connection *connect
                           .connection = connection,
                           .role = role,
                           .main = main,
-                          .prepared = main ? NULL : prepared_inserts_create(),
+                          .prepared = prepared_inserts_create(),
                           .most_units = SIZE_MAX,
                           .after_txid = setup->context->snapshot.last_commit,
                           .retry_timer.fire = on_retry_due,
@@ -542,7 +537,6 @@ struct lane *lane_create_extra(struct lane_setup *setup, struct pg_connection *c
     struct lane *lane = lane_create(setup, connection, EXTRA_LANE_ROLE, main);
     lane->state = LANE_IDLE;
     lane->is_extra = true;
-    lane->prepared = prepared_inserts_create();
     lane->stall_timer.fire = on_extra_stall;
     return lane;
 }
@@ -551,8 +545,7 @@ void lane_destroy(struct lane *lane)
 {
     end_in_postgres(lane);
     put_back(lane);
-    if (lane->prepared)
-        prepared_inserts_destroy(lane->prepared);
+    prepared_inserts_destroy(lane->prepared);
     timer_cancel(lane->with->context->clock, &lane->retry_timer);
     timer_cancel(lane->with->context->clock, &lane->stall_timer);
     free(lane);

@@ -29,6 +29,7 @@ struct prepared_insert {
 };
 
 struct prepared_inserts {
+    struct backend backend;
     struct prepared_insert *slots[MOST_PREPARED];
     size_t slot_count;
     size_t next; /* to be given away, if it is free or idle */
@@ -71,9 +72,17 @@ void prepared_inserts_suspend(struct prepared_inserts *inserts)
     inserts->are_suspended = true;
 }
 
-bool prepared_inserts_are_suspended(const struct prepared_inserts *inserts)
+bool prepared_inserts_are_expected(const struct prepared_inserts *inserts)
 {
-    return inserts->are_suspended;
+    return inserts->expected_count > 0;
+}
+
+void prepared_inserts_begin(struct prepared_inserts *inserts, struct backend backend)
+{
+    if (backend.pid != inserts->backend.pid || backend.start != inserts->backend.start)
+        prepared_inserts_forget(inserts);
+    assert(!inserts->expected_count);
+    inserts->backend = backend;
 }
 
 void insert_stats_create(struct stored_queue *stored)
@@ -151,7 +160,7 @@ void prepared_inserts_expect(struct prepared_inserts *inserts, struct stored_que
                              enum insert_form form)
 {
     struct prepared_insert *prepared = find(inserts, &stored->inserts[form]);
-    if (!prepared && inserts)
+    if (!prepared)
         prepared = take_slot(inserts, stored, form);
     if (!prepared || prepared->is_expected)
         return;
@@ -163,7 +172,7 @@ void prepared_inserts_expect(struct prepared_inserts *inserts, struct stored_que
 bool prepared_inserts_check(const struct prepared_inserts *inserts,
                             struct pg_connection *connection)
 {
-    if (!inserts || !inserts->expected_count)
+    if (!inserts->expected_count)
         return false;
     struct array names = {0}, queues = {0}, forms = {0}, queue_ids = {0}, tables = {0};
     for (size_t i = 0; i < inserts->expected_count; i++) {

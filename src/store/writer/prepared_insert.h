@@ -14,12 +14,11 @@ struct prepared_inserts;
 struct prepared_inserts *prepared_inserts_create(void);
 void prepared_inserts_destroy(struct prepared_inserts *inserts);
 
-/* After the connection is lost, or a transaction with inserts has failed. */
+/* After a transaction with inserts has failed. */
 void prepared_inserts_forget(struct prepared_inserts *inserts);
 
 /* No new ones are made until a transaction with inserts has committed. */
 void prepared_inserts_suspend(struct prepared_inserts *inserts);
-bool prepared_inserts_are_suspended(const struct prepared_inserts *inserts);
 
 void insert_stats_create(struct stored_queue *stored);
 void insert_stats_free(struct stored_queue *stored);
@@ -27,8 +26,10 @@ void insert_stats_free(struct stored_queue *stored);
 /* When the queue closes. */
 void prepared_insert_drop(struct stored_queue *stored);
 
-/* A transaction calls these four in turn. For the first three, `inserts` is NULL on a connection
- * that has none. */
+/* A transaction calls the rest in turn. */
+
+/* Forgets those that an earlier backend had. */
+void prepared_inserts_begin(struct prepared_inserts *inserts, struct backend backend);
 
 /* For each insert that it will send. The queue gets a prepared one if it is worth that. */
 void prepared_inserts_expect(struct prepared_inserts *inserts, struct stored_queue *stored,
@@ -41,6 +42,8 @@ bool prepared_inserts_check(const struct prepared_inserts *inserts,
 /* The name of the statement for the queue's next insert, prepared for it or not. */
 const char *insert_statement(const struct prepared_inserts *inserts,
                              const struct stored_queue *stored, enum insert_form form);
+
+bool prepared_inserts_are_expected(const struct prepared_inserts *inserts);
 
 /* Whether over an eighth of those that it expects are being prepared for the first time. */
 bool prepared_inserts_are_new(const struct prepared_inserts *inserts);
