@@ -299,7 +299,7 @@ static inline bool change_copies_entry(const struct change *change)
 /* Whether storing a message in so many queues takes too long for others to wait behind it. */
 static inline bool append_is_large(size_t bytes, size_t queues)
 {
-    enum { LARGE_BYTES = 1 << 20, MANY_QUEUES = 128 };
+    enum { LARGE_BYTES = 1040 << 10 /* a body of 1 MiB, and its properties */, MANY_QUEUES = 128 };
     return bytes * queues > LARGE_BYTES || queues > MANY_QUEUES;
 }
 

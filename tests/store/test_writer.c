@@ -155,7 +155,7 @@ STORE_CONVERSATION(failed_transaction_is_halved_until_the_fault_stands_alone)
     refuse_body("bad");
     publish_each(client, "orders", "first a b c d e bad g h");
     hold_requests(ROLE_WRITER, false);
-    /* After each success, a failure is first tried again without prepared inserts. */
+    /* A failure with a prepared insert is first tried again without. */
     EXPECT_TEXT(insert_history(), "1 8! 4 4! 2! 2! 1 2! 1! 1 1");
     HEARS(client, "ack 1, ack up to 5, ack 6, nack 7, ack 8, ack 9");
     HOLDS(client, "orders", "first a b c d e g h");
