@@ -66,7 +66,7 @@ class Bare:
                 f"select '{TEXT}' from generate_series(1, $1);" for number in part))
 
     def timed(self, work: Callable[[], Figures]) -> Figures:
-        rig.level_conditions()
+        rig.level_conditions("rate" in self.flags)
         cpu, start = usage.cpu_seconds(self.backend), time.monotonic()
         figures = work()
         figures["seconds"] = time.monotonic() - start

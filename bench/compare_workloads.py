@@ -106,7 +106,7 @@ class Trial:
                           "cpu_us": figures["cpu_s"] * 1e6 / figures["messages"]}
 
     def measured(self, action: str, messages: int) -> Figures:
-        rig.level_conditions()
+        rig.level_conditions("rate" in self.flags)
         return self.timed(action, messages)
 
     def watched(self, seconds: float) -> Figures:

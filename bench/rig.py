@@ -35,10 +35,13 @@ def allow_many_files() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def level_conditions() -> None:
+def level_conditions(is_paced: bool = False) -> None:
     """Before a timed run. Unwritten pages would slow its commits. And a virtual machine may return free
-    memory to its host, after which the first use of each page costs more than filling it."""
+    memory to its host, after which the first use of each page costs more than filling it. A paced run
+    needs few pages, and the return of these would disturb it."""
     os.sync()
+    if is_paced:
+        return
     with mmap.mmap(-1, TOUCHED_BYTES, flags=mmap.MAP_PRIVATE) as memory:
         memory.madvise(mmap.MADV_HUGEPAGE)
         memory[::mmap.PAGESIZE] = bytes(TOUCHED_BYTES // mmap.PAGESIZE)
