@@ -13,7 +13,7 @@ from support.growth import BACKLOGS, PAGED_OUT, PRIORITIES, Case, Scene
 from support.server import Server
 from support.usage import peak_resident
 
-SMALL = 15_000
+SMALL = 50_000  # the bodies of fewer might stay in memory, and so cost no read
 MOST_GROWTH = 1.25
 MOST_ROWS_WITH_PRIORITIES = 6
 CASES = {case.__name__: case for case in BACKLOGS + PAGED_OUT + PRIORITIES}
@@ -33,7 +33,7 @@ def measure(template: Template, case: Case, count: int, flags: list[str]) -> Cos
                                        "and application_name like 'pgque-amqp%'")
             return sum(map(cpu_seconds, [server.process.pid, *backends]))
 
-        scene = Scene(server.start(), database, read_cpu)
+        scene = Scene(server.start(), database, read_cpu, rig.level_conditions)
         case(scene, count)
         peak = peak_resident(server)
         return Cost(scene.rows_read() / count + 1, scene.cpu_seconds * 1e6 / count, peak / 2**20)

@@ -58,14 +58,16 @@ class Consumer:
 
 
 class Scene:
-    def __init__(self, server: Server, database: Queries, read_cpu: Callable[[], float] = lambda: 0) -> None:
-        self.server, self.database, self.read_cpu = server, database, read_cpu
+    def __init__(self, server: Server, database: Queries, read_cpu: Callable[[], float] = lambda: 0,
+                 prepare: Callable[[], None] = lambda: None) -> None:
+        self.server, self.database, self.read_cpu, self.prepare = server, database, read_cpu, prepare
         self.t = Fixture(url=server.url)
         self.queue = ""
         self.cpu_seconds = 0.0
 
     @contextmanager
     def measured(self) -> Iterator[None]:
+        self.prepare()
         start = self.read_cpu()
         yield
         self.cpu_seconds = self.read_cpu() - start

@@ -45,3 +45,31 @@ void heap_remove(struct heap *heap, struct heap_node *node)
         *heap = (struct heap){0};
     }
 }
+
+/* A node whose parent has been visited, or the root. */
+struct candidate {
+    struct heap_node node;
+    size_t index;
+};
+
+void heap_visit_least(const struct heap *heap, size_t most,
+                      bool (*visit)(struct heap_node *node, void *context), void *context)
+{
+    most = most < heap->count ? most : heap->count;
+    if (most == 0)
+        return;
+    struct candidate *candidates = allocate((2 * most + 1) * sizeof *candidates);
+    struct candidate *next = candidates;
+    struct heap frontier = {0};
+    for (size_t index = 0; visit(heap->nodes[index], context) && --most;) {
+        for (size_t child = 2 * index + 1; child <= 2 * index + 2 && child < heap->count; child++) {
+            *next = (struct candidate){{.key = heap->nodes[child]->key}, child};
+            heap_add(&frontier, &next++->node);
+        }
+        struct candidate *least = CONTAINER_OF(heap_least(&frontier), struct candidate, node);
+        heap_remove(&frontier, &least->node);
+        index = least->index;
+    }
+    free(frontier.nodes);
+    free(candidates);
+}

@@ -169,18 +169,12 @@ static void consider(struct choice *choice, struct entry *entry)
         choice->entries[choice->count++] = entry_pin(entry);
 }
 
-/* Only the heap knows their order, so they are taken out of it and put back. */
-static void consider_requeued(struct choice *choice, struct heap *requeued)
+static bool consider_requeued(struct heap_node *place, void *choice)
 {
-    struct ring taken = {0};
-    for (struct heap_node *next; has_room(choice) && (next = heap_least(requeued));) {
-        heap_remove(requeued, next);
-        *RING_PUSH(&taken, struct heap_node *) = next;
-        consider(choice, CONTAINER_OF(next, struct entry, place));
-    }
-    for (size_t i = 0; i < taken.count; i++)
-        heap_add(requeued, *RING_AT(&taken, i, struct heap_node *));
-    ring_free(&taken);
+    if (!has_room(choice))
+        return false;
+    consider(choice, CONTAINER_OF(place, struct entry, place));
+    return true;
 }
 
 size_t paging_choose_paged_out(struct queue *queue, struct entry **entries, size_t most)
@@ -194,7 +188,7 @@ size_t paging_choose_paged_out(struct queue *queue, struct entry **entries, size
     if (!entry)
         return choice.count;
     struct subqueue *subqueue = queue->subqueues[entry->level];
-    consider_requeued(&choice, &subqueue->requeued);
+    heap_visit_least(&subqueue->requeued, LOOK_AHEAD, consider_requeued, &choice);
     for (entry = subqueue->fresh; entry && has_room(&choice);
          entry = LIST_AFTER(&subqueue->entries, entry, struct entry, link))
         consider(&choice, entry);

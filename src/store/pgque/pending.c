@@ -32,6 +32,7 @@ struct run {
 
 struct pending {
     struct ring runs; /* as last sent; none if they are too few to be worth saving changes */
+    int64_t entries;  /* as last sent */
     bool is_committed;
     bool may_have_changes;  /* in the table */
     int64_t changes;        /* rows sent since the last whole save */
@@ -203,12 +204,20 @@ struct pending_save pending_encode(struct stored_queue *stored, bool omits_ready
     struct pending_save save = {.oldest_txid = list_runs(stored->queue, omits_ready, &runs)};
     if (!encode_changes(pending, &runs, &save))
         encode_whole(pending, &runs, &save);
+    pending->entries = 0;
+    for (size_t i = 0; i < runs.count; i++)
+        pending->entries += run_at(&runs, i)->numbers[RUN_COUNT];
     ring_free(&pending->runs);
     pending->runs = runs;
     if (allowance(&runs) < (size_t)2 * ROW_NUMBERS)
         ring_free(&pending->runs);
     pending->is_committed = false;
     return save;
+}
+
+int64_t pending_entries(const struct stored_queue *stored)
+{
+    return stored->pending->entries;
 }
 
 void pending_note_committed(struct stored_queue *stored)

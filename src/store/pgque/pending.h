@@ -29,5 +29,8 @@ void pending_free(struct stored_queue *stored);
 struct pending_save pending_encode(struct stored_queue *stored, bool omits_ready);
 void pending_note_committed(struct stored_queue *stored);
 
+/* How many the last save had. */
+int64_t pending_entries(const struct stored_queue *stored);
+
 /* Gives the queue the entries of a whole `pending`. */
 void pending_restore(struct stored_queue *stored, struct integers whole);

@@ -1,9 +1,12 @@
 #include "store/writer/save_schedule.h"
 
+#include "store/pgque/pending.h"
+
 enum {
     SAVE_INTERVAL_MS = 100,
     MS_FOR_A_QUEUE = 1,
     HELD_MS_FOR_A_QUEUE = 50,
+    ENTRIES_FOR_A_MS = 500,
     LONGEST_INTERVAL_MS = 5000,
 };
 
@@ -16,21 +19,26 @@ struct queue_saves {
 };
 
 /* The more queues have changed, the longer they wait: a save costs about what an insert does, and
- * while a snapshot is held it leaves a row version that nothing can remove. */
-static bool must_wait(const struct save_schedule *schedule, size_t queues)
+ * while a snapshot is held it leaves a row version that nothing can remove. It also visits each of
+ * the queue's entries. */
+static bool must_wait(const struct save_schedule *schedule, size_t queues, int64_t entries)
 {
     int64_t waited = context_now(schedule->context) - schedule->fell_due_at;
     int64_t each = schedule->context->horizon.is_held ? HELD_MS_FOR_A_QUEUE : MS_FOR_A_QUEUE;
-    return waited < LONGEST_INTERVAL_MS && waited < (int64_t)queues * each;
+    return waited < LONGEST_INTERVAL_MS &&
+           waited < (int64_t)queues * each + entries / ENTRIES_FOR_A_MS;
 }
 
 static void on_saves_due(struct timer *timer)
 {
     struct save_schedule *schedule = CONTAINER_OF(timer, struct save_schedule, timer);
     size_t queues = 0;
-    list_for_each (saves, &schedule->to_save, struct queue_saves, in_to_save)
+    int64_t entries = 0;
+    list_for_each (saves, &schedule->to_save, struct queue_saves, in_to_save) {
         queues++;
-    if (must_wait(schedule, queues)) {
+        entries += pending_entries(saves->stored);
+    }
+    if (must_wait(schedule, queues, entries)) {
         context_set_timer(schedule->context, timer, SAVE_INTERVAL_MS);
         return;
     }

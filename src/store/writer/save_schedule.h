@@ -28,7 +28,8 @@ void saves_create(struct save_schedule *schedule, struct stored_queue *stored);
 void saves_close(struct stored_queue *stored);
 void saves_free(struct stored_queue *stored);
 
-/* Within the interval, which is longer with many changed queues, or while a snapshot is held. */
+/* Within the interval, which is longer with many changed queues or entries, or while a snapshot is
+ * held. */
 void save_soon(struct stored_queue *stored);
 
 /* A save of the queue as it is now is being sent. */
