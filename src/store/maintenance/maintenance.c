@@ -14,6 +14,7 @@ enum {
     SPARE_ROUND_MS = 250, /* until then, a declare may reuse a deleted queue's tables */
     IDLE_ROUND_MS = 2000,
     IDLE_FROM_QUEUES = 500, /* a round reads the row of each */
+    QUEUES_FOR_A_MS = 5,    /* between rounds, likewise */
     MANY_TASKS = 32,        /* and so there may be more */
 };
 
@@ -70,11 +71,13 @@ static void start_round_later(struct maintenance *maintenance)
 {
     if (maintenance->connection->requests)
         return;
+    int64_t usual =
+        greater(ROUND_MS, (int64_t)map_count(&maintenance->context->queues) / QUEUES_FOR_A_MS);
     int64_t pause = maintenance->is_hurried        ? HURRIED_ROUND_MS
                     : maintenance->is_copying      ? COPYING_ROUND_MS
                     : maintenance->may_have_spares ? SPARE_ROUND_MS
                     : maintenance->is_idle         ? IDLE_ROUND_MS
-                                                   : ROUND_MS;
+                                                   : lesser(usual, IDLE_ROUND_MS);
     timer_set_by(maintenance->context->clock, &maintenance->timer,
                  context_now(maintenance->context) + pause);
 }

@@ -10,7 +10,11 @@
 /* Of short reads. Loads are few, as each may bring a window of messages into memory. */
 enum { MOST_COUNTS = 64, MOST_LOADS = 2 };
 
-enum { CATCH_UP_MS = 900, CATCH_UP_RANGES = 32, CATCH_UP_PAUSE_MS = 10 };
+enum { CATCH_UP_MS = 900, CATCH_UP_RANGES = 32 };
+
+/* Between two queues that catch up. Among thousands, a count finds little in PostgreSQL's caches.
+ */
+enum { SHORTEST_PAUSE_MS = 10, LONGEST_PAUSE_MS = 50, QUEUES_FOR_A_MS = 200 };
 
 /* How long a queue that nobody reads keeps the locations of its backlog. */
 enum { LOCATIONS_KEPT_MS = 30000 };
@@ -224,6 +228,8 @@ static void start_count(struct queue_reads *reads)
 
 static void catch_up_next(struct reader *reader)
 {
+    int64_t pause = (int64_t)map_count(&reader->context->queues) / QUEUES_FOR_A_MS;
+    pause = lesser(greater(pause, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS);
     list_for_each (reads, &reader->to_catch_up, struct queue_reads, in_to_catch_up) {
         if (reader->short_counts || timer_is_set(&reader->pause_timer))
             return;
@@ -234,7 +240,7 @@ static void catch_up_next(struct reader *reader)
         }
         start_count(reads);
         if (reads->counts_on)
-            context_set_timer(reader->context, &reader->pause_timer, CATCH_UP_PAUSE_MS);
+            context_set_timer(reader->context, &reader->pause_timer, pause);
     }
 }
 
