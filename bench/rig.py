@@ -5,7 +5,7 @@ import os
 import resource
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -43,7 +43,8 @@ def level_conditions(is_paced: bool = False) -> None:
     if is_paced:
         return
     with mmap.mmap(-1, TOUCHED_BYTES, flags=mmap.MAP_PRIVATE) as memory:
-        memory.madvise(mmap.MADV_HUGEPAGE)
+        with suppress(OSError):  # huge pages only make it quicker
+            memory.madvise(mmap.MADV_HUGEPAGE)
         memory[::mmap.PAGESIZE] = bytes(TOUCHED_BYTES // mmap.PAGESIZE)
 
 

@@ -47,3 +47,42 @@ TEST(ring_keeps_order_as_it_wraps_grows_and_shrinks)
     EXPECT(ring.capacity < largest);
     ring_free(&ring);
 }
+
+struct visits {
+    int64_t last_key;
+    size_t count;
+};
+
+static bool visit_up_to_40(struct heap_node *node, void *context)
+{
+    struct visits *visits = context;
+    EXPECT_NUMBER(node->key, visits->last_key + 1);
+    visits->last_key = node->key;
+    visits->count++;
+    return node->key < 40;
+}
+
+static size_t count_visits(const struct heap *heap, size_t most)
+{
+    struct visits visits = {0};
+    heap_visit_least(heap, most, visit_up_to_40, &visits);
+    return visits.count;
+}
+
+TEST(heap_is_visited_in_order_up_to_each_limit)
+{
+    struct heap_node nodes[100];
+    struct heap heap = {0};
+    EXPECT_NUMBER(count_visits(&heap, 10), 0);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        nodes[i] = (struct heap_node){.key = (int64_t)(i * 37 % 100 + 1)};
+        heap_add(&heap, &nodes[i]);
+    }
+    EXPECT_NUMBER(count_visits(&heap, 7), 7);
+    EXPECT_NUMBER(count_visits(&heap, 1000), 40);
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        if (nodes[i].key > 25)
+            heap_remove(&heap, &nodes[i]);
+    EXPECT_NUMBER(count_visits(&heap, 1000), 25);
+    free(heap.nodes);
+}

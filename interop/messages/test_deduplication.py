@@ -74,6 +74,13 @@ def test_each_queue_takes_an_id_once_until_it_is_deleted(amqp, shared_server, ki
     t.holds(late, "a5")
 
 
+def test_a_side_lane_commits_nothing_but_a_duplicate(t):
+    queue, large = t.queue(ONCE), "a" * (2 << 20)
+    for body in large, large, "b":
+        send(t, "", queue, body)
+    t.holds(queue, large, "b")
+
+
 def test_large_batches(t):
     queue, ids = t.queue(ONCE), [chr(0x100 + number) for number in range(600)]
     send(t, "", queue, *ids[:400])

@@ -5,7 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from faults.test_outages import is_blocked, publisher_on, resumes
 from harness import texts
+from support.hangs import locked
 from support.messages import numbered
 from support.subscriber import Subscriber, rotate_every
 from support.waiting import wait_until
@@ -111,6 +113,29 @@ def test_a_prepared_insert_that_fails_costs_other_queues_nothing(t, database, fa
     t.holds(sound, *map(str, range(20)))
     assert "drop" in fault or outcome == ["nack"]
     t.holds(broken, *["after"] * outcome.count("ack"))
+
+
+def test_an_insert_that_is_prepared_at_a_lock_blocks_only_its_own_queue(t, database):
+    queue, other, publisher = t.queue(), t.queue(), publisher_on(t)
+    for text in "123":
+        t.put(queue, text)
+    with locked(database, [database.value("select pgque.current_event_table(%s)", queue)], "access exclusive"):
+        publisher.publish("", queue, "4")
+        is_blocked(publisher)
+        t.put(other, "passes")
+    resumes(publisher, 1)
+    t.holds(queue, "1", "2", "3", "4")
+
+
+def test_plans_are_made_again_once_the_queues_have_doubled(template, make_server):
+    renew = "select pgque_amqp._renew_plans(); select current_setting('pgque_amqp.planned_for')"
+    with template.clone() as own:
+        make_server(conninfo=own.conninfo).start().stop()
+        own.execute("select pgque.create_queue('first')")
+        before = own.value(renew)
+        assert own.value(renew) == before
+        own.execute("select pgque.create_queue(repeat('x', 50) || n) from generate_series(1, 40) as n")
+        assert own.value(renew) != before
 
 
 def test_a_rotation_names_only_its_own_subtransaction(shared_server, database):

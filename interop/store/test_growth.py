@@ -42,3 +42,16 @@ def test_rows_that_move_are_located_again(scene):
     table = scene.database.event_table(scene.queue)
     scene.database.execute(f"update {table} set ev_type = 'moved' where ev_id % 3 > 0")
     scene.drain(by_priority(priorities))
+
+
+def test_a_queue_with_very_many_entries_is_saved_in_time_and_at_a_stop(server, database):
+    scene, count = Scene(server, database), 100_000
+    scene.send_batch(count)
+    consumer = scene.hold(count)
+    scene.await_value("select unacked from pgque_amqp.cursor where pgque_name = %s", count)
+    consumer.answer("basic.ack", [1])
+    scene.await_saved(count - 1)
+    consumer.answer("basic.ack", [2])
+    consumer.leave()
+    scene.stop()
+    scene.await_saved(count - 2)

@@ -24,7 +24,7 @@ language sql stable as $$
     in_table, '(ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3, ev_extra4)')
 $$;
 
--- For _append_one and _append_many, an earlier statement must have taken it.
+-- For _append_one and _append_many, an earlier statement must have taken the transaction id.
 create function pgque_amqp._append_one(
     in_queue text, in_time timestamptz, in_type text, in_body text, in_envelope text,
     in_priority text, in_size text, in_mark text, out ids bigint[])
@@ -65,15 +65,22 @@ begin
 end
 $$;
 
+-- A number for the current table of each of these queues that takes events. It is inlined.
+create function pgque_amqp._current_tables(in_queue_ids bigint[]) returns setof bigint
+language sql stable as $$
+    select queue_id::bigint << 32 | queue_cur_table from pgque.queue
+    where queue_id = any (in_queue_ids) and not queue_disable_insert
+$$;
+
 -- Prepares a statement that takes and gives what _append_one or _append_many does, and names the queue's current
--- table. Returns a number for that table. If anything is in the way, it returns 0 and the statement calls that
+-- table. Returns that table's number. If anything is in the way, it returns 0 and the statement calls that
 -- function, so that an error is the insert's own.
 create function pgque_amqp._prepare_insert(in_statement text, in_queue text, in_many boolean) returns bigint
 language plpgsql set lock_timeout = '1ms' as $$
 declare
     head constant text := format('prepare %1$I (text, timestamptz, %2$s, %2$s, %2$s, %2$s, %2$s, %2$s) as ',
                                  in_statement, case when in_many then 'text[]' else 'text' end);
-    q record;
+    target record;
 begin
     begin
         execute format('deallocate %I', in_statement);
@@ -81,22 +88,16 @@ begin
     end;
     perform pgque_amqp._keep_heap() where in_many;
     begin
-        select * into strict q from pgque.queue where queue_name = in_queue and not queue_disable_insert;
-        execute head || pgque_amqp._insert_sql((q.queue_data_pfx || '_' || q.queue_cur_table)::regclass::text, in_many);
-        return q.queue_id::bigint << 32 | q.queue_cur_table;
+        select queue_data_pfx || '_' || queue_cur_table as name, number into strict target
+        from pgque.queue, pgque_amqp._current_tables(array[queue_id]) as number where queue_name = in_queue;
+        execute head || pgque_amqp._insert_sql(target.name::regclass::text, in_many);
+        return target.number;
     exception when others then
         execute head || format('select pgque_amqp.%s($1, $2, $3, $4, $5, $6, $7, $8)',
                                case when in_many then '_append_many' else '_append_one' end);
         return 0;
     end;
 end
-$$;
-
--- The numbers that _prepare_insert would give these queues' tables. It is inlined.
-create function pgque_amqp._current_tables(in_queue_ids bigint[]) returns setof bigint
-language sql stable as $$
-    select queue_id::bigint << 32 | queue_cur_table from pgque.queue
-    where queue_id = any (in_queue_ids) and not queue_disable_insert
 $$;
 
 -- Prepares again those of the statements whose number in `in_tables` is not a current table's, and gives all
@@ -106,11 +107,12 @@ create function pgque_amqp._renew_inserts(
 returns bigint[]
 language plpgsql as $$
 declare
-    current constant bigint[] := array(select * from pgque_amqp._current_tables(in_queue_ids));
+    current_tables constant bigint[] := array(select * from pgque_amqp._current_tables(in_queue_ids));
 begin
     perform pgque_amqp._renew_plans();
     return array(
-        select case when known = any (current) then known else pgque_amqp._prepare_insert(statement, queue, many > 0) end
+        select case when known = any (current_tables) then known
+                    else pgque_amqp._prepare_insert(statement, queue, many > 0) end
         from unnest(in_statements, in_queues, in_many, in_tables) as expected (statement, queue, many, known));
 end
 $$;

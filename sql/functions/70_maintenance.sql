@@ -21,7 +21,7 @@ $$;
 create function pgque_amqp._renew_plans() returns void
 language plpgsql as $$
 declare
-    magnitude constant text := floor(log(2, pg_relation_size('pgque.queue') + 1));
+    magnitude constant text := floor(log(2, pg_relation_size(pgque_amqp._engine_schema() || '.queue') + 1));
 begin
     if magnitude is distinct from current_setting('pgque_amqp.planned_for', true) then
         perform set_config('pgque_amqp.planned_for', magnitude, false);

@@ -5,7 +5,7 @@
 #include "base/ring.h"
 #include "store/writer/fine_clock.h"
 
-enum { MOST_STATEMENTS = 64 };
+enum { MOST_STATEMENTS = 256 };
 
 struct request {
     struct fake_statement statements[MOST_STATEMENTS];

@@ -60,3 +60,38 @@ TEST(lanes_follow_what_the_database_can_use)
     run(&model, 1, 0);
     EXPECT_NUMBER(run(&model, 100, 0), 0);
 }
+
+static void commit_after(struct model *model, int64_t pause, bool is_warming_up)
+{
+    model->now += pause + COMMIT_MS;
+    lane_count_note(&model->count,
+                    (struct lane_sample){.started_at = model->now - COMMIT_MS,
+                                         .ended_at = model->now,
+                                         .bytes = 1,
+                                         .is_warming_up = is_warming_up},
+                    model->connected);
+}
+
+TEST(lanes_outlast_a_pause_but_not_seconds_of_sparse_commits)
+{
+    struct model model = {.cores = 16, .is_divisible = true};
+    run(&model, 100, MOST_EXTRA);
+    commit_after(&model, 2000, false);
+    EXPECT_NUMBER(model.count.used, MOST_EXTRA);
+    for (int i = 0; i < 10; i++)
+        commit_after(&model, 1000, false);
+    EXPECT_NUMBER(model.count.used, 0);
+}
+
+TEST(trial_waits_for_a_lane_to_warm_up_but_not_for_ever)
+{
+    struct model model = {.cores = 2, .connected = 1, .is_divisible = true};
+    run(&model, 1, 0);
+    for (int i = 0; i < 4 * COMMITS_IN_PERIOD; i++)
+        commit_after(&model, 0, true);
+    run(&model, 1, 1);
+    EXPECT_NUMBER(model.count.settled, 1);
+    for (int i = 0; i < 50 * COMMITS_IN_PERIOD; i++)
+        commit_after(&model, 0, true);
+    EXPECT_NUMBER(model.count.used, 0);
+}

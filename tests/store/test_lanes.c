@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "requests.h"
+#include <stdio.h>
+
 #include "store/fake_postgres.h"
 #include "store/writer/transaction.h"
 
@@ -226,6 +228,32 @@ STORE_CONVERSATION(busy_queues_open_one_extra_lane_until_it_is_long_unused)
     EXPECT(is_connected(ROLE_EXTRA_WRITER) && !is_opened(ROLE_SECOND_EXTRA_WRITER));
     pass_time(MINUTE_MS);
     EXPECT(!is_opened(ROLE_EXTRA_WRITER));
+}
+
+STORE_CONVERSATION(small_messages_for_many_queues_open_an_extra_lane_and_keep_their_order)
+{
+    enum { QUEUES = 4 * BULK_QUEUES };
+    char names[QUEUES][8];
+    for (int i = 0; i < QUEUES; i++) {
+        snprintf(names[i], sizeof names[i], "q%d", i);
+        declare_queue(client, names[i], true, "");
+    }
+    const char *bodies[] = {"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"};
+    bool has_help = false;
+    for (size_t round = 0; round < COUNT_OF(bodies); round++) {
+        hold_requests(ROLE_WRITER, true);
+        hold_requests(ROLE_EXTRA_WRITER, true);
+        for (int i = 0; i < QUEUES; i++)
+            publish_each(client, names[i], bodies[round]);
+        has_help |= *waiting_request(ROLE_EXTRA_WRITER) != 0;
+        answer_request(ROLE_WRITER);
+        pass_time(SLOW_COMMIT_MS);
+        hold_requests(ROLE_EXTRA_WRITER, false);
+        hold_requests(ROLE_WRITER, false);
+    }
+    EXPECT(has_help);
+    for (int i = 0; i < QUEUES; i++)
+        EXPECT_TEXT(stored_bodies(names[i]), "a b c d e f g h i j k l");
 }
 
 STORE_CONVERSATION(queues_commit_side_by_side_and_a_fan_out_waits_for_both)

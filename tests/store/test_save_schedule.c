@@ -1,4 +1,5 @@
 #include "base/memory.h"
+#include "store/pgque/pending.h"
 #include "store/writer/save_schedule.h"
 #include "test.h"
 
@@ -14,6 +15,7 @@ static int64_t saves_for_each(size_t count, bool is_held)
     struct stored_queue *queues = allocate_zeroed(count * sizeof *queues);
     for (size_t i = 0; i < count; i++) {
         queues[i].context = &context;
+        pending_create(&queues[i]);
         saves_create(&schedule, &queues[i]);
         save_soon(&queues[i]);
     }
@@ -27,6 +29,7 @@ static int64_t saves_for_each(size_t count, bool is_held)
     for (size_t i = 0; i < count; i++) {
         saves_close(&queues[i]);
         saves_free(&queues[i]);
+        pending_free(&queues[i]);
     }
     free(queues);
     save_schedule_free(&schedule);

@@ -3,8 +3,10 @@
 #include "broker/transfer/own_changes.h"
 
 enum {
-    /* Enough for one connection to keep the database busy, and too little to delay others long. */
-    CLIENT_JOURNAL_WEIGHT = 4 << 20,
+    /* Enough for one connection to keep the database busy, and too little to delay others long.
+     * About half of it goes into each commit, and with less, long bodies are up to a tenth slower.
+     */
+    CLIENT_JOURNAL_WEIGHT = 8 << 20,
     ROW_WEIGHT = 128,
     MOVE_WEIGHT = 1024,
 };

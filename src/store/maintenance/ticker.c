@@ -136,7 +136,7 @@ static void release_queues(const struct queue_list *list, void (*visit)(struct s
     }
 }
 
-/* It comes before the commit, so that the watcher does not take that for a SQL sender's. */
+/* PostgreSQL sends these before it commits, so the watcher seldom takes that for a SQL sender's. */
 static void on_results(void *argument, PGresult *const *results, const struct failure *failure)
 {
     struct pass *pass = argument;

@@ -89,8 +89,11 @@ static size_t send_insert(struct action_batch *batch, struct target *target,
     struct insert *insert = &target->insert;
     insert->is_hidden = !batch->reaches_subscribers;
     struct sent_messages sent = {0};
-    struct write_target whole = {
-        .connection = where->connection, .time = where->time, .budget = INT64_MAX, .sent = &sent};
+    struct write_target whole = {.connection = where->connection,
+                                 .prepared = where->prepared,
+                                 .time = where->time,
+                                 .budget = INT64_MAX,
+                                 .sent = &sent};
     insert_send(insert, target->stored, &whole, batch->marked ? NULL : mark);
     if (!batch->marked)
         batch->marked = target->stored;

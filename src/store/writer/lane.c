@@ -153,8 +153,6 @@ static size_t handle_commit(struct lane *lane, PGresult *const *results)
 {
     struct store_context *context = lane->with->context;
     struct transaction *transaction = &lane->transaction;
-    if (transaction->inserts)
-        prepared_inserts_apply(lane->prepared, results[transaction->key_statements + 1]);
     size_t messages = 0;
     for_each_change (change, &transaction->changes)
         messages += change->message != NULL;
@@ -166,7 +164,7 @@ static size_t handle_commit(struct lane *lane, PGresult *const *results)
         snapshot_note_own(&context->snapshot, txid);
     lane->most_units = lane->most_units > SIZE_MAX / 2 ? SIZE_MAX : 2 * lane->most_units;
     note_progress(lane);
-    bool must_count = transaction_apply(transaction, context, results);
+    bool must_count = transaction_apply(transaction, context, lane->prepared, results);
     end_in_postgres(lane);
     if (must_count)
         lane->awaited_epoch = recount_after_commit(context, lane->with->watcher, transaction);

@@ -7,6 +7,7 @@ enum {
     PERCENT_IN_USE = 25,   /* for which an extra lane had any */
     SHORTEST_PAUSE = 4,
     LONGEST_PAUSE = 64,
+    LONGEST_UNREVIEWED_MS = 10000,
 };
 
 /* Of what each of the other lanes commits. More lanes mean smaller batches, which cost more CPU. */
@@ -51,6 +52,7 @@ static bool end_period(struct lane_count *count, struct lane_period period, int6
     if (count->used != count->settled)
         end_trial(count, rate);
     count->settled_rate = rate;
+    count->reviewed_at = period.started_at + length;
     if (!is_at_limit && 100 * period.extra_ms < PERCENT_IN_USE * length)
         count->used = count->settled = 0;
     if (count->pause_left) {
@@ -60,12 +62,22 @@ static bool end_period(struct lane_count *count, struct lane_period period, int6
     return (is_at_limit || count->settled) && begin_trial(count, is_at_limit, connected);
 }
 
+/* After a pause, a trial would be compared with another load. */
+static void restart_period(struct lane_count *count, int64_t now, bool follows_pause)
+{
+    if (now - count->reviewed_at > LONGEST_UNREVIEWED_MS)
+        count->used = count->settled = 0;
+    if (follows_pause)
+        count->used = count->settled;
+    count->period = (struct lane_period){.started_at = now};
+}
+
 bool lane_count_note(struct lane_count *count, struct lane_sample sample, size_t connected)
 {
     bool follows_pause = sample.started_at - count->last_ended_at > PERIOD_MS;
     count->last_ended_at = sample.ended_at;
     if (follows_pause || sample.is_warming_up) {
-        count->period = (struct lane_period){.started_at = sample.ended_at};
+        restart_period(count, sample.ended_at, follows_pause);
         return false;
     }
     struct lane_period period = count->period;

@@ -36,6 +36,7 @@ struct lane_count {
     unsigned periods_unconnected; /* in which it would have tried one more */
     struct lane_period period;    /* starts again after a pause or a warm-up, which tell nothing */
     int64_t last_ended_at;
+    int64_t reviewed_at; /* when a period last ran to its end */
 };
 
 /* `connected` lanes could be used. Returns whether it would try one more than those. */

@@ -9,6 +9,7 @@ enum {
     MOST_PREPARED = 1024, /* each holds a plan in PostgreSQL's memory */
     WORTH_AFTER_INSERTS = 4,
     IDLE_MS = 5000,
+    QUEUE_ID_SHIFT = 32, /* in a table's number */
 };
 
 /* How one queue inserts in one form. */
@@ -22,7 +23,7 @@ struct prepared_insert {
     struct stored_queue *stored; /* NULL in a free slot */
     enum insert_form form;
     struct list in_stats;
-    int64_t table; /* as _prepare_insert has numbered it, or 0 */
+    int64_t table; /* as _current_tables numbers it, or 0 */
     bool is_expected;
     int64_t used_at;
     char name[16];
@@ -180,7 +181,7 @@ bool prepared_inserts_check(const struct prepared_inserts *inserts,
         array_add_text(&names, bytes_of_text(prepared->name));
         array_add_text(&queues, prepared->stored->name);
         array_add_integer(&forms, prepared->form == INSERT_MANY);
-        array_add_integer(&queue_ids, prepared->table >> 32);
+        array_add_integer(&queue_ids, prepared->table >> QUEUE_ID_SHIFT);
         array_add_integer(&tables, prepared->table);
     }
     struct parameters parameters = {0};

@@ -45,8 +45,8 @@ const char *insert_statement(const struct prepared_inserts *inserts,
 
 bool prepared_inserts_are_expected(const struct prepared_inserts *inserts);
 
-/* Whether over an eighth of those that it expects are being prepared for the first time. */
+/* Whether over an eighth of those that it expects have no table yet. */
 bool prepared_inserts_are_new(const struct prepared_inserts *inserts);
 
-/* After the commit, with the result of that statement if there was one. */
+/* After the commit, with the last result before the inserts'. */
 void prepared_inserts_apply(struct prepared_inserts *inserts, const PGresult *result);

@@ -8,6 +8,7 @@
 struct save_schedule {
     struct store_context *context;
     struct list to_save;
+    struct list to_save_later; /* those with very many entries */
     struct list to_copy_forward;
     size_t saves_due; /* from the front of `to_save` */
     int64_t fell_due_at;

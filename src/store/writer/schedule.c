@@ -236,7 +236,8 @@ static void note_slow(const struct schedule *schedule, struct change *change, bo
  * where a side lane would leave it to the retry lane. */
 static enum unit_class ordinary_class_of(const struct schedule *schedule, const struct group *group)
 {
-    bool is_among_many = group->bytes && map_count(&schedule->subjects) > BULK_QUEUES;
+    size_t ready = schedule->ready_counts[UNIT_ORDINARY] + schedule->ready_counts[UNIT_BULK];
+    bool is_among_many = group->bytes && ready > BULK_QUEUES;
     if (group->bytes < BULK_BYTES && !is_among_many)
         return UNIT_ORDINARY;
     const struct subject *undivided = find_subject(schedule, SUBJECT_UNDIVIDED);

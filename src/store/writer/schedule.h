@@ -15,7 +15,9 @@
 
 enum unit_class {
     UNIT_ORDINARY,
-    UNIT_BULK,    /* only a group is: its front is ordinary, and it has BULK_BYTES of messages */
+    /* Only a group is. Its front is ordinary, and it has BULK_BYTES of messages, or any while
+     * BULK_QUEUES other groups are ready. */
+    UNIT_BULK,
     UNIT_CATALOG, /* and changes of mode */
     UNIT_QUEUE_CREATION,
     UNIT_LARGE,

@@ -286,12 +286,14 @@ int64_t transaction_id(const struct transaction *transaction, PGresult *const *r
 }
 
 bool transaction_apply(const struct transaction *transaction, struct store_context *context,
-                       PGresult *const *results)
+                       struct prepared_inserts *prepared, PGresult *const *results)
 {
     if (is_to_catalog(transaction))
         catalog_changes_apply(transaction->changes.first, context, results);
     int64_t txid = transaction_id(transaction, results);
     results += transaction->key_statements + transaction->opening_statements;
+    if (transaction->inserts)
+        prepared_inserts_apply(prepared, results[-1]);
     bool must_count = false;
     for (size_t i = 0; i < transaction->batch_count; i++) {
         must_count |= queue_batch_apply(transaction->batches[i], txid, results);

@@ -75,7 +75,7 @@ int64_t transaction_id(const struct transaction *transaction, PGresult *const *r
 
 /* After the commit. Returns whether an `own` queue has gained events that are not yet counted. */
 bool transaction_apply(const struct transaction *transaction, struct store_context *context,
-                       PGresult *const *results);
+                       struct prepared_inserts *prepared, PGresult *const *results);
 
 /* Sets `first_failed_at` on the changes that the statement with that number was sent for, and on
  * those that would meet the same lock. There is at least one. */
