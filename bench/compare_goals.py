@@ -160,7 +160,7 @@ def standings(results: Results, brokers: tuple[str, ...]) -> list[Standing]:
 
 
 def engine_of(results: Results, case: str) -> str:
-    """The one whose cluster PostgreSQL alone and the release share."""
+    """The one that PostgreSQL alone and the release stand beside."""
     return "pgque" if results["samples"].get(case, {}).get("pgque") else "adapter"
 
 

@@ -251,8 +251,7 @@ static struct lane_sample sample_of(const struct lane *lane)
                                 .bytes = lane->transaction.bytes,
                                 .is_divisible = is_divisible(lane),
                                 .is_extra = lane->is_extra,
-                                .is_warming_up =
-                                    lane->is_extra && prepared_inserts_are_new(lane->prepared)};
+                                .is_warming_up = prepared_inserts_are_new(lane->prepared)};
 }
 
 static void on_part_done(void *argument, PGresult *const *results, const struct failure *failure)
