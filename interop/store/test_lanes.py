@@ -7,12 +7,14 @@ import pytest
 from psycopg2.errors import OutOfMemory
 
 from faults.test_outages import health, is_blocked, publisher_on, resumes
+from store.test_housekeeping import rotates
 from support.bulk import SLOW_COMMIT, Bulk, extra_backends
 from support.cluster import Cluster
 from support.database import Template, run_once
 from support.hangs import backend_of, locked
 from support.relay import Relay
 from support.server import Server
+from support.subscriber import Subscriber, rotate_every
 from support.waiting import wait_until
 
 
@@ -121,6 +123,29 @@ def test_a_retry_lane_that_is_cut_off_at_a_lock_comes_back_for_other_queues(t, s
     assert set(publisher.confirms(1, 1).values()) == {"ack"}
     t.holds(queue, "waits")
     t.holds(other, "passes")
+
+
+def test_lanes_that_share_many_queues_follow_their_rotation(template, amqp):
+    with template.clone() as database, Relay(database.conninfo) as relay, Server(relay.conninfo) as server:
+        bulk = Bulk(amqp(server.start()), queues=80, filling="")
+        subscribers = [Subscriber(database, queue) for queue in bulk.queues[::20]]
+        relay.delay = SLOW_COMMIT
+        for queue in bulk.queues[::20]:
+            rotate_every(database, queue, "1 ms")
+        bulk.send_until(lambda: database.rows(
+            "select from pg_stat_activity where pid = any (%s) and starts_with(query, 'commit')",
+            extra_backends(database)), "a commit of an extra lane")
+
+        def traffic():
+            bulk.send_round()
+            for subscriber in subscribers:
+                subscriber.work()
+
+        relay.delay = 0
+        rotates(database, bulk.queues[60], 3, traffic)
+        bulk.check()
+        for subscriber in subscribers:
+            assert subscriber.finishes(bulk.rounds) == list(map(str, range(bulk.rounds)))
 
 
 @pytest.mark.parametrize("cut", ["cut_after", "cut_before"])

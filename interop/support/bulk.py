@@ -1,4 +1,4 @@
-"""Keeps the writer busy with long messages for several queues, so that it takes extra lanes."""
+"""Keeps the writer busy with long messages for several queues, or short ones for many, so that it takes extra lanes."""
 
 from collections.abc import Callable
 
@@ -13,10 +13,10 @@ SLOW_COMMIT = 0.04  # seconds in which two rounds are sent
 class Bulk:
     """Numbers its messages."""
 
-    def __init__(self, t: Fixture) -> None:
-        self.t = t
+    def __init__(self, t: Fixture, queues: int = 4, filling: str = FILLING) -> None:
+        self.t, self.filling = t, filling
         self.exchange = t.exchange("direct")
-        self.queues = [t.bound(self.exchange, str(key)) for key in range(4)]
+        self.queues = [t.bound(self.exchange, str(key)) for key in range(queues)]
         self.channel = t.channel()
         self.channel.call("confirm.select")
         self.rounds = 0
@@ -24,7 +24,7 @@ class Bulk:
     def send_round(self) -> None:
         """One for each queue."""
         for key in range(len(self.queues)):
-            self.channel.publish(self.exchange, str(key), f"{self.rounds}{FILLING}")
+            self.channel.publish(self.exchange, str(key), f"{self.rounds}{self.filling}")
         self.rounds += 1
 
     def send_until(self, probe: Callable[[], object], what: str, timeout: float = PATIENCE) -> None:
