@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+from psycopg2.errors import UndefinedFunction
 from psycopg2.extensions import cursor as Cursor
 
 from faults.clients import BURST, PAUSE, Client, Sender, arrivals
@@ -59,7 +61,8 @@ class Booker(Client):
     """At times rolls back, never acks, or gives the message to another while its transaction is open."""
 
     def session(self) -> None:
-        with self.channel() as channel, self.cursor() as cursor:
+        # `ack` reads the queue too, and so needs functions that `failing_reads` takes away.
+        with suppress(UndefinedFunction), self.channel() as channel, self.cursor() as cursor:
             channel.consume(ORDERS, prefetch=5)
             while not self.stopping.is_set():
                 for message in arrivals(channel, 0.1, "basic.deliver"):

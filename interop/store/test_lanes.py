@@ -133,7 +133,7 @@ def test_lanes_that_share_many_queues_follow_their_rotation(template, amqp):
         for queue in bulk.queues[::20]:
             rotate_every(database, queue, "1 ms")
         bulk.send_until(lambda: database.rows(
-            "select from pg_stat_activity where pid = any (%s) and starts_with(query, 'commit')",
+            "select from pg_stat_activity where pid = any (%s) and query ~ '^\\s*commit'",
             extra_backends(database)), "a commit of an extra lane")
 
         def traffic():
