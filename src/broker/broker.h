@@ -54,6 +54,7 @@ struct broker {
     bool has_slow_hashes;                /* some user's password has one */
     struct failed_logins *failed_logins; /* NULL until it is needed */
     struct json_t *configuration;
+    int64_t configuration_version; /* from that, as each loop turn asks for it */
     struct list clients;
     uint64_t user_count_changes;    /* rises when a user with limits gains or loses a connection or
                                        channel */

@@ -97,11 +97,12 @@ json_t *configuration_node(const struct broker *broker, int64_t id)
 
 int64_t configuration_version(const struct broker *broker)
 {
-    return json_number_at(broker->configuration, "version");
+    return broker->configuration_version;
 }
 
 void configuration_distrust(struct broker *broker)
 {
+    broker->configuration_version = 0;
     json_object_del(broker->configuration, "version");
     json_object_del(broker->configuration, "nodes");
 }

@@ -87,6 +87,7 @@ void configuration_apply(struct broker *broker, struct bytes document)
         return;
     }
     broker->configuration = new;
+    broker->configuration_version = json_number_at(new, "version");
     apply_users(broker);
     if (differ_in(old, new, "policies") || differ_in(old, new, "operator_policies") ||
         differ_in(old, new, "vhosts"))
