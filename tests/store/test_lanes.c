@@ -3,8 +3,6 @@
 #include <stdio.h>
 
 #include "requests.h"
-#include <stdio.h>
-
 #include "store/fake_postgres.h"
 #include "store/writer/transaction.h"
 
