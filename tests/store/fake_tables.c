@@ -137,7 +137,10 @@ static void writes(const struct bytes *values, struct fake_result *result)
 /* No table is ever rotated. */
 static void check_inserts(const struct bytes *values, struct fake_result *result)
 {
-    result_add_bytes(result, values[4]);
+    struct array numbers = {0};
+    for (size_t i = 0; i < array_length(values[0]); i++)
+        array_add_integer(&numbers, TABLE_OID);
+    result_add_integers(result, &numbers);
 }
 
 static void begin_side_lane(const struct bytes *values, struct fake_result *result)
