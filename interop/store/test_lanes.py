@@ -127,11 +127,14 @@ def test_a_retry_lane_that_is_cut_off_at_a_lock_comes_back_for_other_queues(t, s
 
 def test_lanes_that_share_many_queues_follow_their_rotation(template, amqp):
     with template.clone() as database, Relay(database.conninfo) as relay, Server(relay.conninfo) as server:
-        bulk = Bulk(amqp(server.start()), queues=80, filling="")
-        subscribers = [Subscriber(database, queue) for queue in bulk.queues[::20]]
-        relay.delay = SLOW_COMMIT
-        for queue in bulk.queues[::20]:
+        t = amqp(server.start())
+        bulk, consumer = Bulk(t, queues=80, filling=""), t.channel(t.connect())
+        rotating = [t.bound(bulk.exchange, str(key)) for key in (20, 40, 60, 79)]
+        subscribers = [Subscriber(database, queue) for queue in rotating]
+        for queue in rotating:  # a backlog would hold back the rotation
+            consumer.consume(queue, no_ack=True)
             rotate_every(database, queue, "1 ms")
+        relay.delay = SLOW_COMMIT
         bulk.send_until(lambda: database.rows(
             "select from pg_stat_activity where pid = any (%s) and query ~ '^\\s*commit'",
             extra_backends(database)), "a commit of an extra lane")
@@ -142,7 +145,7 @@ def test_lanes_that_share_many_queues_follow_their_rotation(template, amqp):
                 subscriber.work()
 
         relay.delay = 0
-        rotates(database, bulk.queues[60], 3, traffic)
+        rotates(database, rotating[-1], 3, traffic)
         bulk.check()
         for subscriber in subscribers:
             assert subscriber.finishes(bulk.rounds) == list(map(str, range(bulk.rounds)))
