@@ -43,6 +43,19 @@ def test_a_long_body_is_compressed_with_lz4_where_postgresql_has_it(t, database)
     assert stored == ["lz4" if "lz4" in methods else "pglz"]
 
 
+@pytest.mark.parametrize("priorities", [{}, {"x-max-priority": 3}], ids=["plain", "priorities"])
+def test_what_sql_sends_comes_after_a_backlog_that_was_confirmed_before(t, database, priorities):
+    """The get gives the queue a small window. One message fills it, and the next waits in memory behind that."""
+    queue = t.queue(priorities)
+    t.put(queue, "first")
+    t.drain(queue)
+    for body in ["x" * 20_000, "confirmed"]:
+        t.put(queue, body)
+    database.execute("select pgque.send(%s, 'sql', 'sent'::text)", queue)
+    t.reaches(queue, 3)
+    assert [body[:9] for body in texts(t.drain(queue))] == ["x" * 9, "confirmed", "sent"]
+
+
 def test_only_durable_shared_queues_are_pgque_queues(t, database):
     names = [t.queue(), t.queue(durable=False), t.queue(exclusive=True)]
     assert database.column(f"select queue_name from {database.engine}.queue where queue_name = any(%s)",

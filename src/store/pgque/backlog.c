@@ -144,17 +144,6 @@ static void stop_reading(const struct stored_queue *stored, struct backlog *back
     backlog->excess = 0;
 }
 
-void backlog_count(struct stored_queue *stored, uint8_t level, struct tally found)
-{
-    struct backlog *backlog = find_or_add(stored, level);
-    note_growth(stored, backlog);
-    prepare_to_read(stored, backlog);
-    tally_add(&backlog->on_disk, found.count, found.bytes);
-    tally_add(&backlog->unsent.tally, found.count, found.bytes);
-    stored->backlogs->found += found.count;
-    storage_add_to_backlog(stored->queue, level, found);
-}
-
 void backlogs_note_counted(struct stored_queue *stored, const struct range_set *txids)
 {
     if (stored->backlogs->found) {
@@ -240,6 +229,24 @@ static void evict_transaction(const struct stored_queue *stored, struct backlog 
     }
 }
 
+static void evict_cached(const struct stored_queue *stored, struct backlog *backlog)
+{
+    while (backlog->cached.count)
+        evict_transaction(stored, backlog);
+}
+
+void backlog_count(struct stored_queue *stored, uint8_t level, struct tally found)
+{
+    struct backlog *backlog = find_or_add(stored, level);
+    note_growth(stored, backlog);
+    evict_cached(stored, backlog);
+    prepare_to_read(stored, backlog);
+    tally_add(&backlog->on_disk, found.count, found.bytes);
+    tally_add(&backlog->unsent.tally, found.count, found.bytes);
+    stored->backlogs->found += found.count;
+    storage_add_to_backlog(stored->queue, level, found);
+}
+
 void backlogs_load_cached(struct stored_queue *stored)
 {
     size_t window = storage_window(stored->queue);
@@ -263,14 +270,6 @@ void backlogs_load_cached(struct stored_queue *stored)
     }
     if (has_loaded)
         storage_flow(stored->queue);
-}
-
-void backlogs_evict_cached(struct stored_queue *stored)
-{
-    struct backlog *backlog;
-    for_each_backlog (backlog, level, stored)
-        while (backlog->cached.count)
-            evict_transaction(stored, backlog);
 }
 
 size_t backlogs_room(const struct stored_queue *stored)
@@ -554,8 +553,7 @@ void backlogs_reopen(struct stored_queue *stored, int64_t start)
 {
     struct backlog *backlog;
     for_each_backlog (backlog, level, stored) {
-        while (backlog->cached.count)
-            evict_transaction(stored, backlog);
+        evict_cached(stored, backlog);
         if (backlog->on_disk.count == 0)
             continue;
         doubt_unsaved(backlog, start);
@@ -657,7 +655,9 @@ int backlogs_level_for_keys(struct stored_queue *stored)
 
 void backlogs_begin_removal(struct stored_queue *stored)
 {
-    backlogs_evict_cached(stored);
+    struct backlog *backlog;
+    for_each_backlog (backlog, level, stored)
+        evict_cached(stored, backlog);
     stored->backlogs->generation++;
     stored->backlogs->is_in_removal = true;
 }

@@ -73,7 +73,8 @@ const struct range_set *backlogs_uncounted(const struct stored_queue *stored);
 /* Whether any of those is known to have finished. */
 bool backlogs_have_countable(const struct stored_queue *stored);
 
-/* Counts events that lie in uncounted transactions. */
+/* Counts events that lie in uncounted transactions. What the level has cached is evicted, or else
+ * they would overtake it. */
 void backlog_count(struct stored_queue *stored, uint8_t level, struct tally found);
 void backlogs_note_counted(struct stored_queue *stored, const struct range_set *txids);
 
@@ -105,9 +106,6 @@ void backlog_cache(struct stored_queue *stored, struct stored_message message);
 /* Gives cached messages to the queue as far as it has room, and evicts those that are not worth
  * keeping. */
 void backlogs_load_cached(struct stored_queue *stored);
-
-/* So that events which are counted next come after them. */
-void backlogs_evict_cached(struct stored_queue *stored);
 
 /* How many bytes of new events may pass the backlogs by: none unless all are empty. */
 size_t backlogs_room(const struct stored_queue *stored);

@@ -1,7 +1,6 @@
 #include "store/writer/action_batch.h"
 
 #include "base/memory.h"
-#include "store/pgque/backlog.h"
 #include "store/writer/action_source.h"
 
 enum { PART_MESSAGES = 4096, PART_BYTES = 2 << 20 };
@@ -38,17 +37,12 @@ struct action_batch *action_batch_create(const struct change *change)
     return batch;
 }
 
-/* What a target had cached came first, and must not be overtaken by what is now counted. */
 void action_batch_destroy(struct action_batch *batch, bool has_committed)
 {
     if (batch->source)
         action_source_destroy(batch->source, has_committed);
-    for (size_t i = 0; i < batch->targets.count; i++) {
-        struct stored_queue *stored = RING_AT(&batch->targets, i, struct target)->stored;
-        if (has_committed)
-            backlogs_evict_cached(stored);
-        stored_queue_release(stored);
-    }
+    for (size_t i = 0; i < batch->targets.count; i++)
+        stored_queue_release(RING_AT(&batch->targets, i, struct target)->stored);
     ring_free(&batch->targets);
     free(batch);
 }

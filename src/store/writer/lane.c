@@ -167,7 +167,7 @@ static size_t handle_commit(struct lane *lane, PGresult *const *results)
     bool must_count = transaction_apply(transaction, context, lane->prepared, results);
     end_in_postgres(lane);
     if (must_count)
-        lane->awaited_epoch = recount_after_commit(context, lane->with->watcher, transaction);
+        lane->awaited_epoch = recount_all(context, lane->with->watcher);
     else
         complete_changes(lane, NULL);
     set_state(lane, must_count ? LANE_AWAITING_COUNT : LANE_IDLE);
@@ -425,7 +425,7 @@ static void resume(struct lane *lane, int64_t txid, bool has_committed, bool has
         snapshot_note_commit(&context->snapshot, txid);
         watcher_release(lane->with->watcher);
     } else if (has_committed) {
-        epoch = recount_after_commit(context, lane->with->watcher, &lane->transaction);
+        epoch = recount_all(context, lane->with->watcher);
     }
     if (has_committed || lane->awaited_epoch) {
         lane->awaited_epoch = epoch;

@@ -4,7 +4,7 @@
 #include "store/pgque/new_events.h"
 #include "store/reader/reader.h"
 
-static uint64_t recount_all(struct store_context *context, struct watcher *watcher)
+uint64_t recount_all(struct store_context *context, struct watcher *watcher)
 {
     context_next_generation(context);
     watcher_start_over(watcher);
@@ -31,14 +31,6 @@ uint64_t recount_after_loss(struct store_context *context, struct watcher *watch
         storage_mark_unsaved(stored->queue);
     }
     return epoch;
-}
-
-uint64_t recount_after_commit(struct store_context *context, struct watcher *watcher,
-                              const struct transaction *transaction)
-{
-    for (size_t i = 0; i < transaction->batch_count; i++)
-        backlogs_evict_cached(transaction->batches[i]->stored);
-    return recount_all(context, watcher);
 }
 
 bool recount_is_done(const struct transaction *transaction, uint64_t epoch)

@@ -6,10 +6,8 @@
 
 /* These return the epoch of the snapshot from which on a count includes every commit so far. */
 
-/* Has all queues counted by a new snapshot, as `transaction` has committed events that will be
- * found only so. */
-uint64_t recount_after_commit(struct store_context *context, struct watcher *watcher,
-                              const struct transaction *transaction);
+/* Has all queues counted by a new snapshot, after a commit of events that will be found only so. */
+uint64_t recount_all(struct store_context *context, struct watcher *watcher);
 
 /* The same after the main lane has lost its connection. PostgreSQL may have crashed, and then gives
  * out again the ids after our last commit's. So what we learned about those transactions is void,
