@@ -297,5 +297,5 @@ def test_beside_pg_cron_nothing_is_repeated_or_lost(with_pg_cron, amqp):
         wait_until(retry_each_once, "every retry")
         assert sorted(retrier.done) == sorted(2 * sent)
         t.ch.quiet()
-        assert database.column("select distinct status from cron.job_run_details "
-                               "where start_time > pg_postmaster_start_time()") == ["running"]
+        assert database.rows("select distinct status, return_message from cron.job_run_details "
+                             "where start_time > pg_postmaster_start_time()") == [("running", None)]
