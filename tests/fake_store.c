@@ -94,6 +94,13 @@ static void on_purge(struct stored_queue *stored)
     }
 }
 
+static bool on_is_counted(struct stored_queue *stored, struct count_mark *mark)
+{
+    (void)stored;
+    (void)mark;
+    return true;
+}
+
 /* This store outlasts no broker, so it keeps no cursor. */
 static void on_save_soon(struct stored_queue *stored)
 {
@@ -126,6 +133,7 @@ static void attach(struct journal *journal)
                                          .set_options = on_set_options,
                                          .load = on_load,
                                          .purge = on_purge,
+                                         .is_counted = on_is_counted,
                                          .save_soon = on_save_soon,
                                          .sharing = on_sharing,
                                          .read_stream = on_read_stream,

@@ -205,17 +205,17 @@ void fixture_set_memory_limit(size_t limit)
     server.broker->meter.limit = limit;
 }
 
-static struct queue *queue_named(const char *name)
+struct queue *fixture_queue(const char *name)
 {
     return vhost_find_queue(MAP_FIRST(&server.broker->vhosts, struct vhost), bytes_of_text(name));
 }
 
 struct stored_queue *fixture_stored_queue(const char *name)
 {
-    return storage_attached(queue_named(name));
+    return storage_attached(fixture_queue(name));
 }
 
 int64_t fixture_ready_count(const char *name)
 {
-    return queue_named(name)->ready.count;
+    return fixture_queue(name)->ready.count;
 }

@@ -1,5 +1,5 @@
 /* A broker on a fake store and a fake clock, and clients that speak AMQP to it without sockets.
- * Conversations reach the broker's insides only through fixture.c and fake_store.c. */
+ * Conversations reach the broker's insides only through this file and fake_store.h. */
 #pragma once
 
 #include "base/buffer.h"
@@ -54,6 +54,9 @@ void fixture_commit(void);
 void fixture_set_policy(const char *definition);
 void fixture_set_memory_limit(size_t limit);
 struct stored_queue *fixture_stored_queue(const char *name);
+
+/* For what no client can ask for over AMQP. NULL if there is none. */
+struct queue *fixture_queue(const char *name);
 
 /* At this moment, whatever the queue has still to do. */
 int64_t fixture_ready_count(const char *name);

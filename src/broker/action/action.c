@@ -38,13 +38,15 @@ static void enter(struct action *action, enum action_phase phase)
     advance_in(action, 1);
 }
 
+/* The first has begun already if it is a later one that has ended, as when their source goes. */
 static void begin_next(const struct queue *source)
 {
     list_for_each (action, &source->broker->actions, struct action, link) {
-        if (action->source == source) {
+        if (action->source != source)
+            continue;
+        if (action->phase == PHASE_WAITING)
             enter(action, PHASE_WAITING);
-            return;
-        }
+        return;
     }
 }
 
