@@ -31,6 +31,16 @@ static struct outcome shutdown_error(void)
                   "broker forced connection closure with reason 'shutdown'");
 }
 
+static void take_deferred_acks(struct connection *connection)
+{
+    map_for_each (channel, &connection->channels, struct channel) {
+        if (channel->is_waiting)
+            channel_resume(channel, DONE);
+        if (connection->state != CONNECTION_STOPPING) /* an error has destroyed all channels */
+            return;
+    }
+}
+
 void connection_try_to_finish(struct connection *connection)
 {
     bool all_done = true;
@@ -47,9 +57,7 @@ void connection_try_to_finish(struct connection *connection)
             content_free(channel);
         connection_enter(connection, CONNECTION_STOPPING);
         connection_send_close(connection, 0, shutdown_error(), 0);
-        map_for_each (channel, &connection->channels, struct channel)
-            if (channel->is_waiting)
-                channel_resume(channel, DONE); /* for the acks that it had set aside */
+        take_deferred_acks(connection);
     } else if (connection->finish_with == FINISH_WITH_CLOSE_OK) {
         connection_enter(connection, CONNECTION_LINGERING);
         connection_send(connection, 0, AMQP_CONNECTION_CLOSE_OK_METHOD, NULL);
