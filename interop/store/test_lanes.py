@@ -11,7 +11,8 @@ from store.test_housekeeping import rotates
 from support.bulk import SLOW_COMMIT, Bulk, extra_backends
 from support.cluster import Cluster
 from support.database import Template, run_once
-from support.hangs import backend_of, locked
+from support.hangs import backend_of, is_hanging, locked
+from support.messages import barrier
 from support.relay import Relay
 from support.server import Server
 from support.subscriber import Subscriber, rotate_every
@@ -95,6 +96,35 @@ def test_a_large_fan_out_is_sent_once_and_stored_once_in_each_queue(kind, fault,
             large, small = t.drain(queue)
             assert hashlib.sha256(large.body).digest() == hashlib.sha256(body).digest()
             assert (large.props, small.text) == ({"type": "big", "priority": 3, "delivery_mode": 2}, "after")
+
+
+def test_a_large_fan_out_is_not_mistaken_for_a_message_that_its_transaction_hands_back(database, server, amqp):
+    """A third queue's insert keeps the writer busy, so that the two share its next transaction."""
+    t = amqp(server)
+    shared, other, slow = t.queue({"x-pgque-mode": "shared"}), t.queue(), t.queue()
+    for queue in shared, other:
+        t.bind(queue, "amq.fanout")
+    leaving, publisher, writer = t.channel(), publisher_on(t), backend_of(database, "writer")
+    leaving.consume(shared)
+    t.put(shared, "handed back")
+    leaving.delivery()
+    database.execute(f"""
+        create table public.gate ();
+        create function public.wait_at_gate() returns trigger language plpgsql as $$
+        begin
+            while not exists (select from public.gate) loop perform pg_sleep(0.01); end loop;
+            return null;
+        end $$;
+        create trigger waits after insert on {current_table(database, slow)}
+        execute function public.wait_at_gate()""")
+    publisher.publish("", slow, "waits")
+    wait_until(lambda: is_hanging(database, writer), "the insert to wait")
+    publisher.publish("amq.fanout", "", "large" * 60_000)
+    leaving.close()
+    barrier(t.channel(publisher.conn))
+    database.execute("insert into public.gate default values")
+    assert set(publisher.confirms(1, 2).values()) == {"ack"}
+    assert [each.text[:11] for each in t.drain(other)] == ["largelargel"]
 
 
 @pytest.mark.parametrize("role", ["writer-catalog", "writer-large", "writer-retry"])
