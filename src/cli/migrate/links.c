@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
+#include "definitions/shovel_check.h"
 
 static const char *const uri_keys[] = {"uri", "src-uri", "dest-uri"};
 
@@ -43,50 +44,38 @@ static bool names_broker(const struct surveyed_broker *broker, const struct uri 
     return false;
 }
 
-/* A member holds one URI or a list of them. */
-static size_t uri_count(const json_t *uris)
-{
-    return json_is_array(uris) ? json_array_size(uris) : uris != NULL;
-}
+enum locality { BY_ADDRESS, BY_ADDRESS_OR_LOCAL };
 
-/* The vhost of the first of `uris` that names the broker by its address, or NULL. The caller frees
- * it. A list has the nodes of one cluster. */
-static char *vhost_at(const struct surveyed_broker *broker, const json_t *uris)
+/* The vhost of the first URI under `key` that leads to the broker, or NULL. The caller frees it. A
+ * list has the nodes of one cluster. */
+static char *vhost_at(const struct surveyed_broker *broker, const json_t *parameter,
+                      const char *key, enum locality locality)
 {
+    const char *if_absent = is_upstream(parameter) ? json_text_at(parameter, "vhost") : "/";
+    json_t *uris = shovel_uris(json_object_get(parameter, "value"), key);
     char *vhost = NULL;
-    for (size_t i = 0; !vhost && i < uri_count(uris); i++) {
+    for (size_t i = 0; !vhost && i < json_array_size(uris); i++) {
         struct uri uri;
         struct problem ignored;
-        const json_t *text = json_is_array(uris) ? json_array_get(uris, i) : uris;
-        if (uri_parse(&uri, json_text(text), &ignored) && !uri_is_local(&uri) &&
-            names_broker(broker, &uri))
-            vhost = format_text("%s", uri.vhost ? uri.vhost : "/");
+        if (uri_parse(&uri, json_text(json_array_get(uris, i)), &ignored) &&
+            (uri_is_local(&uri) ? locality == BY_ADDRESS_OR_LOCAL : names_broker(broker, &uri)))
+            vhost = format_text("%s", uri.vhost ? uri.vhost : if_absent);
         uri_free(&uri);
     }
+    json_decref(uris);
     return vhost;
 }
 
-static bool dials(const struct surveyed_broker *broker, const json_t *parameter, const char *key)
+static bool leads_to_source(const struct survey_of_brokers *survey, const json_t *parameter,
+                            const char *key, enum locality locality)
 {
-    char *vhost = vhost_at(broker, json_object_get(json_object_get(parameter, "value"), key));
+    char *vhost = vhost_at(&survey->brokers[FROM], parameter, key, locality);
     bool is_found = vhost != NULL;
     free(vhost);
     return is_found;
 }
 
-static bool leads_to_source(const struct survey_of_brokers *survey, const json_t *parameter,
-                            const char *key)
-{
-    const json_t *uris = json_object_get(json_object_get(parameter, "value"), key);
-    struct uri uri;
-    struct problem ignored;
-    bool is_local = uri_parse(&uri, json_text(json_is_array(uris) ? json_array_get(uris, 0) : uris),
-                              &ignored) &&
-                    uri_is_local(&uri);
-    uri_free(&uri);
-    return is_local || dials(&survey->brokers[FROM], parameter, key);
-}
-
+/* A set or a pattern is taken to include it: that only makes its import wait. */
 static bool federates_exchanges(const struct survey_of_brokers *survey, const json_t *upstream)
 {
     const json_t *policies = items_of(survey->brokers[FROM].definitions, KIND_POLICY);
@@ -97,6 +86,7 @@ static bool federates_exchanges(const struct survey_of_brokers *survey, const js
         if (bytes_equal(json_bytes(policy, "vhost"), json_bytes(upstream, "vhost")) &&
             (bytes_are(subjects, "all") || bytes_are(subjects, "exchanges")) &&
             (json_object_get(definition, "federation-upstream-set") ||
+             json_object_get(definition, "federation-upstream-pattern") ||
              bytes_equal(json_bytes(definition, "federation-upstream"),
                          json_bytes(upstream, "name"))))
             return true;
@@ -104,29 +94,38 @@ static bool federates_exchanges(const struct survey_of_brokers *survey, const js
     return false;
 }
 
+/* A shovel that names no destination publishes with each message's own exchange and key. */
+static bool has_same_name_at_both_ends(const json_t *value)
+{
+    const json_t *queue = json_object_get(value, "dest-queue");
+    const json_t *exchange = json_object_get(value, "dest-exchange");
+    if (queue || exchange)
+        return json_equal(json_object_get(value, "src-queue"), queue) ||
+               json_equal(json_object_get(value, "src-exchange"), exchange);
+    return json_object_get(value, "src-exchange") || !json_object_get(value, "dest-exchange-key");
+}
+
 static bool moves_to_namesake(const struct survey_of_brokers *survey, const json_t *shovel)
 {
-    const json_t *value = json_object_get(shovel, "value");
-    char *vhost = vhost_at(&survey->brokers[TO], json_object_get(value, "dest-uri"));
-    bool is_circle =
-        vhost && bytes_are(json_bytes(shovel, "vhost"), vhost) &&
-        (json_equal(json_object_get(value, "src-queue"), json_object_get(value, "dest-queue")) ||
-         json_equal(json_object_get(value, "src-exchange"),
-                    json_object_get(value, "dest-exchange")));
-    free(vhost);
-    return is_circle && !leads_to_source(survey, shovel, "dest-uri");
+    char *from = vhost_at(&survey->brokers[FROM], shovel, "src-uri", BY_ADDRESS_OR_LOCAL);
+    char *to = vhost_at(&survey->brokers[TO], shovel, "dest-uri", BY_ADDRESS);
+    bool has_same_vhost = from && to && strcmp(from, to) == 0;
+    free(from);
+    free(to);
+    return has_same_vhost && has_same_name_at_both_ends(json_object_get(shovel, "value")) &&
+           !leads_to_source(survey, shovel, "dest-uri", BY_ADDRESS_OR_LOCAL);
 }
 
 enum link_kind link_kind_of(const struct survey_of_brokers *survey, const json_t *parameter)
 {
     if (is_upstream(parameter)) {
-        if (leads_to_source(survey, parameter, "uri"))
+        if (leads_to_source(survey, parameter, "uri", BY_ADDRESS_OR_LOCAL))
             return LINK_INSIDE;
         return federates_exchanges(survey, parameter) ? LINK_COPIES : LINK_DEMANDS;
     }
     if (!is_shovel(parameter))
         return LINK_NONE;
-    if (leads_to_source(survey, parameter, "src-uri"))
+    if (leads_to_source(survey, parameter, "src-uri", BY_ADDRESS_OR_LOCAL))
         return moves_to_namesake(survey, parameter) ? LINK_TO_TARGET : LINK_INSIDE;
     return json_object_get(json_object_get(parameter, "value"), "src-exchange") ? LINK_COPIES
                                                                                 : LINK_SHARES;
@@ -137,7 +136,7 @@ json_t *link_for_target(const struct survey_of_brokers *survey, const json_t *pa
     json_t *copy = json_deep_copy(parameter);
     json_t *value = json_object_get(copy, "value");
     for (size_t i = 0; i < COUNT_OF(uri_keys); i++) {
-        char *vhost = vhost_at(&survey->brokers[FROM], json_object_get(value, uri_keys[i]));
+        char *vhost = vhost_at(&survey->brokers[FROM], parameter, uri_keys[i], BY_ADDRESS);
         if (!vhost)
             continue;
         char *encoded = curl_easy_escape(NULL, vhost, 0);
@@ -216,7 +215,7 @@ bool connection_is_of_client(const struct survey_of_brokers *survey, const json_
         if (!is_name_of_link(name, parameter))
             continue;
         for (size_t j = 0; j < COUNT_OF(uri_keys); j++)
-            if (dials(&survey->brokers[FROM], parameter, uri_keys[j]))
+            if (leads_to_source(survey, parameter, uri_keys[j], BY_ADDRESS))
                 return !comes_from_a_node(survey, connection);
     }
     return true;

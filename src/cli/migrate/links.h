@@ -6,12 +6,11 @@
 
 enum link_kind {
     LINK_NONE,      /* another parameter */
-    LINK_INSIDE,    /* it takes only from the source itself, so its twin takes other messages */
-    LINK_TO_TARGET, /* it moves a queue to its namesake at the target, where it would go in a circle
-                     */
+    LINK_INSIDE,    /* it takes only from the source, so once imported it takes other messages */
+    LINK_TO_TARGET, /* it feeds its source's namesake at the target, where it would loop */
     LINK_DEMANDS,   /* it federates queues from elsewhere, and idles without a client's consumer */
-    LINK_SHARES,    /* it consumes a queue elsewhere, and would share that with its twin */
-    LINK_COPIES,    /* it is bound to an exchange elsewhere, so its twin gets each message too */
+    LINK_SHARES,    /* it consumes a queue elsewhere, which the two brokers would share */
+    LINK_COPIES,    /* it is bound to an exchange elsewhere, so both brokers get each message */
 };
 
 enum link_kind link_kind_of(const struct survey_of_brokers *survey, const json_t *parameter);
