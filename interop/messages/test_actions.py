@@ -202,6 +202,14 @@ def test_the_commands(shared_server, t):
     t.holds(source, "b")
 
 
+@pytest.mark.parametrize("words, cause", [
+    (["remove", "q", "--header", "tenant=acme", "--header", "kind"], "--header is given twice"),
+    (["replay", "q", "--all", "--to", "caf\udce9"], "not UTF-8"),
+])
+def test_a_command_drops_none_of_its_flags(shared_server, words, cause):
+    assert cause in program.refusal(2, "messages", *words, "--url", shared_server.http_url)
+
+
 def test_a_request_from_sql_counts_only_if_it_commits(shared_database, shared_server, t):
     source, target = t.queue(), t.queue()
     t.put(source, *"abc")

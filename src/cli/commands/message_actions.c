@@ -31,11 +31,10 @@ static void print_report(json_t *report, const char *count_key)
 static bool act(struct invocation *invocation, const char *verb, const char *count_key)
 {
     json_t *body = invocation_filter(invocation, invocation->operands + 1);
-    const char *target = invocation_flag(invocation, &to_queue_flag);
-    if (!body)
+    if (!body || !invocation_add_text(invocation, &to_queue_flag, body, "to")) {
+        json_decref(body);
         return false;
-    if (target)
-        json_object_set_new(body, "to", json_string(target));
+    }
     if (invocation_flag(invocation, &all_messages_flag))
         json_object_set_new(body, "all", json_true());
     if (invocation_flag(invocation, &subscribers_flag))

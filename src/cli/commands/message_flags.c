@@ -27,13 +27,30 @@ static const struct {
                   {&since_flag, "since"},
                   {&until_flag, "until"}};
 
+bool invocation_add_text(struct invocation *invocation, const struct command_flag *flag,
+                         json_t *object, const char *key)
+{
+    const struct arguments *arguments = &invocation->arguments;
+    for (size_t i = 0; i < arguments->given_count; i++) {
+        if (arguments->given[i].flag != flag)
+            continue;
+        struct problem mistake;
+        if (json_object_get(object, key))
+            problem_set(&mistake, "%s is given twice; give it once", flag->name);
+        else if (json_object_set_new(object, key, json_string(arguments->given[i].value)) != 0)
+            problem_set(&mistake, "the value of %s is not UTF-8; check its encoding", flag->name);
+        else
+            continue;
+        return invocation_refuse(invocation, mistake.text);
+    }
+    return true;
+}
+
 static bool add_conditions(struct invocation *invocation, json_t *filter)
 {
-    for (size_t i = 0; i < COUNT_OF(conditions); i++) {
-        const char *value = invocation_flag(invocation, conditions[i].flag);
-        if (value && json_object_set_new(filter, conditions[i].key, json_string(value)) != 0)
-            return invocation_refuse(invocation, "a flag's value is not UTF-8; check its encoding");
-    }
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        if (!invocation_add_text(invocation, conditions[i].flag, filter, conditions[i].key))
+            return false;
     return true;
 }
 
