@@ -271,6 +271,9 @@ def test_another_protocol_is_named(new):
     (["--queue", "q", "--binding-key", "k"], "after its --exchange"),
     (["--queue", "q", "--prefetch", "0"], "--prefetch"),
     (["--queue", "q", "--drop-unroutable"], "is for --exchange"),
+    (["--exchange", "x", "--keep-keys"], "--keep-keys is for --queue"),
+    (["--exchange", "x", "--drop-origin"], "--drop-origin is for --queue"),
+    (["--exchange", "x", "--renumber"], "--renumber is for --queue"),
     (["--queue", "q", "--ca", "file"], "amqps://"),
     (["--queue", "q", "--to", "{url}/%2f"], "same vhost"),
     (["--queue", "q", "--to", f"amqp://a:{SECRET}/x@127.0.0.1"], "--to is not an AMQP URL")])

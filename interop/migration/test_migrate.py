@@ -60,6 +60,7 @@ def test_it_refuses_one_broker_at_both_ends(shared_server):
 @pytest.mark.parametrize("status, flags, cause", [
     (2, ["--from", f"amqp://a:{SECRET}@127.0.0.1:1"], "--from is not the URL of a management API"),
     (2, ["--to-amqp", f"http://a:{SECRET}@127.0.0.1:1"], "--to-amqp is not an AMQP URL"),
+    (2, ["--from-amqp", f"amqp://a:{SECRET}@127.0.0.1:1/shop"], "--from-amqp names a vhost"),
     (2, ["--quiet-for", "0"], "--quiet-for"),
     (1, [], "address with --from"),
 ])

@@ -35,6 +35,13 @@ static const struct command_flag
     certificate_flag = {"--cert", "FILE", "for amqps, the client's certificate chain, in PEM"},
     key_flag = {"--key", "FILE", "its key, if that is not in the same file"};
 
+static const struct {
+    const struct command_flag *flag, *needs;
+} dependent_flags[] = {{&keep_keys_flag, &queue_flag},
+                       {&drop_origin_flag, &queue_flag},
+                       {&renumber_flag, &queue_flag},
+                       {&drop_unroutable_flag, &exchange_flag}};
+
 /* What a URI of the settings borrows. */
 struct location {
     struct url url;
@@ -169,11 +176,11 @@ static bool check_plan(struct invocation *invocation, const struct plan *plan)
         strcmp(from->vhost, to->vhost) == 0)
         return problem_set(&invocation->problem,
                            "--from and --to are the same vhost; give two different ones");
-    if (plan->settings.keeps_keys && !invocation_flag(invocation, &queue_flag))
-        return problem_set(&invocation->problem, "--keep-keys is for --queue; leave it out");
-    if (plan->settings.drops_unroutable && !invocation_flag(invocation, &exchange_flag))
-        return problem_set(&invocation->problem,
-                           "--drop-unroutable is for --exchange; leave it out");
+    for (size_t i = 0; i < COUNT_OF(dependent_flags); i++)
+        if (invocation_flag(invocation, dependent_flags[i].flag) &&
+            !invocation_flag(invocation, dependent_flags[i].needs))
+            return problem_set(&invocation->problem, "%s is for %s; leave it out",
+                               dependent_flags[i].flag->name, dependent_flags[i].needs->name);
     if (!plan->settings.tls &&
         (invocation_flag(invocation, &authority_flag) ||
          invocation_flag(invocation, &certificate_flag) || invocation_flag(invocation, &key_flag)))

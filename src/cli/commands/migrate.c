@@ -32,13 +32,18 @@ static bool is_api_url(const char *text)
     return is_valid;
 }
 
-static bool is_amqp_url(const char *text)
+/* NULL if it is fit. */
+static const char *fault_of_amqp_url(const char *text)
 {
     struct uri uri;
     struct problem ignored;
-    bool is_valid = uri_parse(&uri, bytes_of_text(text), &ignored) && !uri_is_local(&uri);
+    const char *fault = NULL;
+    if (!uri_parse(&uri, bytes_of_text(text), &ignored) || uri_is_local(&uri))
+        fault = "is not an AMQP URL";
+    else if (uri.vhost && *uri.vhost)
+        fault = "names a vhost, but all of them are migrated";
     uri_free(&uri);
-    return is_valid;
+    return fault;
 }
 
 static bool read_side(struct invocation *invocation, struct migration_settings *settings,
@@ -54,9 +59,9 @@ static bool read_side(struct invocation *invocation, struct migration_settings *
                            "%s is %s; give http[s]://USER:PASSWORD@HOST:PORT, with the password "
                            "percent-encoded",
                            side_flag(side), api ? "not the URL of a management API" : "missing");
-    return !amqp || is_amqp_url(amqp) ||
-           problem_set(&invocation->problem, "%s is not an AMQP URL; give amqp[s]://HOST:PORT",
-                       amqp_flags[side].name);
+    const char *fault = amqp ? fault_of_amqp_url(amqp) : NULL;
+    return !fault || problem_set(&invocation->problem, "%s %s; give amqp[s]://HOST:PORT",
+                                 amqp_flags[side].name, fault);
 }
 
 static bool read_quiet_time(struct invocation *invocation, struct migration_settings *settings)
