@@ -4,23 +4,32 @@
 import argparse
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from rig import meets, running
+from compare_usage import GONE
 from harness import Fixture
-from support.database import Database
+from support.database import Database, Queries
 from support.waiting import wait_until
 
 GOAL_KIB = 1.0  # for each queue, after the warm-up
 
 
-def private_kib(database: Database) -> dict[str, int]:
-    """PostgreSQL must be on this machine."""
-    sizes = {}
+def process_private_kib(pid: int) -> int:
+    """0 if it has ended."""
+    with suppress(*GONE):
+        if found := re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()):
+            return int(found[1])
+    return 0
+
+
+def private_kib(database: Queries) -> dict[str, int]:
+    """The largest backend of each name. PostgreSQL must be on this machine."""
+    sizes: dict[str, int] = {}
     for name, pid in database.rows("select application_name, pid from pg_stat_activity where "
                                    "datname = current_database() and application_name like 'pgque-amqp%'"):
-        found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-        sizes[name] = int(found[1]) if found else 0
+        sizes[name] = max(process_private_kib(pid), sizes.get(name, 0))
     return sizes
 
 
