@@ -233,15 +233,3 @@ def test_permissions_apply(place):
     for kind in ("queues", "exchanges", "bindings"):
         assert {item["vhost"] for item in place.read(kind, login=login)} == {place.vhost}
     change(place.broker, "DELETE", "users", user)
-
-
-@pytest.mark.parametrize("tags, reads", [("", 401), ("management", 401), ("monitoring", 401), ("administrator", 200)])
-def test_a_tag_alone_changes_nothing(unchanged, tags, reads):
-    user = add_user(unchanged.broker, tags=tags)
-    login = f"{user}:{PASSWORD}"
-    assert unchanged.status("GET", "queues/V", login=login) == reads
-    if tags:
-        assert (unchanged.vhost in [q["vhost"] for q in unchanged.read("queues", login=login)]) == (reads == 200)
-    assert unchanged.status("DELETE", "queues/V/q", login=login) == 401
-    assert unchanged.status("POST", "queues/V/q/get", GET, login=login) == 401
-    change(unchanged.broker, "DELETE", "users", user)

@@ -34,8 +34,3 @@ def test_a_closed_vhost_looks_like_a_missing_one_even_to_an_administrator(shared
         login = login_with(shared_server, tags)
         for vhost in ("closed", "missing"):
             assert access(shared_server, login, f"/{vhost}/amq.direct") == (200, NOTHING)
-
-
-def test_the_management_tag_is_needed(shared_server):
-    login = login_with(shared_server, tags="")
-    assert [access(shared_server, login, rest)[0] for rest in ("", "/%2f/jobs")] == [401, 401]

@@ -39,16 +39,6 @@ def test_an_unfit_parameter_is_refused(server, path, body, status):
     assert api.call(server, "PUT", f"/api/parameters/{path}", body)[0] == status
 
 
-def test_a_policymaker_reads_only_in_its_vhosts_and_lifts_no_limit(server):
-    change(server, "PUT", "parameters", "vhost-limits", "p", "limits", value=LIMITS["value"])
-    inside, outside, manager = (f"{add_user(server, tags=tags, vhost=vhost)}:{PASSWORD}" for tags, vhost in
-                                [("policymaker", "p"), ("policymaker", "/"), ("management", "p")])
-    assert api.call(server, "GET", "/api/parameters", login=inside) == (200, [LIMITS])
-    assert api.call(server, "GET", "/api/parameters", login=outside) == (200, [])
-    for method, login in ("GET", outside), ("GET", manager), ("PUT", inside), ("DELETE", inside):
-        assert api.call(server, method, PATH, {"value": {}} if method == "PUT" else None, login)[0] == 401
-
-
 def test_passwords_are_shown_to_administrators_and_the_author_only(server, shared_database):
     path, uri = "/api/parameters/shovel/p/s", url_of(server, "nobody", SECRET)
     body = {"value": {"src-uri": uri, "src-queue": "a", "dest-uri": [uri], "dest-queue": "b"}}

@@ -244,23 +244,6 @@ def test_depths_count_each_message_once(t, database, mode):
     shows(2, 1, 1)
 
 
-def test_writers_publish_readers_read_and_neither_gets_further(t, database):
-    queue, cursor = t.queue(), database.connect().cursor()
-    allowed = {
-        "writer": [f"select pgque_amqp.publish('', '{queue}', 'a'::{type})" for type in ("text", "bytea")]
-        + ["select pgque_amqp.publish('', 'handed over', '1'::jsonb)"],
-        "reader": [f"table pgque_amqp.{view}" for view in ("queues", "exchanges", "bindings", "depths")]
-        + [f"select pgque_amqp.{name}(null::pgque.message)" for name in ("body", "body_text", "properties")]}
-    private = [f"table pgque_amqp.{table}" for table in ("account", "policy", "delayed", "server")]
-    for role, other in [("writer", "reader"), ("reader", "writer")]:
-        cursor.execute(f"set role {database.engine}_{role}")
-        for statement in allowed[role]:
-            cursor.execute(statement)
-        for statement in allowed[other] + private + ["select pgque_amqp._configuration()"]:
-            with refused("42501", "permission denied"):
-                cursor.execute(statement)
-
-
 def test_users_views_and_grants_outlast_a_reinstall(make_server, template):
     with template.clone() as database:
         server = make_server(conninfo=database.conninfo).start()

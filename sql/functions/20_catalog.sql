@@ -1,7 +1,7 @@
 -- Durable queues and exchanges. Each change may be repeated, as it is after a lost connection.
 
 create or replace function pgque_amqp.queue_name(vhost text, name text) returns text
-language sql stable security definer set search_path = pg_catalog as $$
+language sql stable security definer set search_path = pg_catalog, pg_temp as $$
     select q.pgque_name from pgque_amqp.queue q
     where q.vhost = convert_to(queue_name.vhost, 'UTF8')
       and q.name = convert_to(queue_name.name, 'UTF8')
@@ -21,6 +21,8 @@ end
 $$;
 
 -- The same AMQP queue gets the same name again after a delete, and so keeps its SQL subscribers.
+-- No client may choose a name that ends as the hashed ones do: it would adopt what another vhost's
+-- deleted queue has left, such as its dead letters.
 create function pgque_amqp._choose_name(in_vhost bytea, in_name bytea) returns text
 language plpgsql as $$
 declare
@@ -31,7 +33,8 @@ declare
 begin
     if in_vhost <> '/' then
         stem := pgque_amqp.to_text(in_vhost) || '/' || stem;
-    elsif length(in_name) <= longest and position(e'\\x00'::bytea in in_name) = 0 then
+    elsif length(in_name) <= longest and position(e'\\x00'::bytea in in_name) = 0
+          and stem collate "C" !~ '~[0-9a-f]{12}$' then
         chosen := stem;
     end if;
     while octet_length(stem) > longest - 13 loop

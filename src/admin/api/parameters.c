@@ -33,13 +33,24 @@ static bool check_vhost(struct call *call, const char *if_missing)
     return !call->values[1] || call_check_vhost(call, bytes_of_text(call->values[1]), if_missing);
 }
 
-static bool check_may_change(struct call *call)
+static bool check_tag(struct call *call, enum user_tag tag)
 {
-    const struct component *component = component_named(bytes_of_text(call->values[0]));
-    if (!component || call->tags & component->tag)
+    if (call->tags & tag)
         return true;
     call_refuse(call, HTTP_UNAUTHORIZED, "Not administrator user");
     return false;
+}
+
+static bool check_may_change(struct call *call)
+{
+    const struct component *component = component_named(bytes_of_text(call->values[0]));
+    return !component || check_tag(call, component->tag);
+}
+
+/* A new name for the cluster deletes the upstream queues of every vhost's federated exchanges. */
+static bool check_may_change_global(struct call *call)
+{
+    return strcmp(call->values[0], "cluster_name") != 0 || check_tag(call, TAG_ADMINISTRATOR);
 }
 
 static void list_parameters(struct call *call)
@@ -96,6 +107,8 @@ static void get_global(struct call *call)
 
 static void put_global(struct call *call)
 {
+    if (!check_may_change_global(call))
+        return;
     struct problem problem;
     items_name_body(call, &global_parameters);
     if (global_parameter_check(call->body, &problem))
@@ -106,7 +119,8 @@ static void put_global(struct call *call)
 
 static void delete_global(struct call *call)
 {
-    items_delete(call, &global_parameters);
+    if (check_may_change_global(call))
+        items_delete(call, &global_parameters);
 }
 
 static void get_cluster_name(struct call *call)
