@@ -1,10 +1,10 @@
 """Judges the history of a run whose queues have been drained."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from faults.history import Copy, History, Outcome, Publish
+from faults.history import Action, Copy, History, Outcome, Publish
 from faults.topology import ORDERS
 
 
@@ -13,28 +13,51 @@ class Violation(NamedTuple):
     copy: Copy
 
     def __str__(self) -> str:
-        return "{}: queue {}, stream {}, number {}".format(self.kind, *self.copy)
+        return "{}: queue {}, flow {}, number {}".format(self.kind, *self.copy)
 
 
 def copies(publish: Publish) -> list[Copy]:
-    return [(queue, publish.stream, number) for queue in publish.queues for number in publish.numbers]
+    return [(queue, publish.flow, number) for queue in publish.queues for number in publish.numbers]
+
+
+def copies_in(queue: str, action: Action) -> list[Copy]:
+    return [(queue, action.flow, number) for number in action.numbers]
+
+
+def moves(history: History) -> list[tuple[Action, list[Copy]]]:
+    """Each with what it puts into its target."""
+    return [(action, copies_in(action.target, action)) for action in history.actions if action.target]
+
+
+def taken_out(history: History) -> Iterator[Copy]:
+    """What the source owes no longer. A move without an answer counts only for what reached its target."""
+    for action in history.actions:
+        for copy in copies_in(action.queue, action):
+            if action.answered_at is not None or not action.target or (action.target, *copy[1:]) in history.settled:
+                yield copy
 
 
 def losses(history: History) -> Iterator[Violation]:
-    """A publish that was confirmed, or of which any part was delivered, is owed in full. A
-    delivery pays nothing until the consumer settles it."""
+    """A publish that was confirmed, or of which any part was delivered, is owed in full. So is an answered
+    move, in its target. A delivery pays nothing until the consumer settles it."""
     delivered = {delivery[:3] for delivery in history.deliveries}
+    paid = history.settled.union(taken_out(history))
     for publish in history.publishes:
         owed = copies(publish)
         if publish.outcome is Outcome.CONFIRMED or \
                 publish.outcome is Outcome.UNKNOWN and not delivered.isdisjoint(owed):
-            yield from (Violation("loss", copy) for copy in owed if copy not in history.settled)
+            yield from (Violation("loss", copy) for copy in owed if copy not in paid)
+    for action, moved in moves(history):
+        yield from (Violation("loss", copy) for copy in moved
+                    if (action.answered_at is not None or copy in delivered) and copy not in paid)
 
 
 def phantoms(history: History) -> Iterator[Violation]:
     """Never sent, refused, in the wrong queue, or with another body."""
     possible = {copy for publish in history.publishes if publish.outcome is not Outcome.REFUSED
                 for copy in copies(publish)}
+    possible.update([copy for action, moved in moves(history) for copy in moved
+                     if (action.queue, *copy[1:]) in possible])
     for delivery in history.deliveries:
         if delivery[:3] not in possible or not delivery.intact:
             yield Violation("phantom", delivery[:3])
@@ -49,7 +72,7 @@ def unflagged_repeats(history: History) -> Iterator[Violation]:
 
 
 def disorders(history: History) -> Iterator[Violation]:
-    """In each queue, a stream's messages arrive for the first time in the order of sending."""
+    """In each queue, a flow's messages arrive for the first time in the order of sending."""
     seen: set[Copy] = set()
     highest: dict[tuple[str, str], int] = {}
     for delivery in history.deliveries:
@@ -62,6 +85,42 @@ def disorders(history: History) -> Iterator[Violation]:
             highest[delivery[:2]] = delivery.number
 
 
+def wrong_offsets(history: History) -> Iterator[Violation]:
+    """A stream has each message at one offset, and one message at each, from 0 and with no gap."""
+    streams: dict[str, dict[int, Copy]] = defaultdict(dict)
+    offsets: dict[Copy, int] = {}
+    for delivery in history.deliveries:
+        if delivery.offset is not None:
+            copy, stream = delivery[:3], streams[delivery.queue]
+            if stream.setdefault(delivery.offset, copy) != copy:
+                yield Violation("changed offset", copy)
+            elif offsets.setdefault(copy, delivery.offset) != delivery.offset:
+                yield Violation("stored twice", copy)
+    for stream in streams.values():
+        yield from (Violation("gap", copy) for offset, copy in stream.items() if offset and offset - 1 not in stream)
+
+
+def wrong_actions(history: History) -> Iterator[Violation]:
+    """What an action took has left its queue for good, and reaches the target in order."""
+    left_at: dict[Copy, float] = {}
+    for action in history.actions:
+        if action.answered_at is not None:
+            for copy in copies_in(action.queue, action):
+                if copy in left_at:
+                    yield Violation("taken twice", copy)
+                left_at.setdefault(copy, action.answered_at)
+    arrivals: dict[Copy, int] = {}
+    for place, delivery in enumerate(history.deliveries):
+        arrivals.setdefault(delivery[:3], place)
+        if delivery.asked_at is not None and delivery.asked_at > left_at.get(delivery[:3], delivery.asked_at):
+            yield Violation("delivered after its removal", delivery[:3])
+    for action, moved in moves(history):
+        if action.answered_at is not None:
+            arrived = [copy for copy in moved if copy in arrivals]
+            yield from (Violation("order", first) for first, second in zip(arrived, arrived[1:])
+                        if arrivals[first] > arrivals[second])
+
+
 def wrong_bookings(history: History) -> Iterator[Violation]:
     booked = Counter(history.bookings)
     for number in sorted({*range(history.orders), *booked}):
@@ -71,4 +130,4 @@ def wrong_bookings(history: History) -> Iterator[Violation]:
 
 def check(history: History) -> list[Violation]:
     return [*losses(history), *phantoms(history), *unflagged_repeats(history), *disorders(history),
-            *wrong_bookings(history)]
+            *wrong_offsets(history), *wrong_actions(history), *wrong_bookings(history)]

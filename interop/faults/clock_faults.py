@@ -17,7 +17,7 @@ STEPS = "select coalesce(max(id), 0) from pgque_amqp.clock_step"
 
 @fault
 def server_clock_step(stage: Stage, chance: random.Random) -> None:
-    """The server runs with a wrong clock, which steps to the other side of the true time."""
+    """The server runs with a wrong clock, which steps to the other side of the true time, and is put right."""
     server = chance.choice(stage.nodes).server
     error = chance.choice([HOUR, -HOUR])
     clock = WallClock(stage.cluster.directory / "server-clock", error)
@@ -26,8 +26,8 @@ def server_clock_step(stage: Stage, chance: random.Random) -> None:
     time.sleep(chance.uniform(0.2, 0.4))
     clock.set(-error)
     time.sleep(chance.uniform(0.2, 0.4))
+    clock.set(0)
     server.environment = usual
-    server.restart()
 
 
 @fault
@@ -37,7 +37,7 @@ def postgres_clock_step(stage: Stage, chance: random.Random) -> None:
     t.counts(PROBE)  # a server that has just started may not have read the clock yet
     t.conn.close()
     steps = stage.database.value(STEPS)
-    stage.database.close()
+    stage.disconnect()
     stage.cluster.stop()
     clock = start_with_clock(stage.cluster, -HOUR)
     wait_until(lambda: stage.database.value(STEPS) > steps, "the step back to be recorded")

@@ -1,8 +1,9 @@
 """Faults in making connections to PostgreSQL."""
 
 import random
+from collections.abc import Iterator
 
-from faults.kinds import fault, linger
+from faults.kinds import fault, lasting
 from faults.stage import Stage
 from support.application import backends, committing, replace_backends
 from support.waiting import wait_until
@@ -28,13 +29,11 @@ def reconnect_under_other_settings(stage: Stage, chance: random.Random) -> None:
         database.execute(f"alter database {database.name} reset {name}")
 
 
-@fault
-def silent_host(stage: Stage, chance: random.Random) -> None:
+@lasting(1)
+def silent_host(stage: Stage, chance: random.Random) -> Iterator[None]:
     """What is sent meanwhile, by old connections and new, arrives when it ends."""
     relay = chance.choice(stage.nodes).relay
     assert relay
     relay.passing.clear()
-    try:
-        linger(chance)
-    finally:
-        relay.passing.set()
+    yield
+    relay.passing.set()

@@ -1,21 +1,26 @@
-"""The faults. Each strikes, takes its cause away again, and returns."""
+"""The faults. Each strikes, takes its cause away again, and returns. A lasting one returns at once, with
+the timer that will take it away."""
 
 import os
 import random
 import signal
+import socket
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
-from psycopg2.errors import UndefinedTable
+from psycopg2.errors import DeadlockDetected, UndefinedTable
 
 from faults.stage import Stage
+from support.database import Database, connect
 from support.hangs import backend_of, hang, is_alive, is_hanging, locked, tables
-from support.waiting import wait_until
+from support.waiting import SLOWDOWN, wait_until
 
-Fault = Callable[[Stage, random.Random], None]
+Fault = Callable[[Stage, random.Random], threading.Timer | None]
+Cause = Callable[[Stage, random.Random], Iterator[None]]
 FAULTS: dict[str, Fault] = {}
-ROLES = ("writer", "writer", "writer", "reader", "watcher", "keeper", "janitor")
+ROLES = ("writer", "writer", "writer", "reader", "watcher", "keeper", "janitor", "indexer")
 
 
 def fault(function: Fault) -> Fault:
@@ -23,9 +28,24 @@ def fault(function: Fault) -> Fault:
     return function
 
 
+def lasting(longest: float) -> Callable[[Cause], Cause]:
+    """For a generator that yields once its cause is in place. Other faults may strike in the seconds until it
+    goes on, so it must then need neither PostgreSQL nor a server."""
+    def register(cause: Cause) -> Cause:
+        def strike(stage: Stage, chance: random.Random) -> threading.Timer:
+            stack = ExitStack()
+            stack.enter_context(contextmanager(cause)(stage, chance))
+            timer = threading.Timer(chance.uniform(0, longest * SLOWDOWN), stack.close)
+            timer.start()
+            return timer
+        FAULTS[cause.__name__] = strike
+        return cause
+    return register
+
+
 def linger(chance: random.Random) -> None:
     """Sometimes past the server's --database-timeout."""
-    time.sleep(chance.uniform(0, 1))
+    time.sleep(chance.uniform(0, SLOWDOWN))
 
 
 @fault
@@ -47,15 +67,24 @@ def consumer_sigkill(stage: Stage, chance: random.Random) -> None:
 
 
 @fault
+def dropped_consumer(stage: Stage, chance: random.Random) -> None:
+    """Its socket closes on whatever it holds."""
+    connection = chance.choice(wait_until(stage.consuming.copy, "a consumer"))
+    with suppress(ValueError, OSError):  # it may just have ended
+        stage.consuming.remove(connection)
+        connection.sock.shutdown(socket.SHUT_RDWR)
+
+
+@fault
 def postgres_restart(stage: Stage, chance: random.Random) -> None:
-    stage.database.close()
+    stage.disconnect()
     stage.cluster.stop()
     stage.cluster.start()
 
 
 @fault
 def postgres_crash(stage: Stage, chance: random.Random) -> None:
-    stage.database.close()
+    stage.disconnect()
     stage.cluster.crash()
     stage.cluster.start()
 
@@ -63,7 +92,7 @@ def postgres_crash(stage: Stage, chance: random.Random) -> None:
 @fault
 def both_crash(stage: Stage, chance: random.Random) -> None:
     server = chance.choice(stage.nodes).server
-    stage.database.close()
+    stage.disconnect()
     stage.cluster.crash()
     server.kill()
     stage.cluster.start()
@@ -72,9 +101,9 @@ def both_crash(stage: Stage, chance: random.Random) -> None:
 
 @fault
 def killed_backend(stage: Stage, chance: random.Random) -> None:
-    role = chance.choice(ROLES)
-    wait_until(lambda: stage.database.value("select pg_terminate_backend(%s)",
-                                            backend_of(stage.database, role)), f"the {role} to end")
+    database, role = chance.choice(stage.databases), chance.choice(ROLES)
+    wait_until(lambda: database.value("select pg_terminate_backend(%s)", backend_of(database, role)),
+               f"the {role} to end")
 
 
 def cut(stage: Stage, chance: random.Random, when: str) -> None:
@@ -112,35 +141,43 @@ def hung_commit_and_sigkill(stage: Stage, chance: random.Random) -> None:
     server_sigkill(stage, chance)
 
 
-@fault
-def frozen_backend(stage: Stage, chance: random.Random) -> None:
+@lasting(1)
+def frozen_backend(stage: Stage, chance: random.Random) -> Iterator[None]:
     """It cannot be terminated, and may commit when it wakes."""
-    pid = backend_of(stage.database, chance.choice(ROLES))
+    pid = backend_of(chance.choice(stage.databases), chance.choice(ROLES))
     with suppress(ProcessLookupError):
-        try:
-            os.kill(pid, signal.SIGSTOP)
-            linger(chance)
-        finally:
-            os.kill(pid, signal.SIGCONT)
+        os.kill(pid, signal.SIGSTOP)
+    yield
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGCONT)
 
 
-def hold_locks(stage: Stage, chance: random.Random, choose: Callable[[list[str]], list[str]], mode: str) -> None:
+def hold_locks(database: Database, choose: Callable[[list[str]], list[str]], mode: str) -> Iterator[None]:
     """Lists the tables again if those of an earlier fault's queue are dropped meanwhile."""
     while True:
-        with suppress(UndefinedTable), locked(stage.database, choose(tables(stage.database)), mode):
-            linger(chance)
+        with suppress(UndefinedTable, DeadlockDetected), locked(database, choose(tables(database)), mode):
+            yield
             return
 
 
-@fault
-def dump_lock(stage: Stage, chance: random.Random) -> None:
-    hold_locks(stage, chance, lambda names: names, "access share")
+@lasting(1)
+def dump_lock(stage: Stage, chance: random.Random) -> Iterator[None]:
+    return hold_locks(chance.choice(stage.databases), lambda names: names, "access share")
 
 
-@fault
-def exclusive_lock(stage: Stage, chance: random.Random) -> None:
+@lasting(1)
+def exclusive_lock(stage: Stage, chance: random.Random) -> Iterator[None]:
     """As VACUUM FULL holds."""
-    hold_locks(stage, chance, lambda names: [chance.choice(names)], "access exclusive")
+    return hold_locks(chance.choice(stage.databases), lambda names: [chance.choice(names)], "access exclusive")
+
+
+@lasting(4)
+def long_transaction(stage: Stage, chance: random.Random) -> Iterator[None]:
+    """It has a snapshot and a transaction id, may have sent a message, and never commits."""
+    with closing(connect(stage.database.conninfo)) as connection:
+        work = chance.choice(["pg_current_xact_id()", "pg_current_xact_id(), pgque.send('quorum', 'never'::text)"])
+        connection.cursor().execute(f"begin isolation level repeatable read; select {work}")
+        yield
 
 
 @fault

@@ -1,18 +1,21 @@
 """Faults that put work on the writer's side lanes, and strike it there."""
 
 import random
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 
 from faults.kinds import fault, linger
 from faults.stage import Stage
-from faults.topology import QUEUES
 from harness import Fixture
 from support.bulk import SLOW_COMMIT, Bulk, extra_backends
 from support.hangs import backend_of, locked
 from support.waiting import wait_until
 
 SIDE_LANES = ("writer-catalog", "writer-large", "writer-retry")
-PUBLISHED_TO = [queue.name for queue in QUEUES]
+
+
+def lock_a_queue(stage: Stage, chance: random.Random) -> AbstractContextManager[None]:
+    table = stage.database.event_table(chance.choice(stage.topology.queues).name)
+    return locked(stage.database, [table], "access exclusive")
 
 
 def kill_side_lane(stage: Stage, role: str) -> None:
@@ -24,7 +27,7 @@ def locked_queue(stage: Stage, chance: random.Random) -> None:
     """What waited for the lock may then lose its commit, or the reply."""
     relay, cut = stage.nodes[0].relay, chance.choice(["cut_before", "cut_after", None])
     assert relay
-    with locked(stage.database, [stage.database.event_table(chance.choice(PUBLISHED_TO))], "access exclusive"):
+    with lock_a_queue(stage, chance):
         linger(chance)
         if cut:
             setattr(relay, cut, "commit")
@@ -36,7 +39,7 @@ def locked_queue(stage: Stage, chance: random.Random) -> None:
 
 @fault
 def killed_side_lane(stage: Stage, chance: random.Random) -> None:
-    with locked(stage.database, [stage.database.event_table(chance.choice(PUBLISHED_TO))], "access exclusive"):
+    with lock_a_queue(stage, chance):
         linger(chance)
         kill_side_lane(stage, chance.choice(SIDE_LANES))
 

@@ -10,10 +10,14 @@ from contextlib import suppress
 from psycopg2.errors import UndefinedFunction
 from psycopg2.extensions import cursor as Cursor
 
-from faults.clients import BURST, PAUSE, Client, Sender, arrivals
+from faults.clients import Client, arrivals
+from faults.consumers import LOOK
 from faults.history import History
+from faults.pace import PAUSE
+from faults.senders import Sender
 from faults.stage import Stage
-from faults.topology import ORDERS, Stream
+from faults.topology import ORDERS, Flow
+from support.ports import accepts
 from support.server import ROOT
 from wire import Channel, Method
 
@@ -25,7 +29,7 @@ class Resender(Sender):
     """Sends each order until it is confirmed, and some again after that, as if the confirm were lost."""
 
     def __init__(self, stage: Stage, history: History, seed: int) -> None:
-        super().__init__(Stream(ORDERS, "", ORDERS, (ORDERS,), "confirms"), stage, history, seed)
+        super().__init__(Flow(ORDERS, "", ORDERS, (ORDERS,), "confirms"), stage, history, seed)
         self.unconfirmed: set[int] = set()
 
     def is_done(self) -> bool:
@@ -33,7 +37,7 @@ class Resender(Sender):
 
     def add_orders(self) -> None:
         first = self.history.orders
-        self.history.orders += self.chance.randint(1, BURST)
+        self.history.orders = self.next_number = first + self.chance.randint(1, 2)
         self.unconfirmed.update(range(first, self.history.orders))
         self.unconfirmed.add(self.chance.randrange(self.history.orders))
 
@@ -49,7 +53,7 @@ class Resender(Sender):
                     tag += 1
                     waiting[tag] = number
                     channel.publish("", ORDERS, str(number), message_id=str(number), delivery_mode=2)
-                for answer in arrivals(channel, self.chance.uniform(0, PAUSE), "basic.ack", "basic.nack"):
+                for answer in self.pace.answers(channel, "basic.ack", "basic.nack"):
                     last = answer.delivery_tag
                     for each in [n for n in waiting if n <= last] if answer.multiple else [last]:
                         number = waiting.pop(each)
@@ -65,7 +69,7 @@ class Booker(Client):
         with suppress(UndefinedFunction), self.channel() as channel, self.cursor() as cursor:
             channel.consume(ORDERS, prefetch=5)
             while not self.stopping.is_set():
-                for message in arrivals(channel, 0.1, "basic.deliver"):
+                for message in arrivals(channel, LOOK, "basic.deliver"):
                     self.book(channel, cursor, message)
 
     def book(self, channel: Channel, cursor: Cursor, message: Method) -> None:
@@ -87,11 +91,14 @@ class Example(Client):
     """Keeps the manual's consumer running, as a process that a fault can kill."""
 
     def session(self) -> None:
-        environment = os.environ | {"AMQP_URL": self.chance.choice(self.stage.nodes).server.url,
-                                    "DATABASE_URL": self.stage.database.conninfo}
+        server = self.chance.choice(self.stage.nodes).server
+        with self.cursor():  # a start in vain would cost far more than these two tries
+            if not accepts(server.port, server.host):
+                return
+        environment = os.environ | {"AMQP_URL": server.url, "DATABASE_URL": self.stage.database.conninfo}
         with subprocess.Popen([sys.executable, EXAMPLE], env=environment, stderr=subprocess.DEVNULL) as process:
             self.stage.consumer = process
-            while process.poll() is None and not self.stopping.wait(0.05):
+            while process.poll() is None and not self.stopping.wait(0.1):
                 pass
             self.stage.consumer = None
             process.kill()

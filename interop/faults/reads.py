@@ -1,24 +1,26 @@
 """Faults that strike the reading of queues."""
 
 import random
+from collections.abc import Iterator
 from contextlib import closing
 
 import psycopg2
 
-from faults.kinds import fault, linger
+from faults.kinds import fault, lasting, linger
 from faults.stage import Stage
 from support.hangs import backend_of
 from support.waiting import wait_until
 
 
-@fault
-def locked_sequence(stage: Stage, chance: random.Random) -> None:
+@lasting(1)
+def locked_sequence(stage: Stage, chance: random.Random) -> Iterator[None]:
     """As an ALTER SEQUENCE in an open transaction holds."""
     sequence = chance.choice(stage.database.column(
-        "select unnest(array[queue_event_seq, queue_tick_seq]) from pgque.queue order by 1"))
+        "select unnest(array[queue_event_seq, queue_tick_seq]) from pgque.queue where queue_name = any (%s) order by 1",
+        [queue.name for queue in stage.topology.queues]))
     with closing(psycopg2.connect(stage.database.conninfo)) as connection:
         connection.cursor().execute(f"alter sequence {sequence} cache 1")
-        linger(chance)
+        yield
 
 
 @fault

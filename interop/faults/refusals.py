@@ -5,7 +5,7 @@ from contextlib import closing
 
 from faults.kinds import fault
 from faults.stage import Stage
-from faults.topology import FANNED, QUEUES
+from faults.topology import FANNED
 from harness import Fixture
 from support.refusals import REASON, refusing
 from wire import Failure
@@ -14,7 +14,7 @@ from wire import Failure
 @fault
 def refused_deletion(stage: Stage, chance: random.Random) -> None:
     table, method, fields = chance.choice([
-        ("queue", "queue.delete", {"queue": chance.choice(QUEUES).name}),
+        ("queue", "queue.delete", {"queue": chance.choice(stage.topology.queues).name}),
         ("exchange", "exchange.delete", {"exchange": "fan"}),
         ("binding", "queue.unbind", {"queue": chance.choice(FANNED), "exchange": "fan"})])
     t = Fixture(url=stage.nodes[0].server.url)

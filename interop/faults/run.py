@@ -2,6 +2,7 @@
 """Strikes servers and their PostgreSQL with random faults under traffic, and checks every message."""
 
 import argparse
+import math
 import signal
 import statistics
 import sys
@@ -14,6 +15,7 @@ sys.dont_write_bytecode = True
 INTEROP = Path(__file__).resolve().parents[1]
 sys.path[:1] = [str(INTEROP), str(INTEROP / "conformance")]
 
+import harness
 import wire
 from faults import checker, kinds, takeovers
 from faults.history import Outcome
@@ -29,6 +31,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: 1")
     parser.add_argument("--faults", type=int, default=100, metavar="N", help="default: 100")
+    parser.add_argument("--seconds", type=float, default=math.inf, metavar="N",
+                        help="begin no fault after this long")
     parser.add_argument("--servers", type=int, choices=FAULTS, default=1, help="default: 1")
     parser.add_argument("--only", action="append", metavar="KIND",
                         help=f"may be repeated: {', '.join(kinds.FAULTS | takeovers.FAULTS)}")
@@ -50,22 +54,25 @@ def parse_options() -> argparse.Namespace:
 
 
 def report(run: Run, seconds: float) -> None:
-    print(f"{'fault':23} count  seconds to resume: median  worst")
+    print(f"{'fault':30} count  seconds to resume: median  worst")
     for name, count in sorted(Counter(run.struck).items()):
         times = run.recoveries[name]
-        print(f"{name:23} {count:5}" + (f" {statistics.median(times):26.2f} {max(times):6.2f}" if times else ""))
+        print(f"{name:30} {count:5}" + (f" {statistics.median(times):26.2f} {max(times):6.2f}" if times else ""))
     if run.stage.takeovers:
-        print(f"{'takeover':23} count  seconds to confirm: median  worst  goal")
+        print(f"{'takeover':30} count  seconds to confirm: median  worst  goal")
     for name, times in sorted(run.stage.takeovers.items()):
-        print(f"{name:23} {len(times):5} {statistics.median(times):27.2f} {max(times):6.2f} "
+        print(f"{name:30} {len(times):5} {statistics.median(times):27.2f} {max(times):6.2f} "
               f"{takeovers.GOALS.get(name, '-'):>5}")
     sent: Counter[Outcome] = Counter()
     for publish in run.history.publishes:
         sent[publish.outcome] += len(publish.numbers)
+    taken = Counter(bool(action.target) for action in run.history.actions if action.answered_at for _ in action.numbers)
     deliveries = run.history.deliveries
-    print(f"seed={run.seed} faults={len(run.struck)} seconds={seconds:.0f}",
+    print(f"seed={run.seed} faults={len(run.struck)} amid_all_flows={run.amid_all_flows}",
+          f"amid_publishes={run.amid_publishes} seconds={seconds:.0f}",
           *(f"{outcome.name.lower()}={sent[outcome]}" for outcome in Outcome),
-          f"orders={run.history.orders}",
+          f"orders={run.history.orders} moved={taken[True]} removed={taken[False]}",
+          f"unanswered_actions={sum(each.answered_at is None and bool(each.numbers) for each in run.history.actions)}",
           f"deliveries={len(deliveries)} repeats={len(deliveries) - len({each[:3] for each in deliveries})}")
 
 
@@ -74,14 +81,14 @@ def keep_evidence(run: Run, stage: Stage) -> None:
     (folder / "postgres.log").write_text(stage.cluster.log)
     for index, node in enumerate(stage.nodes):
         (folder / f"server-{index}.log").write_text(node.server.log)
-    for name in ("publishes", "deliveries"):
+    for name in ("publishes", "deliveries", "actions"):
         (folder / name).write_text("".join(f"{each}\n" for each in getattr(run.history, name)))
     print(f"the logs and the history are in {folder}")
 
 
 def main() -> int:
     options = parse_options()
-    wire.TIMEOUT = PATIENCE
+    wire.TIMEOUT = harness.TIMEOUT = PATIENCE
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (staged if options.servers == 1 else staged_several)(options.cluster, options.template) as stage:
         print(f"PostgreSQL {stage.database.value('show server_version')}, "
@@ -94,7 +101,7 @@ def main() -> int:
         began, run = time.monotonic(), Run(stage, options.seed)
         try:
             with run:
-                run.strike(faults, options.faults)
+                run.strike(faults, options.faults, began + options.seconds)
                 run.drain()
         except BaseException:
             keep_evidence(run, stage)

@@ -8,13 +8,14 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from faults import kinds
 from faults.kinds import Fault, linger
-from faults.stage import Node, Stage
+from faults.stage import Node, Stage, url_in
 from faults.topology import PROBE
 from support.waiting import wait_until
 from wire import Connection, Failure
 
 FAULTS: dict[str, Fault] = {name: kinds.FAULTS[name] for name in (
-    "server_sigkill", "server_sigterm", "postgres_restart", "postgres_crash", "both_crash", "killed_backend")}
+    "server_sigkill", "server_sigterm", "postgres_restart", "postgres_crash", "both_crash", "killed_backend",
+    "consumer_sigkill", "frozen_backend", "dump", "dump_lock", "exclusive_lock", "locked_sequence", "long_transaction")}
 CUTS = ("cut_from_database", "cut_from_servers", "cut_from_both")
 GOALS = {"owner_killed": 3, "owner_stopped": 3, "owner_frozen": 5, "cut_from_database": 5, "cut_from_both": 5}
 
@@ -24,10 +25,10 @@ def fault(function: Fault) -> Fault:
     return function
 
 
-def confirms(node: Node) -> bool:
+def confirms(node: Node, vhost: str) -> bool:
     """Whether a new client of that server gets a persistent message confirmed."""
     with suppress(ConnectionError, Failure):
-        connection = Connection(node.server.url)
+        connection = Connection(url_in(vhost, node.server))
         try:
             channel = connection.open().channel()
             channel.call("confirm.select")
@@ -38,24 +39,26 @@ def confirms(node: Node) -> bool:
     return False
 
 
-def owner(stage: Stage) -> Node | None:
-    ports = stage.database.column("select port from pgque_amqp.node n join pgque_amqp.vhost v on v.owner = n.id")
+def owner(stage: Stage, vhost: str) -> Node | None:
+    ports = stage.database.column("select port from pgque_amqp.node n join pgque_amqp.vhost v on v.owner = n.id "
+                                  "where v.name = %s", vhost.encode())
     return next((node for node in stage.nodes if node.server.port in ports), None)
 
 
-def settled_owner(stage: Stage) -> Node:
+def settled_owner(stage: Stage, vhost: str) -> Node:
     for node in stage.nodes:
-        wait_until(lambda: confirms(node), f"a confirm through port {node.server.port}")
-    return wait_until(lambda: owner(stage), "an owner")
+        wait_until(lambda: confirms(node, vhost), f"a confirm through port {node.server.port}")
+    return wait_until(lambda: owner(stage, vhost), "an owner")
 
 
 def take_over(stage: Stage, chance: random.Random, kind: str,
               disable: Callable[[Node], AbstractContextManager[None]]) -> None:
-    victim = settled_owner(stage)
+    vhost = chance.choice(stage.topology.vhosts)
+    victim = settled_owner(stage, vhost)
     witness = chance.choice([node for node in stage.nodes if node is not victim])
     began = time.monotonic()
     with disable(victim):
-        wait_until(lambda: confirms(witness) and owner(stage) not in (victim, None), "a takeover")
+        wait_until(lambda: confirms(witness, vhost) and owner(stage, vhost) not in (victim, None), "a takeover")
         stage.takeovers[kind].append(time.monotonic() - began)
         linger(chance)
 
@@ -107,7 +110,8 @@ def cut_from_database(stage: Stage, chance: random.Random) -> None:
 @fault
 def cut_from_servers(stage: Stage, chance: random.Random) -> None:
     """The owner keeps the vhost, and the other servers' clients wait."""
-    with stage.network.cut_from_servers(stage.nodes.index(settled_owner(stage))):
+    victim = settled_owner(stage, chance.choice(stage.topology.vhosts))
+    with stage.network.cut_from_servers(stage.nodes.index(victim)):
         time.sleep(chance.uniform(0, 3))
 
 
@@ -124,11 +128,12 @@ def cut_from_both(stage: Stage, chance: random.Random) -> None:
 @fault
 def promotion(stage: Stage, chance: random.Random) -> None:
     """Ends with a new synchronous standby."""
-    settled_owner(stage)
-    stage.database.close()
+    vhost = chance.choice(stage.topology.vhosts)
+    settled_owner(stage, vhost)
+    stage.disconnect()
     witness, began = chance.choice(stage.nodes), time.monotonic()
     stage.pair.fail_over()
     stage.cluster = stage.pair.primary
-    wait_until(lambda: confirms(witness), "a confirm from the new primary")
+    wait_until(lambda: confirms(witness, vhost), "a confirm from the new primary")
     stage.takeovers["promotion"].append(time.monotonic() - began)
     stage.pair.add_standby(stage.database, synchronous=True)

@@ -8,7 +8,7 @@ import pytest
 
 from faults import runner
 from faults.checker import Violation, check
-from faults.history import Delivery, History, Outcome, Publish
+from faults.history import Action, Delivery, History, Outcome, Publish
 from faults.kinds import FAULTS
 from faults.stage import staged
 from support.waiting import wait_until
@@ -67,8 +67,8 @@ def history():
     return made
 
 
-def deliver(history, queue, number, redelivered=False, intact=True):
-    history.deliveries.append(Delivery(queue, "s", number, redelivered, intact))
+def deliver(history, queue, number, redelivered=False, intact=True, **more):
+    history.deliveries.append(Delivery(queue, "s", number, redelivered, intact, **more))
     history.settled.add((queue, "s", number))
 
 
@@ -118,3 +118,64 @@ def test_a_repeat_needs_its_flag(history):
 def test_phantoms(history, queue, number, intact):
     deliver(history, queue, number, True, intact)
     assert found(history) == [("phantom", queue, number)]
+
+
+@pytest.mark.parametrize("offsets, expected", [
+    ([0, 1, 2, 1], []),
+    ([0, 1, 2, 3], [("stored twice", "log", 1)]),
+    ([0, 1, 2, 2], [("changed offset", "log", 1)]),
+    ([0, 1, 3, 1], [("gap", "log", 2)]),
+    ([1, 2, 3, 2], [("gap", "log", 0)])])
+def test_a_stream_has_each_message_once_at_an_offset_that_stays(offsets, expected):
+    history = History([Publish("s", range(3), ("log",), Outcome.CONFIRMED)])
+    for number, offset in zip((0, 1, 2, 1), offsets):
+        deliver(history, "log", number, None, offset=offset)
+    assert found(history) == expected
+
+
+@pytest.fixture
+def acted():
+    """Sound: of queue a, 0 is consumed, 1 is removed at time 10, and 2 and 3 are moved to b at 20."""
+    made = History([Publish("s", range(4), ("a",), Outcome.CONFIRMED)], unordered={"b"},
+                   actions=[Action("a", None, "s", [1], 10), Action("a", "b", "s", [2, 3], 20)])
+    for queue, number in ("a", 0), ("b", 2), ("b", 3):
+        deliver(made, queue, number)
+    assert check(made) == []
+    return made
+
+
+def test_a_removal_excuses_only_what_it_took_or_may_have_taken(acted):
+    acted.actions[0].answered_at = None
+    assert found(acted) == []
+    acted.actions[0].numbers = []
+    assert found(acted) == [("loss", "a", 1)]
+
+
+@pytest.mark.parametrize("answered_at, queue", [(20, "b"), (None, "a")])
+def test_a_move_leaves_a_message_in_one_of_its_queues(acted, answered_at, queue):
+    acted.actions[1].answered_at = answered_at
+    acted.settled.remove(acted.deliveries.pop()[:3])
+    assert found(acted) == [("loss", queue, 3)]
+
+
+def test_a_target_gets_only_what_was_moved(acted):
+    deliver(acted, "b", 1)
+    assert found(acted) == [("phantom", "b", 1)]
+
+
+def test_a_move_keeps_the_order(acted):
+    acted.deliveries.reverse()
+    assert found(acted) == [("order", "b", 2)]
+
+
+def test_a_message_is_taken_once(acted):
+    acted.actions.append(Action("a", None, "s", [3], 30))
+    assert found(acted) == [("taken twice", "a", 3)]
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_what_an_action_took_is_not_delivered_afterwards(acted, number):
+    deliver(acted, "a", number, asked_at=9)
+    assert found(acted) == []
+    deliver(acted, "a", number, True, asked_at=21)
+    assert found(acted) == [("delivered after its removal", "a", number)]

@@ -7,10 +7,12 @@ import psycopg2
 import pytest
 
 from faults import checker
-from faults.clients import Client, SqlSender, SqlWorker
+from faults.clients import Client
+from faults.consumers import SqlWorker
 from faults.runner import Run
+from faults.senders import SqlSender
 from faults.stage import Node, Stage, furnish
-from faults.topology import declare, identify
+from faults.topology import OF_RELEASE_0_1, declare, identify
 from support import api, release
 from support.accounts import change, url_of
 from support.nodes import owner_of, read
@@ -87,10 +89,10 @@ def test_nothing_is_lost_or_repeated_unflagged(commit, template, database, make_
         stack.callback(lambda: [server.finish() for server in servers])
         change(first.start(), "PUT", "vhosts", "shop", database=own.conninfo)
         owner_of("shop", first)
-        furnish(first, database)
-        declare(Shop(first).url)
+        furnish(stage := Stage(None, database, [Node(server) for server in servers]), first)
+        declare(Shop(first).url, OF_RELEASE_0_1.queues)
         subscriber = Subscriber(database, "quorum")
-        main = Run(Stage(None, database, [Node(server) for server in servers]), 1)
+        main = Run(stage, 1)
         shop = over_amqp(Run(Stage(None, own, [Node(Shop(server)) for server in servers]), 2))
         main.clients.append(declarer := Declarer(main))
         stack.enter_context(main)
@@ -125,7 +127,7 @@ def test_nothing_is_lost_or_repeated_unflagged(commit, template, database, make_
             run.drain()
             assert checker.check(run.history) == []
         owed = [publish.numbers[0] for publish in main.history.publishes
-                if publish.stream == "quorum" and publish.outcome.name == "CONFIRMED"]
+                if publish.flow == "quorum" and publish.outcome.name == "CONFIRMED"]
         wait_until(lambda: set(owed) <= {identify(text)[1] for text in subscriber.work()}, "the subscriber's events")
         numbers = [identify(text)[1] for text in subscriber.done]
         assert numbers == sorted(set(numbers))

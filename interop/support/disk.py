@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -39,6 +40,10 @@ class Disk:
         cluster.give(tablespace)
         run_once(cluster.conninfo(), f"create tablespace small location '{tablespace}'")
         run_once(cluster.conninfo(), f"alter database {database.name} set tablespace small")
+
+    def clear(self):
+        """Of the database of a cluster that is gone."""
+        shutil.rmtree(self.path / "tablespace")
 
     @contextmanager
     def full(self):

@@ -1,8 +1,10 @@
 """Waiting on conditions."""
 
+import os
 import time
 
-PATIENCE = 30.0  # generous, because CI runs sanitized builds on busy cores
+SLOWDOWN = int(os.environ.get("PGQUE_AMQP_TEST_SLOWDOWN", 1))  # for a machine that is busy with other work
+PATIENCE = 30.0 * SLOWDOWN  # generous, because CI runs sanitized builds on busy cores
 
 
 def wait_until(probe, what="the condition", timeout=PATIENCE, interval=0.02):
