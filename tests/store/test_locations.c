@@ -3,7 +3,7 @@
 
 #include "requests.h"
 #include "store/fake_postgres.h"
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_locations.h"
 
 enum { MESSAGES = 60, SIZE = 4096, SETTLE_MS = 500 };
 

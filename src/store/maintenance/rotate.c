@@ -1,6 +1,6 @@
 #include "store/maintenance/rotate.h"
 
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_keys.h"
 #include "store/pgque/rotation.h"
 #include "store/pgque/tick_schedule.h"
 #include "store/reader/reader.h"

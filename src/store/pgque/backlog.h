@@ -25,7 +25,7 @@ struct backlog_part {
     struct tally tally;
 };
 
-/* One level's backlog is `on_disk`, followed by `cached`. Others only read it. */
+/* One level's backlog is `on_disk`, followed by `cached`. Only backlog*.c change it. */
 struct backlog {
     struct tally on_disk;
 
@@ -84,14 +84,6 @@ void backlogs_admit(struct stored_queue *stored, const struct range_set *txids);
 /* Drops the uncounted transactions that are not in `kept`, which has all that was counted. */
 void backlogs_limit(struct stored_queue *stored, const struct range_set *kept);
 
-/* Counts and reads the transactions from `start` on once more. It must be later than that of the
- * queue's last save that is known to have committed. */
-void backlogs_reopen(struct stored_queue *stored, int64_t start);
-
-/* `found` is what the level has yet to read of its doubtful transactions. Until this call, nothing
- * of the level may be read. */
-void backlog_correct(struct stored_queue *stored, uint8_t level, struct tally found);
-
 /* The transactions whose events may have been delivered before a crash. */
 const struct range_set *backlogs_suspect(const struct stored_queue *stored);
 void backlogs_add_suspect(struct stored_queue *stored, const struct range_set *txids);
@@ -123,32 +115,6 @@ void backlog_readable(const struct stored_queue *stored, const struct backlog *b
 void backlog_set_plan(struct stored_queue *stored, uint8_t level, const struct range_set *slice,
                       int64_t after_tick, struct ring pages, bool pages_end_slice);
 void backlog_drop_plan(struct stored_queue *stored, uint8_t level);
-
-/* Whether the level is to be planned from locations, as it shares its transactions with others. */
-bool backlog_should_be_located(const struct stored_queue *stored, uint8_t level);
-
-/* About how many events of all levels lie among those of this one that are not located. */
-int64_t backlog_events_to_search(const struct stored_queue *stored, const struct backlog *backlog);
-bool backlog_lacks_locations(const struct stored_queue *stored, uint8_t level,
-                             const struct range_set *txids);
-
-/* How many locations one search may bring. */
-int64_t backlogs_room_to_locate(const struct stored_queue *stored);
-
-/* `found` has all the level's events in `txids`. Call backlogs_limit_locations after the last. */
-void backlog_add_locations(struct stored_queue *stored, uint8_t level,
-                           const struct range_set *txids, struct bytes found);
-
-/* Drops what memory does not allow, and last of all that of the level which is being read. */
-void backlogs_limit_locations(struct stored_queue *stored, uint8_t level);
-
-/* The rest of the slice is then planned as pages. */
-void backlog_note_no_room_to_locate(struct stored_queue *stored, uint8_t level);
-
-/* For a slice whose transactions are all located. */
-void backlog_plan_located(struct stored_queue *stored, uint8_t level);
-
-size_t backlogs_located_bytes(const struct stored_queue *stored);
 void backlogs_drop_locations(struct stored_queue *stored);
 
 /* These give the queue the slice's next event, whole or paged out. Call backlog_end_pages after the
@@ -163,44 +129,7 @@ void backlog_exhaust(struct stored_queue *stored, uint8_t level);
 /* After a purge, which has reset the queue's own counts, or when the queue closes. */
 void backlogs_forget(struct stored_queue *stored);
 
-/* Making entries of old events, which can then be copied forward. */
-
-/* The sum of the backlogs that have events from before that transaction. */
-struct tally backlogs_reaching_before(const struct stored_queue *stored, int64_t txid);
-
-/* How many events the queue has read from those backlogs since the last call. */
-int64_t backlogs_take_read_count(struct stored_queue *stored, int64_t before_txid);
-
-/* Whether memory allows that many more entries. */
-bool backlogs_have_room_for_keys(const struct stored_queue *stored, int64_t count);
-
-/* Asks that about `most` events of those backlogs be loaded, paged out, although the queue has no
- * room. It replaces the last such request. */
-void backlogs_ask_for_keys(struct stored_queue *stored, int64_t before_txid, int64_t most);
-
-/* A level that the request still concerns, or -1. It ends once there is none. */
-int backlogs_level_for_keys(struct stored_queue *stored);
-
-/* Removing messages from anywhere. Between the first and the last of these, nothing may be read,
- * and a save leaves out those that are leaving. */
-
-void backlogs_begin_removal(struct stored_queue *stored);
-bool backlogs_are_in_removal(const struct stored_queue *stored);
-
-/* The transactions that are counted, and that no lost connection can have counted again. */
-void backlogs_safely_counted(const struct stored_queue *stored, struct range_set *txids);
-
-void backlog_note_leaving(struct stored_queue *stored, uint8_t level, int64_t size);
-void backlogs_note_loaded_leaving(struct stored_queue *stored);
-
-/* How many ready messages are leaving, loaded or not. */
-int64_t backlogs_leaving(const struct stored_queue *stored);
-void backlogs_end_removal(struct stored_queue *stored, bool has_committed);
-
-/* Saving. */
-
-void backlogs_note_save_sent(struct stored_queue *stored);
-void backlogs_note_save_committed(struct stored_queue *stored);
+/* What is left. */
 
 /* The transactions that a restart would have to read for this backlog, besides its slice. */
 void backlog_unread(const struct stored_queue *stored, const struct backlog *backlog,
@@ -208,7 +137,3 @@ void backlog_unread(const struct stored_queue *stored, const struct backlog *bac
 
 /* The first transaction with events that are counted and not loaded, or RANGE_OPEN. */
 int64_t backlogs_oldest_txid(const struct stored_queue *stored);
-
-void backlog_restore(struct stored_queue *stored, uint8_t level, struct tally tally, int64_t excess,
-                     const struct range_set *unread, const struct range_set *slice,
-                     int64_t after_id);

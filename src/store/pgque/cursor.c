@@ -2,7 +2,8 @@
 
 #include "base/memory.h"
 #include "base/timer.h"
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_removal.h"
+#include "store/pgque/backlog_saves.h"
 #include "store/pgque/pending.h"
 #include "store/pgque/queue_mode.h"
 #include "store/pgque/sequence.h"

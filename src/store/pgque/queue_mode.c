@@ -1,6 +1,6 @@
 #include "store/pgque/queue_mode.h"
 
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_saves.h"
 
 struct mode {
     struct stored_queue *stored;

@@ -22,7 +22,7 @@ struct stored_queue {
     bool is_closed;
 
     /* Only the file named may follow each pointer. */
-    struct backlogs *backlogs;       /* pgque/backlog.c */
+    struct backlogs *backlogs;       /* pgque/backlog*.c */
     struct mode *mode;               /* pgque/queue_mode.c */
     struct pending *pending;         /* pgque/pending.c */
     struct sequence *sequence;       /* pgque/sequence.c */

@@ -1,6 +1,8 @@
 #include "store/reader/paging.h"
 
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_keys.h"
+#include "store/pgque/backlog_removal.h"
+#include "store/pgque/backlog_saves.h"
 #include "store/pgque/entry_addresses.h"
 #include "store/reader/fetching.h"
 #include "store/reader/planning.h"

@@ -1,7 +1,7 @@
 #include "store/reader/planning.h"
 
 #include "base/memory.h"
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_locations.h"
 
 enum {
     PAGE_BYTES = 128 << 10,

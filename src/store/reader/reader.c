@@ -1,6 +1,6 @@
 #include "store/reader/reader.h"
 
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_locations.h"
 #include "store/pgque/entry_addresses.h"
 #include "store/pgque/queue_mode.h"
 #include "store/reader/count.h"

@@ -1,7 +1,7 @@
 #include "store/writer/action_source.h"
 
 #include "base/memory.h"
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_removal.h"
 #include "store/pgque/cursor.h"
 #include "store/pgque/event.h"
 #include "store/reader/reader.h"

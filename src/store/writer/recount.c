@@ -1,6 +1,6 @@
 #include "store/writer/recount.h"
 
-#include "store/pgque/backlog.h"
+#include "store/pgque/backlog_saves.h"
 #include "store/pgque/new_events.h"
 #include "store/reader/reader.h"
 
