@@ -49,13 +49,10 @@ static void doubt_unsaved(struct backlog *backlog, int64_t start)
     range_set_remove(&backlog->doubtful.txids, start, RANGE_OPEN);
 }
 
-/* The cache is emptied first: what is on disk goes before it, so a commit whose reply was lost
- * would overtake it. */
 void backlogs_reopen(struct stored_queue *stored, int64_t start)
 {
     struct backlog *backlog;
     for_each_backlog (backlog, level, stored) {
-        backlog_evict(stored, backlog, RANGE_OPEN);
         if (backlog->on_disk.count == 0)
             continue;
         doubt_unsaved(backlog, start);
