@@ -1,5 +1,6 @@
 #include "store/maintenance/maintenance.h"
 
+#include "store/maintenance/own_transaction.h"
 #include "store/maintenance/retention.h"
 #include "store/maintenance/rotate.h"
 #include "store/pgque/new_events.h"
@@ -46,7 +47,6 @@ struct task {
     struct maintenance *maintenance;
     enum task_kind kind;
     struct stored_queue *stored; /* if it concerns one of our queues */
-    uint64_t generation;
 };
 
 static enum task_kind kind_of(const char *statement)
@@ -60,11 +60,6 @@ static enum task_kind kind_of(const char *statement)
     while (kind < TASK_REPAIR && strcmp(statement, statements[kind]) != 0)
         kind++;
     return kind;
-}
-
-static bool adds_no_events(const struct task *task)
-{
-    return task->kind == TASK_ROTATE || task->kind == TASK_FINISH_ROTATION;
 }
 
 static void start_round_later(struct maintenance *maintenance)
@@ -98,16 +93,6 @@ static void apply_retries(const struct store_context *context, const PGresult *r
     }
 }
 
-static void note_own_txids(const struct task *task, PGresult *const *results)
-{
-    struct snapshot *snapshot = &task->maintenance->context->snapshot;
-    struct row row = row_of(results[2], 0);
-    snapshot_note_own(snapshot, row_integer(&row));
-    row = (struct row){results[1], 0, PQfnumber(results[1], "subtransaction")};
-    if (task->kind == TASK_ROTATE)
-        snapshot_note_own(snapshot, row_integer(&row));
-}
-
 /* A queue that was made again, by us or by others, has a new sequence. */
 static void apply_attachment(struct stored_queue *stored, const PGresult *result)
 {
@@ -118,26 +103,33 @@ static void apply_attachment(struct stored_queue *stored, const PGresult *result
         rotate_check_backlog(stored);
 }
 
-static void apply_task(const struct task *task, PGresult *const *results)
+static void apply_rotation(void *argument, PGresult *const *results, bool is_current)
 {
-    const struct store_context *context = task->maintenance->context;
-    if (adds_no_events(task) && task->generation == context->generation)
-        note_own_txids(task, results);
-    if (task->kind == TASK_RETRY)
-        apply_retries(context, results[0]);
+    const struct task *task = argument;
+    if (task->kind != TASK_ROTATE)
+        return;
+    struct row row = {results[1], 0, PQfnumber(results[1], "subtransaction")};
+    if (is_current)
+        snapshot_note_own(&task->maintenance->context->snapshot, row_integer(&row));
     if (!task->stored || !stored_queue_is_live(task->stored))
         return;
-    if (task->kind == TASK_ROTATE) {
-        rotate_apply(task->stored, results[1]);
-        task->maintenance->is_copying |= rotation_is_hurried(task->stored);
-    } else if (task->kind == TASK_ATTACH) {
-        apply_attachment(task->stored, results[0]);
-    } else if (task->kind == TASK_RETAIN) {
-        task->maintenance->is_copying |= retention_apply(task->stored, results);
-    }
+    rotate_apply(task->stored, results[1]);
+    task->maintenance->is_copying |= rotation_is_hurried(task->stored);
 }
 
-static void on_task_done(void *argument, PGresult *const *results, const struct failure *failure)
+static void apply_task(const struct task *task, PGresult *const *results)
+{
+    if (task->kind == TASK_RETRY)
+        apply_retries(task->maintenance->context, results[0]);
+    if (!task->stored || !stored_queue_is_live(task->stored))
+        return;
+    if (task->kind == TASK_ATTACH)
+        apply_attachment(task->stored, results[0]);
+    else if (task->kind == TASK_RETAIN)
+        task->maintenance->is_copying |= retention_apply(task->stored, results);
+}
+
+static void end_task(void *argument, const struct failure *failure)
 {
     struct task *task = argument;
     struct maintenance *maintenance = task->maintenance;
@@ -145,35 +137,26 @@ static void on_task_done(void *argument, PGresult *const *results, const struct 
         context_report(maintenance->context, "maintain the queues", failure);
     if (failure)
         maintenance->is_hurried = false;
-    else
-        apply_task(task, results);
     if (task->stored)
         stored_queue_release(task->stored);
     free(task);
     start_round_later(maintenance);
 }
 
-static void on_committed(void *argument, PGresult *const *results, const struct failure *failure)
+static void on_task_done(void *task, PGresult *const *results, const struct failure *failure)
 {
-    (void)results;
-    struct maintenance *maintenance = argument;
-    if (failure && failure->kind != FAILURE_LOST) { /* the transaction may still be open */
-        context_report(maintenance->context, "maintain the queues", failure);
-        maintenance->connection->methods->reconnect(maintenance->connection);
-    }
-    start_round_later(maintenance);
+    if (!failure)
+        apply_task(task, results);
+    end_task(task, failure);
 }
 
-/* We learn a rotation's transaction id before its commit, which shows in snapshots long before it
- * is answered. The watcher would otherwise take it for a SQL sender's. */
 static void send_task(struct maintenance *maintenance, const char *statement, struct bytes queue)
 {
     struct pg_connection *connection = maintenance->connection;
     struct task *task = allocate(sizeof *task);
     *task = (struct task){.maintenance = maintenance,
                           .kind = kind_of(statement),
-                          .stored = stored_queue_find(maintenance->context, queue),
-                          .generation = maintenance->context->generation};
+                          .stored = stored_queue_find(maintenance->context, queue)};
     if (task->stored)
         stored_queue_retain(task->stored);
     if (task->stored && task->kind == TASK_ROTATE)
@@ -186,17 +169,15 @@ static void send_task(struct maintenance *maintenance, const char *statement, st
     struct parameters parameters = {0};
     if (queue.size)
         parameter_bytes(&parameters, queue);
-    if (!adds_no_events(task)) {
+    if (task->kind != TASK_ROTATE && task->kind != TASK_FINISH_ROTATION) {
         pg_send(connection, statement, &parameters);
         pg_commit(connection, on_task_done, task);
         return;
     }
+    static const struct own_transaction_calls calls = {apply_rotation, end_task};
     pg_send(connection, "begin", NULL);
     pg_send(connection, statement, &parameters);
-    pg_send(connection, "own_txid", NULL);
-    pg_commit(connection, on_task_done, task);
-    pg_send(connection, "commit", NULL);
-    pg_commit(connection, on_committed, maintenance);
+    own_transaction_commit(maintenance->context, connection, 1, &calls, task);
 }
 
 static void on_tasks(void *argument, PGresult *const *results, const struct failure *failure)

@@ -1,5 +1,6 @@
 #include "store/maintenance/ticker.h"
 
+#include "store/maintenance/own_transaction.h"
 #include "store/maintenance/scheduler.h"
 #include "store/pgque/sequence.h"
 #include "store/reader/reader.h"
@@ -40,15 +41,12 @@ struct queue_list {
 /* One transaction. Its results are in this order after `begin`, for the parts that it has. */
 struct pass {
     struct ticker *ticker;
-    uint64_t generation;
     struct queue_list ticked;
     bool reads_subscribers;
     bool ticks_idle;
     struct queue_list advanced;
     bool ticks_others;
     size_t statements;
-    bool has_failed;
-    struct failure failure;
 };
 
 static void send_statement(struct pass *pass, const char *statement, struct parameters *parameters)
@@ -98,15 +96,13 @@ static void save_lagging(const struct store_context *context, const PGresult *re
     }
 }
 
-static void apply(struct pass *pass, PGresult *const *results)
+static void apply(void *argument, PGresult *const *results, bool is_current)
 {
+    struct pass *pass = argument;
     struct ticker *ticker = pass->ticker;
-    bool is_current = pass->generation == ticker->context->generation;
-    struct row row = row_of(results[pass->statements - 1], 0);
-    if (is_current)
-        snapshot_note_own(&ticker->context->snapshot, row_integer(&row));
+    results++;
     if (pass->ticks_others) {
-        row = row_of(results[pass->statements - 2], 0);
+        struct row row = row_of(results[pass->statements - 1], 0);
         ticker->has_others = row_boolean(&row);
     }
     if (pass->ticked.count && is_current)
@@ -136,26 +132,10 @@ static void release_queues(const struct queue_list *list, void (*visit)(struct s
     }
 }
 
-/* PostgreSQL sends these before it commits, so the watcher seldom takes that for a SQL sender's. */
-static void on_results(void *argument, PGresult *const *results, const struct failure *failure)
+static void end_pass(void *argument, const struct failure *failure)
 {
-    struct pass *pass = argument;
-    pass->has_failed = failure != NULL;
-    if (failure)
-        pass->failure = *failure;
-    else
-        apply(pass, results + 1);
-}
-
-static void on_committed(void *argument, PGresult *const *results, const struct failure *failure)
-{
-    (void)results;
     struct pass *pass = argument;
     struct ticker *ticker = pass->ticker;
-    if (failure && failure->kind != FAILURE_LOST) /* the transaction may still be open */
-        ticker->connection->methods->reconnect(ticker->connection);
-    if (pass->has_failed)
-        failure = &pass->failure;
     if (failure)
         context_report(ticker->context, "tick", failure);
     scheduler_note_pass(&ticker->scheduler, failure, !modes_all_stay_own(ticker->modes));
@@ -230,18 +210,15 @@ static void send_pass(struct pass *pass)
 
 static void on_pass_due(struct timer *timer)
 {
+    static const struct own_transaction_calls calls = {apply, end_pass};
     struct ticker *ticker = CONTAINER_OF(timer, struct ticker, timer);
     struct pass *pass = allocate_zeroed(sizeof *pass);
     pass->ticker = ticker;
-    pass->generation = ticker->context->generation;
     if (context_is_ready(ticker->context) && ticker->connection->is_up)
         send_pass(pass);
     if (pass->statements) {
         ticker->is_passing = true;
-        send_statement(pass, "own_txid", NULL);
-        pg_commit(ticker->connection, on_results, pass);
-        pg_send(ticker->connection, "commit", NULL);
-        pg_commit(ticker->connection, on_committed, pass);
+        own_transaction_commit(ticker->context, ticker->connection, pass->statements, &calls, pass);
     } else {
         free(pass);
         pause_for(ticker, PASS_MS);
