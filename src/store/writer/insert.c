@@ -102,43 +102,29 @@ static void send_copy(struct insert *insert, const struct stored_queue *stored,
     insert->sent++;
 }
 
-static void send_hidden(struct insert *insert, const struct stored_queue *stored,
-                        struct write_target *target, const char *mark)
-{
-    size_t count = run_length(insert, insert->sent);
-    struct parameters parameters = {0};
-    parameter_bytes(&parameters, stored->name);
-    parameter_time(&parameters,
-                   event_time_to_stored(&stored->context->database_clock, target->time));
-    parameter_events(&parameters, insert->messages + insert->sent, count, mark);
-    pg_send(target->connection, "append_hidden", &parameters);
-    insert->sent += count;
-}
-
 static void send_run(struct insert *insert, struct stored_queue *stored,
                      struct write_target *target, const char *mark)
 {
     struct message *const *messages = insert->messages + insert->sent;
     size_t count = run_length(insert, insert->sent);
-    enum insert_form form = form_for(count);
+    enum insert_form form = insert->is_hidden ? INSERT_MANY : form_for(count);
     struct parameters parameters = {0};
     parameter_bytes(&parameters, stored->name);
     parameter_time(&parameters,
                    event_time_to_stored(&stored->context->database_clock, target->time));
-    bool is_binary = false;
-    if ((*messages)->body_size > LONGEST_ENCODED_BODY)
-        is_binary = parameter_unencoded_event(&parameters, *messages, mark);
-    else if (form == INSERT_ONE)
-        parameter_event(&parameters, *messages, mark);
-    else
+    const char *statement =
+        insert->is_hidden ? "append_hidden" : insert_statement(target->prepared, stored, form);
+    if (form == INSERT_MANY)
         parameter_events(&parameters, messages, count, mark);
+    else if ((*messages)->body_size <= LONGEST_ENCODED_BODY)
+        parameter_event(&parameters, *messages, mark);
+    else if (parameter_unencoded_event(&parameters, *messages, mark))
+        statement = "append_binary";
     for (int i = 0; i < parameters.count; i++) {
         target->budget -= parameters.lengths[i];
         target->sent->bytes += (size_t)parameters.lengths[i];
     }
-    pg_send(target->connection,
-            is_binary ? "append_binary" : insert_statement(target->prepared, stored, form),
-            &parameters);
+    pg_send(target->connection, statement, &parameters);
     insert->sent += count;
 }
 
@@ -150,8 +136,6 @@ bool insert_send(struct insert *insert, struct stored_queue *stored, struct writ
         assert(!source || !mark || insert->sent);
         if (source)
             send_copy(insert, stored, target, source);
-        else if (insert->is_hidden)
-            send_hidden(insert, stored, target, insert->sent ? NULL : mark);
         else
             send_run(insert, stored, target, insert->sent ? NULL : mark);
         insert->statements++;

@@ -361,6 +361,14 @@ static bool take_changes(struct lane *lane, enum unit_class kind, size_t lanes)
     }
 }
 
+static void note_backend(struct lane *lane)
+{
+    struct backend backend = lane->connection->backend;
+    if (backend.pid != lane->backend.pid || backend.start != lane->backend.start)
+        prepared_inserts_forget(lane->prepared);
+    lane->backend = backend;
+}
+
 static bool start(struct lane *lane, enum unit_class kind, size_t lanes)
 {
     assert(lane->state == LANE_IDLE);
@@ -370,8 +378,8 @@ static bool start(struct lane *lane, enum unit_class kind, size_t lanes)
     transaction_set_mark(&lane->transaction, context->membership.node, ++lane->with->serial);
     lane->after_txid = context->snapshot.last_commit;
     lane->kind = kind;
-    prepared_inserts_begin(lane->prepared, lane->connection->backend);
-    lane->backend = lane->connection->backend;
+    note_backend(lane);
+    assert(!prepared_inserts_are_expected(lane->prepared));
     lane->started_at = context_now(context);
     lane->sent_at = seconds_now(lane);
     set_state(lane, lane->main ? LANE_BEGINNING : LANE_COMMITTING);
@@ -415,7 +423,7 @@ static void resume(struct lane *lane, int64_t txid, bool has_committed, bool has
     uint64_t epoch = lane->awaited_epoch;
     bool is_unknown =
         lane->is_sent && !has_aborted && !transaction_marked_queue(&lane->transaction);
-    lane->backend = lane->connection->backend;
+    note_backend(lane);
     if (has_committed)
         snapshot_note_commit(&context->snapshot, lane->txid);
     end_in_postgres(lane);
@@ -497,7 +505,7 @@ bool lane_advance(struct lane *lane)
 void lane_review_connection(struct lane *lane)
 {
     if (lane->connection->is_up && lane->state == LANE_CONNECTING) {
-        lane->backend = lane->connection->backend;
+        note_backend(lane);
         set_state(lane, LANE_IDLE);
     }
     unsigned unaffected = BIT(CONNECTING) | BIT(DISCONNECTED) | BIT(AWAITING_RESUME) | BIT(STOPPED);

@@ -30,7 +30,6 @@ struct prepared_insert {
 };
 
 struct prepared_inserts {
-    struct backend backend;
     struct prepared_insert *slots[MOST_PREPARED];
     size_t slot_count;
     size_t next; /* to be given away, if it is free or idle */
@@ -76,14 +75,6 @@ void prepared_inserts_suspend(struct prepared_inserts *inserts)
 bool prepared_inserts_are_expected(const struct prepared_inserts *inserts)
 {
     return inserts->expected_count > 0;
-}
-
-void prepared_inserts_begin(struct prepared_inserts *inserts, struct backend backend)
-{
-    if (backend.pid != inserts->backend.pid || backend.start != inserts->backend.start)
-        prepared_inserts_forget(inserts);
-    assert(!inserts->expected_count);
-    inserts->backend = backend;
 }
 
 void insert_stats_create(struct stored_queue *stored)

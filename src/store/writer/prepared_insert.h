@@ -14,7 +14,7 @@ struct prepared_inserts;
 struct prepared_inserts *prepared_inserts_create(void);
 void prepared_inserts_destroy(struct prepared_inserts *inserts);
 
-/* After a transaction with inserts has failed. */
+/* After a transaction with inserts has failed, or the backend has changed. */
 void prepared_inserts_forget(struct prepared_inserts *inserts);
 
 /* No new ones are made until a transaction with inserts has committed. */
@@ -27,9 +27,6 @@ void insert_stats_free(struct stored_queue *stored);
 void prepared_insert_drop(struct stored_queue *stored);
 
 /* A transaction calls the rest in turn. */
-
-/* Forgets those that an earlier backend had. */
-void prepared_inserts_begin(struct prepared_inserts *inserts, struct backend backend);
 
 /* For each insert that it will send. The queue gets a prepared one if it is worth that. */
 void prepared_inserts_expect(struct prepared_inserts *inserts, struct stored_queue *stored,

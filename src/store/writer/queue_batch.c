@@ -79,7 +79,6 @@ void queue_batch_copy_forward(struct queue_batch *batch, int64_t before_txid, si
     }
 }
 
-/* Adds the queue, the set of the entries' transactions, and their keys. */
 static struct key_list keys_of(const struct entry_list *list)
 {
     struct key_list keys = {0};
