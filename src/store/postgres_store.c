@@ -24,9 +24,13 @@ enum { HEARTBEAT_TIMEOUT_MS = 2000, RENEW_AFTER_DROPPED_QUEUES = 250, LAST_PASSE
 /* The watcher has an answer at least once a second. */
 enum { SILENT_MS = 3000 };
 
+enum { MOST_CONNECTIONS = ROLE_COUNT + 3 + MOST_PUBLISH_LANES - 1 }; /* as in struct store_io */
+
 struct postgres_store {
     struct store interface;
     struct store_io io;
+    struct pg_connection *all_connections[MOST_CONNECTIONS];
+    size_t connection_count;
     struct store_context context;
     struct modes modes;
     struct sequences sequences;
@@ -51,10 +55,14 @@ struct postgres_store {
     struct vhost_loader *loader;
 };
 
+static struct postgres_store *store_of(const struct stored_queue *stored)
+{
+    return CONTAINER_OF(stored->context, struct postgres_store, context);
+}
+
 static void check_receipts(struct stored_queue *stored)
 {
-    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
-    receipt_checks_add(store->receipt_checks, stored);
+    receipt_checks_add(store_of(stored)->receipt_checks, stored);
 }
 
 static struct stored_queue *open_queue(struct store_context *context, struct queue *queue,
@@ -103,7 +111,7 @@ static void renew_backends(const struct postgres_store *store)
 
 static void close_queue(struct stored_queue *stored)
 {
-    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
+    struct postgres_store *store = store_of(stored);
     backlogs_forget(stored);
     mode_close(stored);
     sequence_close(stored);
@@ -173,14 +181,12 @@ static void purge(struct stored_queue *stored)
 
 static void read_stream(struct stored_queue *stored, struct stream_read *read)
 {
-    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
-    offset_reader_add(store->offset_reader, stored, read);
+    offset_reader_add(store_of(stored)->offset_reader, stored, read);
 }
 
 static void search(struct stored_queue *stored, struct store_search *step)
 {
-    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
-    searcher_add(store->searcher, stored, step);
+    searcher_add(store_of(stored)->searcher, stored, step);
 }
 
 static bool is_writing(const struct stored_queue *stored)
@@ -190,7 +196,7 @@ static bool is_writing(const struct stored_queue *stored)
 
 static bool is_counted(struct stored_queue *stored, struct count_mark *mark)
 {
-    struct postgres_store *store = CONTAINER_OF(stored->context, struct postgres_store, context);
+    struct postgres_store *store = store_of(stored);
     if (!mark->read)
         mark->read = watcher_read_all(store->watcher);
     if (!mark->epoch && watcher_has_read_all(store->watcher, mark->read))
@@ -223,6 +229,24 @@ static void on_refused(void *argument, const char *verdict)
     struct postgres_store *store = argument;
     if (!writer_may_have_stopped(store->writer))
         context_fail(&store->context, explain_refusal(verdict));
+}
+
+static void add_connection(struct postgres_store *store, struct pg_connection *connection)
+{
+    connection->events = (struct pg_events){on_connection_changed, on_refused, store};
+    store->all_connections[store->connection_count++] = connection;
+}
+
+static void add_connections(struct postgres_store *store)
+{
+    const struct store_io *io = &store->io;
+    for (size_t role = 0; role < ROLE_COUNT && io->connections[role]; role++)
+        add_connection(store, io->connections[role]);
+    add_connection(store, io->extra_maint);
+    add_connection(store, io->indexer);
+    add_connection(store, io->search);
+    for (size_t i = 0; i < io->extra_lane_count; i++)
+        add_connection(store, io->extra_lanes[i]);
 }
 
 static struct writer *create_writer(struct postgres_store *store)
@@ -298,13 +322,7 @@ struct postgres_store *postgres_store_create(const struct store_io *io, struct j
                                       .is_writing = is_writing,
                                       .unload = close_queue};
     store->io = *io;
-    for (size_t role = 0; role < ROLE_COUNT && io->connections[role]; role++)
-        io->connections[role]->events =
-            (struct pg_events){on_connection_changed, on_refused, store};
-    io->extra_maint->events = io->indexer->events = io->search->events =
-        (struct pg_events){on_connection_changed, on_refused, store};
-    for (size_t i = 0; i < io->extra_lane_count; i++)
-        io->extra_lanes[i]->events = io->search->events;
+    add_connections(store);
     context_init(&store->context, journal, io->membership, io->txid, &lifecycle);
     create_parts(store);
     storage_set_store(journal, &store->interface);
@@ -353,20 +371,21 @@ struct postgres_store *postgres_store_open(struct bootstrap *bootstrap, int64_t 
     return postgres_store_create(&io, journal);
 }
 
-/* If not, PostgreSQL may have no room for the one that is missing. */
-static bool has_all_connections(const struct postgres_store *store)
+static bool is_connected_up_to(const struct postgres_store *store, enum role last)
 {
-    for (size_t role = 0; role < ROLE_COUNT && store->io.connections[role]; role++)
+    for (size_t role = 0; role <= last && store->io.connections[role]; role++)
         if (!store->io.connections[role]->is_up && !store->io.connections[role]->is_renewing)
             return false;
     return true;
 }
 
+/* While a connection is missing, PostgreSQL may have no room for it, so extra lanes give up theirs.
+ */
 void postgres_store_flush(struct postgres_store *store)
 {
     renew_backends(store);
-    writer_fit_connections(store->writer,
-                           has_all_connections(store) && !store->context.is_stopping);
+    writer_fit_connections(store->writer, is_connected_up_to(store, ROLE_HEARTBEAT) &&
+                                              !store->context.is_stopping);
     writer_flush(store->writer);
     reader_flush(store->reader);
     receipt_checks_flush(store->receipt_checks);
@@ -380,11 +399,8 @@ void postgres_store_flush(struct postgres_store *store)
 
 bool postgres_store_is_healthy(const struct postgres_store *store)
 {
-    for (size_t role = 0; role <= ROLE_TICKER; role++)
-        if (!store->io.connections[role]->is_up && !store->io.connections[role]->is_renewing)
-            return false;
-    return context_is_ready(&store->context) && !store->context.is_stalled &&
-           !store->context.is_in_doubt;
+    return is_connected_up_to(store, ROLE_TICKER) && context_is_ready(&store->context) &&
+           !store->context.is_stalled && !store->context.is_in_doubt;
 }
 
 bool postgres_store_is_silent(const struct postgres_store *store)
@@ -496,24 +512,14 @@ void postgres_store_close(struct postgres_store *store)
 {
     if (!store)
         return;
-    struct pg_connection *const *to = store->io.connections;
+    struct pg_connection *const *all = store->all_connections;
     context_fail(&store->context, "the server is stopping");
     context_set_stalled(&store->context, true);
-    for (size_t role = 0; role < ROLE_COUNT && to[role]; role++)
-        to[role]->methods->close(to[role]);
-    store->io.extra_maint->methods->close(store->io.extra_maint);
-    store->io.indexer->methods->close(store->io.indexer);
-    store->io.search->methods->close(store->io.search);
-    for (size_t i = 0; i < store->io.extra_lane_count; i++)
-        store->io.extra_lanes[i]->methods->close(store->io.extra_lanes[i]);
+    for (size_t i = 0; i < store->connection_count; i++)
+        all[i]->methods->close(all[i]);
     destroy_parts(store);
-    for (size_t i = 0; i < store->io.extra_lane_count; i++)
-        store->io.extra_lanes[i]->methods->destroy(store->io.extra_lanes[i]);
-    store->io.search->methods->destroy(store->io.search);
-    store->io.indexer->methods->destroy(store->io.indexer);
-    store->io.extra_maint->methods->destroy(store->io.extra_maint);
-    for (size_t role = 0; role < ROLE_COUNT && to[role]; role++)
-        to[role]->methods->destroy(to[role]);
+    for (size_t i = 0; i < store->connection_count; i++)
+        all[i]->methods->destroy(all[i]);
     store->io.fine_clock->destroy(store->io.fine_clock);
     storage_set_ticking(store->context.journal, (struct ticking){0});
     storage_set_store(store->context.journal, NULL);
