@@ -65,9 +65,8 @@ const char *reports_ask(struct pg_connection *connection, const char *question,
         return "too many requests are waiting for PostgreSQL";
     struct report *report = allocate(sizeof *report);
     *report = (struct report){done, context};
-    char *text = json_dumps(arguments, JSON_COMPACT);
     struct parameters parameters = {0};
-    parameter_owned(&parameters, text, strlen(text));
+    parameter_owned_text(&parameters, json_dumps(arguments, JSON_COMPACT));
     pg_send(connection, question, &parameters);
     pg_commit(connection, on_answered, report);
     return NULL;

@@ -39,10 +39,14 @@ void parameter_owned(struct parameters *parameters, void *block, size_t size)
     parameters->lengths[parameters->count++] = (int)size;
 }
 
+void parameter_owned_text(struct parameters *parameters, char *text)
+{
+    parameter_owned(parameters, text, text ? strlen(text) : 0);
+}
+
 void parameter_set(struct parameters *parameters, const struct range_set *set)
 {
-    char *text = set_to_text(set);
-    parameter_owned(parameters, text, strlen(text));
+    parameter_owned_text(parameters, set_to_text(set));
 }
 
 void parameters_free(struct parameters *parameters)

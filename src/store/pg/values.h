@@ -28,6 +28,8 @@ void parameter_set(struct parameters *parameters, const struct range_set *set);
 
 /* Takes over `block`, which came from malloc. NULL is a null. */
 void parameter_owned(struct parameters *parameters, void *block, size_t size);
+void parameter_owned_text(struct parameters *parameters, char *text); /* likewise */
+
 void parameters_free(struct parameters *parameters);
 
 /* An array of text, bytea or bigint under construction. All zero is an empty one. */

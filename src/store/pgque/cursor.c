@@ -66,7 +66,7 @@ const char *cursor_encode(struct stored_queue *stored, bool is_counted, bool pur
     parameter_bytes(parameters, stored->name);
     parameter_set(parameters, uncounted);
     parameter_set(parameters, backlogs_suspect(stored));
-    parameter_owned(parameters, backlogs, strlen(backlogs));
+    parameter_owned_text(parameters, backlogs);
     parameter_integers(parameters,
                        pending.form == PENDING_CHANGES ? &pending.written : &pending.whole);
     parameter_integer(parameters, oldest);

@@ -75,12 +75,6 @@ static size_t format_rank(const struct message *message, char text[RANK_SIZE])
     return message->priority ? (size_t)snprintf(text, RANK_SIZE, "%u", message->priority) : 0;
 }
 
-static void parameter_number(struct parameters *parameters, uint32_t number)
-{
-    char *digits = number ? format_text("%u", number) : NULL;
-    parameter_owned(parameters, digits, digits ? strlen(digits) : 0);
-}
-
 /* Returns whether the body is still to be put into base64. */
 static bool add_columns(struct parameters *parameters, const struct message *message,
                         const char *mark, bool encodes_body)
@@ -101,7 +95,7 @@ static bool add_columns(struct parameters *parameters, const struct message *mes
     char rank[RANK_SIZE];
     size_t length = format_rank(message, rank);
     parameter_owned(parameters, length ? format_text("%s", rank) : NULL, length);
-    parameter_number(parameters, is_text ? 0 : message->body_size);
+    parameter_owned_text(parameters, is_text || !body.size ? NULL : format_text("%zu", body.size));
     if (mark)
         parameter_bytes(parameters, bytes_of_text(mark));
     else

@@ -4,10 +4,7 @@
 #include "store/pgque/stored_queue.h"
 #include "store/reader/read_connections.h"
 
-enum {
-    SLICE_EVENTS = 16384,
-    SHORT_READ_BYTES = 5 << 20, /* more than a window of small messages */
-};
+enum { SLICE_EVENTS = 16384 };
 
 typedef void page_request_done_fn(struct stored_queue *stored, const struct failure *failure);
 

@@ -3,6 +3,8 @@
 
 #include "store/pg/connection.h"
 
+enum { SHORT_READ_BYTES = 5 << 20 }; /* more than a window of small messages */
+
 struct read_connections {
     struct pg_connection *for_short;
     struct pg_connection *for_long;

@@ -155,20 +155,15 @@ static void on_searched(void *context, PGresult *const *results, const struct fa
     }
 }
 
-static void parameter_text(struct parameters *parameters, char *owned)
-{
-    parameter_owned(parameters, owned, owned ? strlen(owned) : 0);
-}
-
 static void send_step(struct pg_connection *connection, struct store_search *search)
 {
     const struct search_place *place = &search->place;
     struct parameters parameters = {0};
     parameter_bytes(&parameters, search->stored->name);
-    parameter_text(&parameters, json_dumps(search->filter, JSON_COMPACT));
-    parameter_text(&parameters, place->detail ? format_text("%s", place->detail)
-                                : place->id   ? format_text("%lld", (long long)place->id)
-                                              : NULL);
+    parameter_owned_text(&parameters, json_dumps(search->filter, JSON_COMPACT));
+    parameter_owned_text(&parameters, place->detail ? format_text("%s", place->detail)
+                                      : place->id   ? format_text("%lld", (long long)place->id)
+                                                    : NULL);
     parameter_integer(&parameters, rows_wanted(search));
     parameter_integer(&parameters, (int64_t)search->room.bytes);
     parameter_integer(&parameters, characters_wanted(search));

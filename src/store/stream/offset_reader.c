@@ -9,7 +9,7 @@
 /* Few, as other queues' reads wait behind them, and each brings a page into memory. */
 enum { MOST_UNDER_WAY = 3 };
 
-enum { SHORT_READ_BYTES = 5 << 20, EVENT_COLUMN = 2 };
+enum { EVENT_COLUMN = 2 };
 
 struct offset_reader {
     struct store_context *context;

@@ -105,13 +105,12 @@ static void send_finish(struct action_batch *batch, struct pg_connection *connec
 {
     const char *obstacle = storage_action_obstacle(batch->action);
     json_t *report = storage_action_report(batch->action);
-    char *text = json_dumps(report, JSON_COMPACT);
     struct parameters parameters = {0};
     parameter_bytes(&parameters, batch->stored ? batch->stored->name : NO_BYTES);
     parameter_bytes(&parameters, bytes_of_text(mark));
     parameter_bytes(&parameters, bytes_of_text(obstacle ? obstacle : ""));
     parameter_bytes(&parameters, bytes_of_text(batch->request));
-    parameter_owned(&parameters, text, strlen(text));
+    parameter_owned_text(&parameters, json_dumps(report, JSON_COMPACT));
     pg_send(connection, "finish_action", &parameters);
     json_decref(report);
     batch->is_finished = true;

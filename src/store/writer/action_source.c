@@ -99,43 +99,43 @@ static void parameter_entries(struct parameters *parameters, const struct ring *
     parameter_integers(parameters, &levels);
 }
 
+static void parameter_filter(struct parameters *parameters, const struct action_source *source)
+{
+    json_t *filter = message_filter_to_json(source->options.filter);
+    parameter_owned_text(parameters, json_dumps(filter, JSON_COMPACT));
+    json_decref(filter);
+}
+
 static void send_open(struct action_source *source, struct pg_connection *connection)
 {
     const struct stored_queue *stored = source->stored;
     list_entries(source);
     struct range_set txids = {0};
     backlogs_safely_counted(stored, &txids);
-    char *backlogs = cursor_encode_backlogs(stored);
-    json_t *filter = message_filter_to_json(source->options.filter);
-    char *filter_text = json_dumps(filter, JSON_COMPACT);
     struct parameters parameters = {0};
     parameter_bytes(&parameters, stored->name);
     parameter_entries(&parameters, &source->entries);
-    parameter_owned(&parameters, backlogs, strlen(backlogs));
+    parameter_owned_text(&parameters, cursor_encode_backlogs(stored));
     parameter_set(&parameters, &txids);
     parameter_levels(&parameters, stored);
-    parameter_owned(&parameters, filter_text, strlen(filter_text));
+    parameter_filter(&parameters, source);
     parameter_integer(&parameters, source->options.needs_messages);
     parameter_integer(&parameters, (int64_t)storage_largest_read(stored->queue));
     parameter_bytes(&parameters,
                     bytes_of_text(source->options.request ? source->options.request : ""));
     pg_send(connection, "open_chosen", &parameters);
-    json_decref(filter);
     range_set_free(&txids);
 }
 
 static void send_open_done(const struct action_source *source, struct pg_connection *connection)
 {
-    json_t *filter = message_filter_to_json(source->options.filter);
-    char *filter_text = json_dumps(filter, JSON_COMPACT);
     struct parameters parameters = {0};
     parameter_bytes(&parameters, source->stored->name);
-    parameter_owned(&parameters, filter_text, strlen(filter_text));
+    parameter_filter(&parameters, source);
     parameter_integer(&parameters, (int64_t)storage_largest_read(source->stored->queue));
     parameter_bytes(&parameters,
                     bytes_of_text(source->options.request ? source->options.request : ""));
     pg_send(connection, "open_done", &parameters);
-    json_decref(filter);
 }
 
 size_t action_source_send_read(struct action_source *source, struct pg_connection *connection)

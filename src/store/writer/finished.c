@@ -140,7 +140,7 @@ static void send_record(const struct finished_batch *batch, const struct stored_
     parameter_bytes(&parameters, stored->name);
     parameter_integer(&parameters, stored->options.retain);
     parameter_integers(&parameters, &numbers);
-    parameter_owned(&parameters, purged, strlen(purged));
+    parameter_owned_text(&parameters, purged);
     pg_send(connection, "record_finished", &parameters);
 }
 
