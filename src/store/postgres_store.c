@@ -379,8 +379,7 @@ static bool is_connected_up_to(const struct postgres_store *store, enum role las
     return true;
 }
 
-/* While a connection is missing, PostgreSQL may have no room for it, so extra lanes give up theirs.
- */
+/* Extra lanes give up their connections while another is missing, which may lack room. */
 void postgres_store_flush(struct postgres_store *store)
 {
     renew_backends(store);

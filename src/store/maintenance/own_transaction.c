@@ -1,7 +1,5 @@
 #include "store/maintenance/own_transaction.h"
 
-#include <stdlib.h>
-
 #include "base/memory.h"
 
 struct own_transaction {
