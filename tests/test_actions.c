@@ -1,5 +1,6 @@
 /* Actions on a queue in memory, and listings of it, while the queue changes. */
 #include "broker/action/action.h"
+#include "broker/queue/walk.h"
 #include "requests.h"
 
 struct result {
@@ -37,4 +38,21 @@ CONVERSATION(move_that_the_store_has_outlasts_its_source_and_the_moves_behind_it
     store_commit();
     pass_time(10);
     EXPECT_NUMBER(first.moved, 1);
+}
+
+CONVERSATION(entry_outlasts_any_number_of_listings_that_stand_at_it)
+{
+    declare_queue(client, "jobs", false, "");
+    publish_each(client, "jobs", "one");
+    struct walk walks[256];
+    struct listed_message listed;
+    for (size_t i = 0; i < COUNT_OF(walks); i++) {
+        walk_start(&walks[i], fixture_queue("jobs"), 0);
+        EXPECT_NUMBER(walk_next(&walks[i], &listed), WALK_MESSAGE);
+    }
+    HOLDS(client, "jobs", "one");
+    if (!EXPECT(memory_used() > 0))
+        return;
+    for (size_t i = 0; i < COUNT_OF(walks); i++)
+        walk_end(&walks[i]);
 }

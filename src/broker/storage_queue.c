@@ -239,12 +239,12 @@ void storage_set_event(struct entry *entry, struct event_key event)
 
 void storage_set_removing(struct entry *entry, bool is_removing)
 {
-    entry->leaving = is_removing;
+    entry->is_removing = is_removing;
 }
 
 bool storage_is_removing(const struct entry *entry)
 {
-    return entry->leaving;
+    return entry->is_removing;
 }
 
 const char *storage_move_reason(const struct entry *entry)

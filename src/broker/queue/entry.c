@@ -72,7 +72,7 @@ void entry_forget(struct queue *queue, struct entry *entry)
 /* One that a change has removed was recorded with it. */
 static void note_finished(struct queue *queue, struct entry *entry)
 {
-    if (!queue->stored || queue->deleted || entry->leaving)
+    if (!queue->stored || queue->deleted || entry->is_removing)
         return;
     if (queue->receipts && range_set_contains(&queue->receipts->booked, entry_id(entry)))
         entry->is_consumed = true;

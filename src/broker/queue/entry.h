@@ -32,14 +32,14 @@ struct entry {
     int64_t ttl;   /* the lower of the message's and the queue's on arrival; UNLIMITED for none */
     uint32_t size; /* of the body */
     uint32_t deliveries;
+    uint32_t pins;
     uint8_t state;
-    uint8_t level; /* the index of its subqueue */
-    uint8_t pins;
-    uint8_t death;    /* an enum death_reason */
-    bool suspect;     /* it may have been delivered before a crash */
-    bool dated;       /* `enqueued_at` and `ttl` are known */
-    bool leaving;     /* the store's: a save that is under way leaves it out */
-    bool is_consumed; /* it ends by an ack, or by a delivery that needs none */
+    uint8_t level;        /* the index of its subqueue */
+    uint8_t death;        /* an enum death_reason */
+    bool suspect : 1;     /* it may have been delivered before a crash */
+    bool dated : 1;       /* `enqueued_at` and `ttl` are known */
+    bool is_removing : 1; /* the store's: a save that is under way leaves it out */
+    bool is_consumed : 1; /* it ends by an ack, or by a delivery that needs none */
 };
 
 struct subqueue {
