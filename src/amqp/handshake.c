@@ -122,14 +122,6 @@ void handshake_begin(struct connection *connection, struct bytes protocol_header
     connection_drop(connection, "it does not speak AMQP 0-9-1");
 }
 
-static bool announces(struct bytes client_properties, const char *capability)
-{
-    struct field table;
-    struct field flag;
-    return table_find(client_properties, "capabilities", &table) && table.tag == 'F' &&
-           table_find(table.value, capability, &flag) && field_is_true(flag);
-}
-
 static void refuse_login(struct connection *connection)
 {
     log_warning("refused the login of user '%.*s' from %s%s", PRINT_BYTES(connection->user_name),
@@ -192,9 +184,10 @@ static struct outcome on_start_ok(struct connection *connection, const struct me
                       PRINT_BYTES(from_amqp(start_ok->mechanism)));
     connection->mechanism = mechanism_names[index];
     connection->client_properties = bytes_copy(method->table);
-    connection->wants_cancel_notice = announces(method->table, "consumer_cancel_notify");
-    connection->wants_block_notice = announces(method->table, "connection.blocked");
-    connection->wants_login_notice = announces(method->table, "authentication_failure_close");
+    connection->wants_cancel_notice = table_has_capability(method->table, "consumer_cancel_notify");
+    connection->wants_block_notice = table_has_capability(method->table, "connection.blocked");
+    connection->wants_login_notice =
+        table_has_capability(method->table, "authentication_failure_close");
     enum login_verdict verdict =
         check_login(connection, (enum mechanism)index, from_amqp(start_ok->response));
     if (verdict == LOGIN_PENDING)
@@ -226,8 +219,8 @@ struct outcome handshake_open(struct connection *connection)
 {
     /* Here, since a connection that another server relays has had no start-ok. */
     struct bytes properties = connection->client_properties;
-    connection->orders_publishes = announces(properties, CAPABILITY_ORDERED_PUBLISH);
-    connection->sends_large_headers = announces(properties, CAPABILITY_LARGE_HEADERS);
+    connection->orders_publishes = table_has_capability(properties, CAPABILITY_ORDERED_PUBLISH);
+    connection->sends_large_headers = table_has_capability(properties, CAPABILITY_LARGE_HEADERS);
     struct bytes name = connection->vhost_name;
     struct amqp_server *server = connection->server;
     struct vhost *vhost = vhost_find_ready(server->broker, name);

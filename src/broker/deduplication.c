@@ -14,9 +14,7 @@ enum { DEFAULT_COUNT = 128 };
 static bool find_number(struct bytes table, const char *name, int64_t *value)
 {
     struct field field;
-    return table_find(table, name, &field) &&
-           (field_is_string(field) ? bytes_to_integer(field.value, value)
-                                   : field_to_integer(field, value)) &&
+    return table_find(table, name, &field) && field_to_integer_or_digits(field, value) &&
            *value >= 0;
 }
 
@@ -65,20 +63,12 @@ static void set_digest_of_field(struct message_key *key, struct field field)
 {
     int64_t number;
     uint8_t wide[sizeof number];
-    if (field.tag != 'T' && field_to_integer(field, &number)) {
+    if (field_to_integer(field, &number)) {
         write_u64(wide, (uint64_t)number);
         set_digest(key, 'l', bytes_at(wide, sizeof wide));
     } else {
         set_digest(key, field.tag == 'x' ? 'S' : (uint8_t)field.tag, field.value);
     }
-}
-
-static bool find_header(struct bytes headers, struct bytes wanted, struct field *field)
-{
-    for (struct bytes name; wanted.size && table_next(&headers, &name, field);)
-        if (bytes_equal(name, wanted))
-            return field->tag != 'V';
-    return false;
 }
 
 bool message_key_find(const struct deduplication *settings, const struct properties *properties,
@@ -94,7 +84,8 @@ bool message_key_find(const struct deduplication *settings, const struct propert
         set_digest(key, 'M', id);
         return true;
     }
-    if (!find_header(headers, settings->header, &field))
+    if (!settings->header.size || !table_find_bytes(headers, settings->header, &field) ||
+        field.tag == 'V')
         return false;
     int64_t ttl;
     *key = (struct message_key){.ttl = find_number(headers, "x-cache-ttl", &ttl)

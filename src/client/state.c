@@ -35,10 +35,3 @@ void client_notify(struct amqp_client *client, enum client_event event)
         watcher->notice(watcher, event);
     }
 }
-
-bool table_has_capability(struct bytes properties, const char *capability)
-{
-    struct field table, flag;
-    return table_find(properties, "capabilities", &table) && table.tag == 'F' &&
-           table_find(table.value, capability, &flag) && field_is_true(flag);
-}

@@ -60,5 +60,3 @@ void client_lose(struct amqp_client *client, const char *format, ...)
 void client_lose_to_size(struct amqp_client *client, const char *part, int most);
 
 void client_notify(struct amqp_client *client, enum client_event event);
-
-bool table_has_capability(struct bytes properties, const char *capability);

@@ -19,8 +19,7 @@ static void add_number(struct buffer *out, char tag, const void *number)
 static bool add_value(struct buffer *out, json_t *value)
 {
     if (json_is_string(value)) {
-        array_add(out, (struct field){
-                           'S', bytes_at(json_string_value(value), json_string_length(value))});
+        array_add(out, (struct field){'S', json_text(value)});
     } else if (json_is_integer(value)) {
         add_number(out, 'l', &(int64_t){json_integer_value(value)});
     } else if (json_is_real(value)) {

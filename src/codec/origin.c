@@ -49,12 +49,6 @@ static bool read_number(struct bytes table, const char *key, int64_t most, int64
            (field_to_integer(field, number) && *number >= 0 && *number <= most);
 }
 
-static bool has_flag(struct bytes table, const char *key)
-{
-    struct field field;
-    return table_find(table, key, &field) && field_is_true(field);
-}
-
 /* Only the first of that name goes: a later one is the message's own. */
 static bool take_header(struct bytes headers, struct field *field, struct buffer *others)
 {
@@ -76,7 +70,7 @@ bool origin_unwrap(struct properties *properties, struct origin *origin, struct 
     if (!take_header(properties_get(properties, PROPERTY_HEADERS), &field, space) ||
         field.tag != 'F')
         return false;
-    if (space->size || has_flag(field.value, "empty-headers"))
+    if (space->size || table_flag(field.value, "empty-headers"))
         properties_set(properties, PROPERTY_HEADERS, buffer_bytes(space));
     else
         properties_unset(properties, PROPERTY_HEADERS);
@@ -98,7 +92,7 @@ bool is_position_query(const struct properties *properties)
 {
     struct bytes headers = properties_get(properties, PROPERTY_HEADERS);
     struct field field;
-    return !table_find(headers, ORIGIN_HEADER, &field) && has_flag(headers, QUERY_HEADER);
+    return !table_find(headers, ORIGIN_HEADER, &field) && table_flag(headers, QUERY_HEADER);
 }
 
 void position_encode(const struct queue_position *position, struct buffer *out)
@@ -115,8 +109,8 @@ void position_encode(const struct queue_position *position, struct buffer *out)
 bool position_decode(const struct properties *properties, struct queue_position *position)
 {
     struct bytes headers = properties_get(properties, PROPERTY_HEADERS);
-    *position = (struct queue_position){has_flag(headers, "exists"), has_flag(headers, "stream"), 0,
-                                        NO_OFFSET, NO_OFFSET};
+    *position = (struct queue_position){table_flag(headers, "exists"),
+                                        table_flag(headers, "stream"), 0, NO_OFFSET, NO_OFFSET};
     return read_number(headers, "first", INT64_MAX, &position->first) &&
            read_number(headers, "next", INT64_MAX, &position->next) &&
            read_number(headers, "copied", INT64_MAX, &position->copied) &&

@@ -1,19 +1,11 @@
 #include "codec/properties.h"
 
-enum { SHORT_STRING = 0, LONG_STRING = 4, UNUSED_FLAGS = 3 };
+enum { UNUSED_FLAGS = 3 };
 
 const char *const property_names[PROPERTY_COUNT] = {
     "content_type",   "content_encoding", "headers",    "delivery_mode", "priority",
     "correlation_id", "reply_to",         "expiration", "message_id",    "timestamp",
     "type",           "user_id",          "app_id",     "cluster_id"};
-
-/* Any other value is a fixed size. */
-static const uint8_t layouts[PROPERTY_COUNT] = {
-    [PROPERTY_HEADERS] = LONG_STRING,
-    [PROPERTY_DELIVERY_MODE] = 1,
-    [PROPERTY_PRIORITY] = 1,
-    [PROPERTY_TIMESTAMP] = 8,
-};
 
 const size_t property_widths[PROPERTY_COUNT] = {
     [PROPERTY_DELIVERY_MODE] = 1, [PROPERTY_PRIORITY] = 1, [PROPERTY_TIMESTAMP] = 8};
@@ -27,10 +19,10 @@ bool properties_parse(struct bytes encoded, struct properties *properties)
     for (unsigned left = read_u16(flags.data); left;) {
         enum property property = (enum property)(__builtin_clz(left) - 16);
         struct bytes value = NO_BYTES;
-        uint8_t layout = layouts[property];
-        bool whole = layout == SHORT_STRING  ? take_short_string(&encoded, &value)
-                     : layout == LONG_STRING ? take_long_string(&encoded, &value)
-                                             : take_bytes(&encoded, layout, &value);
+        size_t width = property_widths[property];
+        bool whole = width                          ? take_bytes(&encoded, width, &value)
+                     : property == PROPERTY_HEADERS ? take_long_string(&encoded, &value)
+                                                    : take_short_string(&encoded, &value);
         if (!whole)
             return false;
         properties_set(properties, property, value);
@@ -45,11 +37,11 @@ void properties_encode(const struct properties *properties, struct buffer *out)
     for (enum property property = 0; property < PROPERTY_COUNT; property++) {
         if (!properties_have(properties, property))
             continue;
-        if (layouts[property] == SHORT_STRING)
-            buffer_add_short_string(out, properties->values[property]);
-        else if (layouts[property] == LONG_STRING)
+        if (property_widths[property])
+            buffer_add(out, properties->values[property]);
+        else if (property == PROPERTY_HEADERS)
             buffer_add_long_string(out, properties->values[property]);
         else
-            buffer_add(out, properties->values[property]);
+            buffer_add_short_string(out, properties->values[property]);
     }
 }

@@ -94,13 +94,17 @@ bool table_next(struct bytes *rest, struct bytes *name, struct field *field)
     return take_short_string(rest, name) && array_next(rest, field);
 }
 
-bool table_find(struct bytes table, const char *name, struct field *field)
+bool table_find_bytes(struct bytes table, struct bytes name, struct field *field)
 {
-    struct bytes wanted = bytes_of_text(name);
     for (struct bytes found; table_next(&table, &found, field);)
-        if (bytes_equal(found, wanted))
+        if (bytes_equal(found, name))
             return true;
     return false;
+}
+
+bool table_find(struct bytes table, const char *name, struct field *field)
+{
+    return table_find_bytes(table, bytes_of_text(name), field);
 }
 
 bool field_to_integer(struct field field, int64_t *value)
@@ -113,6 +117,12 @@ bool field_to_integer(struct field field, int64_t *value)
         bits = bits << 8 | field.value.data[i];
     *value = (int64_t)bits;
     return true;
+}
+
+bool field_to_integer_or_digits(struct field field, int64_t *value)
+{
+    return field_is_string(field) ? bytes_to_integer(field.value, value)
+                                  : field_to_integer(field, value);
 }
 
 bool field_to_float(struct field field, double *value)
@@ -143,6 +153,19 @@ struct bytes table_string(struct bytes table, const char *name)
 {
     struct field field;
     return table_find(table, name, &field) && field_is_string(field) ? field.value : NO_BYTES;
+}
+
+bool table_flag(struct bytes table, const char *name)
+{
+    struct field field;
+    return table_find(table, name, &field) && field_is_true(field);
+}
+
+bool table_has_capability(struct bytes properties, const char *capability)
+{
+    struct field table;
+    return table_find(properties, "capabilities", &table) && table.tag == 'F' &&
+           table_flag(table.value, capability);
 }
 
 bool fields_equivalent(struct field a, struct field b)

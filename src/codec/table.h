@@ -22,15 +22,23 @@ bool array_next(struct bytes *rest, struct field *field);
 
 /* Finds the first entry of that name. */
 bool table_find(struct bytes table, const char *name, struct field *field);
+bool table_find_bytes(struct bytes table, struct bytes name, struct field *field);
 
 /* Each of these is false for a field of another kind. */
 bool field_to_integer(struct field field, int64_t *value);
+bool field_to_integer_or_digits(struct field field, int64_t *value); /* in a string */
 bool field_to_float(struct field field, double *value);
 bool field_is_string(struct field field);
 bool field_is_true(struct field field);
 
 /* The string under `name`, or no bytes. */
 struct bytes table_string(struct bytes table, const char *name);
+
+/* Whether it has the boolean true under `name`. */
+bool table_flag(struct bytes table, const char *name);
+
+/* For a client's or a server's properties. */
+bool table_has_capability(struct bytes properties, const char *capability);
 
 /* Equality as RabbitMQ sees it: the width of a number, and S against x, make no difference. */
 bool fields_equivalent(struct field a, struct field b);

@@ -7,9 +7,7 @@ static struct outcome check_positive(struct bytes arguments, const char *name)
     struct field field;
     int64_t value;
     if (!table_find(arguments, name, &field) ||
-        ((field_is_string(field) ? bytes_to_integer(field.value, &value)
-                                 : field_to_integer(field, &value)) &&
-         value > 0))
+        (field_to_integer_or_digits(field, &value) && value > 0))
         return DONE;
     return refuse(REPLY_PRECONDITION_FAILED,
                   "Invalid argument, '%s' must be an integer greater than 0", name);

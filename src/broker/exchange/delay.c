@@ -4,9 +4,8 @@
 
 bool delay_applies(const struct exchange *exchange)
 {
-    struct field flag;
     return exchange->type == &delayed_exchange ||
-           (table_find(exchange->arguments, "x-delayed-exchange", &flag) && field_is_true(flag));
+           table_flag(exchange->arguments, "x-delayed-exchange");
 }
 
 int64_t delay_of(const struct properties *properties)
@@ -18,8 +17,7 @@ int64_t delay_of(const struct properties *properties)
         return 0;
     if (field_to_float(field, &number))
         delay = number > (double)MAX_TTL ? MAX_TTL : number > 0 ? (int64_t)number : 0;
-    else if (field_is_string(field) ? !bytes_to_integer(field.value, &delay)
-                                    : !field_to_integer(field, &delay))
+    else if (!field_to_integer_or_digits(field, &delay))
         return 0;
     return delay < MAX_TTL ? delay : MAX_TTL;
 }

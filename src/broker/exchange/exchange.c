@@ -4,10 +4,8 @@
 
 static bool is_deduplicating(const struct exchange *exchange)
 {
-    struct field flag;
     return exchange->matcher == &deduplication_exchange ||
-           (table_find(exchange->arguments, "x-message-deduplication", &flag) &&
-            field_is_true(flag));
+           table_flag(exchange->arguments, "x-message-deduplication");
 }
 
 void exchange_apply_policy(struct exchange *exchange)

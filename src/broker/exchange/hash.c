@@ -45,12 +45,11 @@ static uint64_t hash_of(uint64_t seed, struct bytes value)
 
 static uint64_t hash_header(struct bytes headers, struct bytes wanted)
 {
-    struct bytes name;
+    struct field field;
     int64_t number;
-    for (struct field field; table_next(&headers, &name, &field);)
-        if (bytes_equal(name, wanted))
-            return field_to_integer(field, &number) ? (uint64_t)number : hash_of(0, field.value);
-    return 0;
+    if (!table_find_bytes(headers, wanted, &field))
+        return 0;
+    return field_to_integer(field, &number) ? (uint64_t)number : hash_of(0, field.value);
 }
 
 static uint64_t hash_message(struct bytes arguments, const struct routing *routing)

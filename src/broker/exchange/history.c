@@ -92,10 +92,7 @@ void history_destroy(struct history *history)
 
 bool history_wants(const struct properties *properties)
 {
-    struct field field;
-    return !table_find(properties_get(properties, PROPERTY_HEADERS), "x-recent-history-no-store",
-                       &field) ||
-           !field_is_true(field);
+    return !table_flag(properties_get(properties, PROPERTY_HEADERS), "x-recent-history-no-store");
 }
 
 static void note_cut(struct history *history)

@@ -131,8 +131,7 @@ static struct outcome check_dead_letters(const struct subject *subject, struct b
 
 static struct outcome check_receipts(const struct subject *subject, struct bytes arguments)
 {
-    struct field field;
-    if (table_find(arguments, RECEIPTS_ARGUMENT, &field) && field_is_true(field) &&
+    if (table_flag(arguments, RECEIPTS_ARGUMENT) &&
         bytes_are(table_string(arguments, "x-pgque-mode"), "shared"))
         return refuse(REPLY_PRECONDITION_FAILED, INVALID ": a shared queue cannot give receipts",
                       RECEIPTS_ARGUMENT, PRINT_SUBJECT(subject));

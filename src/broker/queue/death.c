@@ -28,7 +28,7 @@ const char *death_reason_name(enum death_reason reason)
 static struct bytes history_of(const struct envelope *envelope, const struct properties *properties)
 {
     struct field field;
-    bool is_ours = table_find(envelope->notes, NOTE_DEAD, &field) && field_is_true(field) &&
+    bool is_ours = table_flag(envelope->notes, NOTE_DEAD) &&
                    table_find(properties_get(properties, PROPERTY_HEADERS), "x-death", &field);
     return is_ours && field.tag == 'A' ? field.value : NO_BYTES;
 }

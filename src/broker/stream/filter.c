@@ -36,8 +36,7 @@ struct stream_filter stream_filter_from(struct bytes arguments)
     filter.values = allocate((strings_of(field, NULL) + 1) * sizeof *filter.values);
     filter.count = strings_of(field, filter.values);
     qsort(filter.values, filter.count, sizeof *filter.values, compare);
-    filter.matches_unfiltered =
-        table_find(arguments, "x-stream-match-unfiltered", &field) && field_is_true(field);
+    filter.matches_unfiltered = table_flag(arguments, "x-stream-match-unfiltered");
     return filter;
 }
 

@@ -43,14 +43,6 @@ static bool is_stricter(struct field a, struct field b)
            (second < 0 || first < second);
 }
 
-static bool find(struct bytes table, struct bytes wanted, struct field *field)
-{
-    for (struct bytes name; table_next(&table, &name, field);)
-        if (bytes_equal(name, wanted))
-            return true;
-    return false;
-}
-
 struct bytes operator_policy_merge(struct bytes of_operator, struct bytes of_user)
 {
     struct buffer merged = {0};
@@ -58,11 +50,11 @@ struct bytes operator_policy_merge(struct bytes of_operator, struct bytes of_use
     struct field field;
     struct field other;
     for (struct bytes rest = of_user; table_next(&rest, &name, &field);)
-        if (!find(of_operator, name, &other))
+        if (!table_find_bytes(of_operator, name, &other))
             table_add(&merged, name, field);
     for (struct bytes rest = of_operator; table_next(&rest, &name, &field);) {
-        bool yields = word_index(name, limit_keys) >= 0 && find(of_user, name, &other) &&
-                      is_stricter(other, field);
+        bool yields = word_index(name, limit_keys) >= 0 &&
+                      table_find_bytes(of_user, name, &other) && is_stricter(other, field);
         table_add(&merged, name, yields ? other : field);
     }
     struct bytes definition = bytes_copy(buffer_bytes(&merged));
