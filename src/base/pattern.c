@@ -44,10 +44,7 @@ struct pattern *pattern_compile(struct bytes text, struct problem *problem)
     if (!code) {
         PCRE2_UCHAR cause[128];
         pcre2_get_error_message(error, cause, sizeof cause);
-        struct bytes quoted =
-            bytes_at(text.data, text.size < MOST_QUOTED ? text.size : MOST_QUOTED);
-        while (quoted.size < text.size && (text.data[quoted.size] & 0xc0) == 0x80)
-            quoted.size++;
+        struct bytes quoted = bytes_cut_between_characters(text, MOST_QUOTED);
         problem_set(problem, "'%.*s' is not a regular expression: %s at offset %zu",
                     PRINT_BYTES(quoted), cause, offset);
         return NULL;
@@ -67,6 +64,14 @@ void pattern_free(struct pattern *pattern)
     pcre2_code_free(pattern->code);
     pcre2_match_context_free(pattern->limits);
     free(pattern);
+}
+
+bool pattern_check(struct bytes text, struct problem *problem)
+{
+    struct pattern *pattern = pattern_compile(text, problem);
+    bool compiles = pattern != NULL;
+    pattern_free(pattern);
+    return compiles;
 }
 
 bool pattern_matches(const struct pattern *pattern, struct bytes subject)

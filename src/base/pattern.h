@@ -10,6 +10,9 @@ struct pattern;
 /* NULL if `text` is not a regular expression. */
 struct pattern *pattern_compile(struct bytes text, struct problem *problem);
 
+/* Whether it would compile. */
+bool pattern_check(struct bytes text, struct problem *problem);
+
 /* Accepts NULL. */
 void pattern_free(struct pattern *pattern);
 

@@ -1,7 +1,6 @@
 #include "base/thread.h"
 
 #include <event2/event.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -18,8 +17,8 @@ struct thread {
     pthread_t id;
     bool has_started;
     atomic_bool is_let_go; /* by `work` ending, or by abandoning; the second of them cleans up */
-    int bell;
-    struct event *rung;
+    int wake_fd;
+    struct event *wake_event;
 };
 
 static bool has_abandoned_running;
@@ -27,8 +26,8 @@ static bool has_abandoned_running;
 static void thread_free(struct thread *thread, void (*last_call)(void *context))
 {
     void *context = thread->context;
-    if (thread->bell >= 0)
-        close(thread->bell);
+    if (thread->wake_fd >= 0)
+        close(thread->wake_fd);
     free(thread);
     last_call(context);
 }
@@ -40,7 +39,7 @@ static void *run(void *argument)
     if (atomic_exchange(&thread->is_let_go, true))
         thread_free(thread, thread->calls->discard);
     else
-        eventfd_write(thread->bell, 1);
+        eventfd_write(thread->wake_fd, 1);
     return NULL;
 }
 
@@ -51,38 +50,39 @@ static void join_and_free(struct thread *thread, void (*last_call)(void *context
     thread_free(thread, last_call);
 }
 
-static void on_rung(evutil_socket_t bell, short events, void *argument)
+static void on_woken(evutil_socket_t wake_fd, short events, void *argument)
 {
-    (void)bell;
+    (void)wake_fd;
     (void)events;
     struct thread *thread = argument;
-    event_free(thread->rung);
+    event_free(thread->wake_event);
     join_and_free(thread, thread->calls->done);
 }
 
-/* Signals stay with the loop's thread. */
-static bool create_without_signals(struct thread *thread)
+int thread_create_without_signals(pthread_t *id, void *(*start)(void *), void *argument)
 {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread->id, NULL, run, thread);
+    int error = pthread_create(id, NULL, start, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !error;
+    return error;
 }
 
 struct thread *thread_start(struct event_base *base, const struct thread_calls *calls,
                             void *context)
 {
     struct thread *thread = allocate(sizeof *thread);
-    *thread = (struct thread){.calls = calls, .context = context, .bell = eventfd(0, EFD_CLOEXEC)};
-    thread->rung = event_new(base, thread->bell, EV_READ, on_rung, thread);
-    thread->has_started = thread->bell >= 0 && create_without_signals(thread);
+    *thread =
+        (struct thread){.calls = calls, .context = context, .wake_fd = eventfd(0, EFD_CLOEXEC)};
+    thread->wake_event = event_new(base, thread->wake_fd, EV_READ, on_woken, thread);
+    thread->has_started =
+        thread->wake_fd >= 0 && thread_create_without_signals(&thread->id, run, thread) == 0;
     if (thread->has_started)
-        event_add(thread->rung, NULL);
+        event_add(thread->wake_event, NULL);
     else
-        event_active(thread->rung, EV_READ, 0);
+        event_active(thread->wake_event, EV_READ, 0);
     return thread;
 }
 
@@ -90,7 +90,7 @@ void thread_abandon(struct thread *thread)
 {
     if (!thread)
         return;
-    event_free(thread->rung);
+    event_free(thread->wake_event);
     pthread_t id = thread->id;
     if (!thread->has_started || atomic_exchange(&thread->is_let_go, true)) {
         join_and_free(thread, thread->calls->discard);

@@ -2,6 +2,8 @@
  * worker's job it delays no other, and nobody has to wait for its end. */
 #pragma once
 
+#include <pthread.h>
+
 struct event_base;
 struct thread;
 
@@ -27,3 +29,6 @@ void thread_abandon(struct thread *thread);
 /* Ends the process if an abandoned thread may still run. The libraries' exit handlers would free
  * what it uses. */
 void threads_exit_if_abandoned(int status);
+
+/* As pthread_create, but signals stay with the loop's thread. */
+int thread_create_without_signals(pthread_t *id, void *(*start)(void *), void *argument);

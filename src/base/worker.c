@@ -1,15 +1,14 @@
 #include "base/worker.h"
 
 #include <event2/event.h>
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/alarm.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 enum { MOST_THREADS = 16 };
 
@@ -19,7 +18,7 @@ struct batch {
     size_t count; /* 0 while there is no thread */
     pthread_t thread;
     atomic_bool has_ended;
-    int bell;
+    int wake_fd;
 };
 
 struct worker {
@@ -29,8 +28,8 @@ struct worker {
     size_t thread_count;
     struct batch *single; /* the one whose job is not JOB_BATCHED */
     int64_t single_began_at;
-    int bell;
-    struct event *rung;
+    int wake_fd;
+    struct event *wake_event;
     struct event *spacing; /* while it is pending, only batches start */
 };
 
@@ -39,7 +38,7 @@ static void *run(void *context)
     struct batch *batch = context;
     batch->jobs[0]->work(batch->jobs, batch->count);
     batch->has_ended = true;
-    eventfd_write(batch->bell, 1);
+    eventfd_write(batch->wake_fd, 1);
     return NULL;
 }
 
@@ -95,16 +94,10 @@ static void end_batch(struct worker *worker, struct batch *batch, bool has_run)
     batch->count = 0;
 }
 
-/* Signals stay with the loop's thread. */
 static bool start(struct batch *batch)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     batch->has_ended = false;
-    int error = pthread_create(&batch->thread, NULL, run, batch);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_create_without_signals(&batch->thread, run, batch);
     if (error)
         log_error("cannot start a thread (error %d)", error);
     return !error;
@@ -127,7 +120,7 @@ static void on_woken(evutil_socket_t unused, short events, void *context)
     (void)unused;
     (void)events;
     struct worker *worker = context;
-    eventfd_read(worker->bell, &(eventfd_t){0});
+    eventfd_read(worker->wake_fd, &(eventfd_t){0});
     for (size_t i = 0; i < worker->thread_count; i++)
         if (worker->batches[i].count && worker->batches[i].has_ended)
             join(worker, &worker->batches[i]);
@@ -148,13 +141,13 @@ struct worker *worker_create(struct event_base *base)
     struct worker *worker = allocate_zeroed(sizeof *worker);
     for (size_t rank = 0; rank < JOB_RANKS; rank++)
         list_init(&worker->waiting[rank]);
-    worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    worker->rung = event_new(base, worker->bell, EV_READ | EV_PERSIST, on_woken, worker);
+    worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    worker->wake_event = event_new(base, worker->wake_fd, EV_READ | EV_PERSIST, on_woken, worker);
     worker->spacing = evtimer_new(base, on_woken, worker);
     worker->thread_count = count_threads();
     for (size_t i = 0; i < worker->thread_count; i++)
-        worker->batches[i].bell = worker->bell;
-    event_add(worker->rung, NULL);
+        worker->batches[i].wake_fd = worker->wake_fd;
+    event_add(worker->wake_event, NULL);
     return worker;
 }
 
@@ -168,8 +161,8 @@ void worker_destroy(struct worker *worker)
     for (struct job *job; (job = take_next(worker, JOB_RANKS));)
         job->done(job);
     event_free(worker->spacing);
-    event_free(worker->rung);
-    close(worker->bell);
+    event_free(worker->wake_event);
+    close(worker->wake_fd);
     free(worker);
 }
 
@@ -178,7 +171,7 @@ void worker_submit(struct worker *worker, struct job *job)
     job->has_run = false;
     job->spacing_ms = 0;
     list_append(&worker->waiting[job->rank], &job->link);
-    event_active(worker->rung, EV_READ, 0);
+    event_active(worker->wake_event, EV_READ, 0);
 }
 
 bool worker_withdraw(struct job *job)

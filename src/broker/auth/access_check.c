@@ -145,10 +145,8 @@ static bool check_patterns(const json_t *item, enum access first, struct problem
         if (!json_is_string(text) || json_string_length(text) > PATTERN_MAX)
             return problem_set(problem, "'%s' must be a regular expression of at most %d bytes",
                                access_names[i], PATTERN_MAX);
-        struct pattern *pattern = pattern_compile(json_text(text), problem);
-        if (!pattern)
+        if (!pattern_check(json_text(text), problem))
             return false;
-        pattern_free(pattern);
     }
     return name_check(item, "user", false, problem) && name_check(item, "vhost", false, problem);
 }

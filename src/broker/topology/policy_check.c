@@ -101,10 +101,7 @@ static bool check_federation(const json_t *definition, struct problem *problem)
         return true;
     if (!json_is_string(text))
         return problem_set(problem, UPSTREAM_PATTERN_KEY " must be a string");
-    struct pattern *pattern = pattern_compile(json_text(text), problem);
-    bool compiles = pattern != NULL;
-    pattern_free(pattern);
-    return compiles;
+    return pattern_check(json_text(text), problem);
 }
 
 bool policy_check(json_t *policy, struct problem *problem)
@@ -118,11 +115,8 @@ bool policy_check(json_t *policy, struct problem *problem)
         return problem_set(problem, "apply-to must be " APPLY_TO_CHOICES);
     if (!json_is_string(json_object_get(policy, "pattern")))
         return problem_set(problem, "pattern must be a string");
-    struct pattern *pattern = pattern_compile(json_bytes(policy, "pattern"), problem);
-    bool compiles = pattern != NULL;
-    pattern_free(pattern);
     json_t *definition = json_object_get(policy, "definition");
-    return compiles && check_definition(definition, problem) &&
-           check_back_off(definition, problem) && check_federation(definition, problem) &&
-           check_receipts(definition, problem);
+    return pattern_check(json_bytes(policy, "pattern"), problem) &&
+           check_definition(definition, problem) && check_back_off(definition, problem) &&
+           check_federation(definition, problem) && check_receipts(definition, problem);
 }

@@ -241,6 +241,17 @@ static size_t count_movable(struct session *session)
     return count;
 }
 
+/* For the first `count` publishes. Makes the dispatch atomic if any of them needs the store. */
+static struct outcome check_room(struct dispatch *dispatch, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct staged_publish *staged = staged_at(dispatch->session, i);
+        TRY(publisher_check_room(dispatch, &staged->route, staged->message));
+        dispatch->is_atomic |= route_needs_store(&staged->route);
+    }
+    return DONE;
+}
+
 static struct outcome commit_move(struct session *session, struct session *source)
 {
     if (!source->client || source->journal != session->journal ||
@@ -253,11 +264,7 @@ static struct outcome commit_move(struct session *session, struct session *sourc
                                 .deduplicates = true,
                                 .is_atomic = deliveries_need_store(source)};
     size_t count = count_movable(session);
-    for (size_t i = 0; i < count; i++) {
-        const struct staged_publish *staged = staged_at(session, i);
-        TRY(publisher_check_room(&dispatch, &staged->route, staged->message));
-        dispatch.is_atomic |= route_needs_store(&staged->route);
-    }
+    TRY(check_room(&dispatch, count));
     for (size_t i = 0; i < count; i++)
         dispatch_message(&dispatch, &staged_at(session, i)->route, staged_at(session, i)->message);
     deliveries_roll_back(source, count);
@@ -278,11 +285,7 @@ struct outcome tx_commit(struct session *session)
                                 .deduplicates = true,
                                 .is_admitted = !only_publishes_to_one_queue(session),
                                 .is_atomic = deliveries_need_store(session)};
-    for (size_t i = 0; i < session->tx.publishes.count; i++) {
-        const struct staged_publish *staged = staged_at(session, i);
-        TRY(publisher_check_room(&dispatch, &staged->route, staged->message));
-        dispatch.is_atomic |= route_needs_store(&staged->route);
-    }
+    TRY(check_room(&dispatch, session->tx.publishes.count));
     TRY(await_duplicates(session));
     if (dispatch.is_admitted) /* a queue on its own keeps what fits, as in RabbitMQ */
         TRY(check_length_limits(session));
