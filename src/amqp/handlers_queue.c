@@ -6,7 +6,8 @@
 #include "broker/topology/topology.h"
 #include "broker/transfer/flow.h"
 
-struct outcome queue_name_on(const struct channel *channel, amqp_bytes_t given, struct bytes *name)
+static struct outcome queue_name_on(const struct channel *channel, amqp_bytes_t given,
+                                    struct bytes *name)
 {
     *name = given.len ? from_amqp(given) : channel->last_queue;
     return name->size ? DONE : refuse(REPLY_NOT_FOUND, "no previously declared queue");

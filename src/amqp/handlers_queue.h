@@ -4,7 +4,6 @@
 #include "amqp/channel.h"
 
 /* An empty name stands for the queue last declared on the channel. */
-struct outcome queue_name_on(const struct channel *channel, amqp_bytes_t given, struct bytes *name);
 struct outcome find_queue_on(const struct channel *channel, amqp_bytes_t given,
                              struct queue **queue);
 

@@ -102,7 +102,7 @@ struct broker {
         size_t count;
     } cached_keys; /* key_cache.h */
     size_t waiting_dead_letters;
-    size_t open_ttl_changes; /* until these complete, a policy is not wholly in force */
+    size_t open_setting_changes; /* until these complete, a policy is not wholly in force */
     size_t unread_queues[READ_STATE_COUNT]; /* how many are in each state but READS_WORK */
 
     /* In how many databases each part of `struct ticking` holds. */

@@ -50,16 +50,11 @@ json_t *configuration_parameter(const struct broker *broker, struct bytes vhost,
     return NULL;
 }
 
-json_t *configuration_global_parameter(const struct broker *broker, const char *name)
-{
-    return json_object_get(configuration_find_named(configuration_list(broker, "global_parameters"),
-                                                    bytes_of_text(name)),
-                           "value");
-}
-
 static const char *global_text_or_default_name(const struct broker *broker, const char *name)
 {
-    const json_t *text = configuration_global_parameter(broker, name);
+    const json_t *items = configuration_list(broker, "global_parameters");
+    const json_t *text =
+        json_object_get(configuration_find_named(items, bytes_of_text(name)), "value");
     if (!json_is_string(text))
         text = json_object_get(broker->configuration, "default_cluster_name");
     return text ? json_string_value(text) : SHARED_CLUSTER_NAME;

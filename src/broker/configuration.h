@@ -24,7 +24,6 @@ json_t *configuration_vhost(const struct broker *broker, struct bytes name);
  * order of vhost, component and name. Values may hold passwords. */
 json_t *configuration_parameter(const struct broker *broker, struct bytes vhost,
                                 const char *component, struct bytes name);
-json_t *configuration_global_parameter(const struct broker *broker, const char *name);
 
 /* The default name of every database that release 0.1.0 has used. */
 #define SHARED_CLUSTER_NAME "pgque-amqp"

@@ -40,7 +40,7 @@ struct vhost {
     size_t connection_count; /* those of its clients that count against its limit */
     const struct queue_type *default_queue_type; /* NULL until it is configured */
     enum vhost_state state;
-    bool is_closing_clients; /* so nothing is auto-deleted as they go */
+    bool is_closing_clients; /* so nothing durable is auto-deleted as they go */
     bool is_being_deleted;
     uint64_t deletion_ticket;
 };

@@ -45,7 +45,7 @@ struct part {
 static bool can_serve(const struct cluster *cluster, const json_t *request)
 {
     if (!json_object_get(request, "uri"))
-        return !cluster->broker->open_ttl_changes;
+        return !cluster->broker->open_setting_changes;
     return !json_object_get(request, "vhost") ||
            vhost_find_ready(cluster->broker, json_bytes(request, "vhost"));
 }
@@ -393,7 +393,7 @@ static bool take(struct call *call, enum scope scope, const struct api_request *
 
 static void spread(struct call *call)
 {
-    if ((is_alone(call->broker) && !call->broker->open_ttl_changes) || call->broker->stopping)
+    if ((is_alone(call->broker) && !call->broker->open_setting_changes) || call->broker->stopping)
         call_reply(call, call->status, NULL);
     else
         start(call, SCOPE_SPREAD, json_pack("{s:s}", "kind", "call"));

@@ -9,9 +9,10 @@
 /* Ten years, as in RabbitMQ. */
 #define MAX_TTL INT64_C(315360000000)
 
+#define RECEIPTS_ARGUMENT "x-pgque-receipts"
+
 /* Replaces the type's default. An import from RabbitMQ 3 adds it unasked, so a redeclare need not
  * repeat it, and the API and an export show it apart from the other arguments. */
-#define RECEIPTS_ARGUMENT "x-pgque-receipts"
 #define DEFAULT_LIMIT_ARGUMENT "x-pgque-default-delivery-limit"
 #define DEFAULT_LIMIT_MEMBER "default_delivery_limit"
 
@@ -43,11 +44,11 @@ enum argument_flag {
     /* RabbitMQ 4 refuses a policy with this key, so an export sets the key apart. */
     UNKNOWN_TO_RABBITMQ = 32,
     /* `fault` is the whole error text for an integer above `most`. */
-    WHOLE_FAULT = 1024,
+    WHOLE_FAULT = 64,
     /* Beside delayed-retry-min, it is for classic queues too, as in LavinMQ. */
-    CLASSIC_WITH_RETRY = 4096,
+    CLASSIC_WITH_RETRY = 128,
     /* Beside x-delayed-retry-type, the argument may be 0, which RabbitMQ takes as not given. */
-    ZERO_WITH_RETRY_TYPE = 8192,
+    ZERO_WITH_RETRY_TYPE = 256,
 };
 
 struct argument_spec {

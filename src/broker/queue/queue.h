@@ -150,8 +150,8 @@ struct queue {
     struct queue_actions actions;
     struct timer expiry_timer;
     struct timer lease_timer;
-    int64_t stored_ttl;     /* the message TTL that the store has; NO_TTL if it missed a change */
-    struct timer ttl_timer; /* to give it again after a failure */
+    int64_t stored_ttl; /* the message TTL that the store has; NO_TTL if it missed a change */
+    struct timer settings_timer; /* to give it or the deduplication again after a failure */
 
     struct stored_queue *stored; /* the store's own */
     enum read_state read_state;

@@ -73,5 +73,5 @@ char *client_name(const struct client *client);
 void client_block(struct client *client, enum block_cause cause);
 void client_unblock(struct client *client, enum block_cause cause);
 
-/* Closes its connections with 320. Their auto-delete queues stay, as they do over a restart. */
+/* Closes its connections with 320. Their durable auto-delete queues stay, as over a restart. */
 void vhost_close_clients(struct vhost *vhost, const char *reason);

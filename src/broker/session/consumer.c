@@ -266,6 +266,16 @@ void consumer_note_delivery(struct consumer *consumer)
     list_move_to_end(&session->client->sessions, &session->link);
 }
 
+/* Gives the session's consumers a turn, if the session had held any of them back. */
+static void consumers_wake(struct session *session)
+{
+    if (!session->has_starved_consumer || !session_has_credit(session))
+        return;
+    session->has_starved_consumer = false;
+    list_for_each (consumer, &session->consumer_turns, struct consumer, in_session)
+        wake(consumer);
+}
+
 void consumer_note_settled(struct consumer *consumer)
 {
     struct session *session = consumer->session;
@@ -278,15 +288,6 @@ void consumer_note_settled(struct consumer *consumer)
         wake(consumer);
     else
         free_if_unused(consumer);
-}
-
-void consumers_wake(struct session *session)
-{
-    if (!session->has_starved_consumer || !session_has_credit(session))
-        return;
-    session->has_starved_consumer = false;
-    list_for_each (consumer, &session->consumer_turns, struct consumer, in_session)
-        wake(consumer);
 }
 
 void consumers_set_prefetch(struct session *session, uint16_t count, bool shared)

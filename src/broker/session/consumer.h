@@ -46,9 +46,6 @@ void consumer_note_delivery(struct consumer *consumer);
 /* Gives back the credit of one delivery. May free a cancelled consumer. */
 void consumer_note_settled(struct consumer *consumer);
 
-/* Gives the session's consumers a turn, if the session had held any of them back. */
-void consumers_wake(struct session *session);
-
 void consumers_set_prefetch(struct session *session, uint16_t count, bool shared);
 
 /* As queue.declare-ok reports it. */

@@ -10,7 +10,7 @@ struct stream_reader {
     int64_t since;           /* not 0 until the offset of that time is known */
     struct fetch *seek;      /* the read that looks for it */
     int64_t page_end;        /* of the last page after which it has read ahead */
-    size_t page_size;        /* of its next read. It grows, so that a glance costs little */
+    size_t page_size;        /* of its next read. It grows, so that reading a few costs little */
     size_t held_back;        /* the footprint of its next message, if that has waited for memory */
     struct list in_fetching; /* the broker's readers that have lately asked for a page */
     int64_t fetched_at;

@@ -6,7 +6,7 @@
 #include "broker/topology/topology_events.h"
 #include "broker/transfer/change.h"
 
-enum { TTL_RETRY_MS = 1000, MOST_DIGITS = 24 };
+enum { SETTINGS_RETRY_MS = 1000, MOST_DIGITS = 24 };
 
 static struct bytes flag(bool value)
 {
@@ -72,7 +72,7 @@ static void update_deduplication(struct queue *queue, struct session *session)
     struct bytes values[] = {
         queue->vhost->name, queue->target.name,        bytes_at(window, sizeof window),
         settings->header,   bytes_at(ttl, sizeof ttl), bytes_at(count, sizeof count)};
-    queue->broker->open_ttl_changes++;
+    queue->broker->open_setting_changes++;
     submit(queue->vhost, change_create(CHANGE_SET_DEDUPLICATION, &queue, 1), values,
            COUNT_OF(values), session);
 }
@@ -100,7 +100,7 @@ static void update_ttl(struct queue *queue)
     bool is_late = queue->stored_ttl == NO_TTL;
     struct bytes values[] = {queue->vhost->name, queue->target.name, ttl_to_store(queue, digits),
                              flag(is_late)};
-    queue->broker->open_ttl_changes++;
+    queue->broker->open_setting_changes++;
     submit(queue->vhost, change_create(CHANGE_SET_TTL, &queue, 1), values, COUNT_OF(values), NULL);
 }
 
@@ -112,24 +112,24 @@ void catalog_update_settings(struct queue *queue)
     update_deduplication(queue, NULL);
 }
 
-static void on_ttl_due(struct timer *timer)
+static void on_settings_due(struct timer *timer)
 {
-    catalog_update_settings(CONTAINER_OF(timer, struct queue, ttl_timer));
+    catalog_update_settings(CONTAINER_OF(timer, struct queue, settings_timer));
 }
 
 void catalog_complete_setting(const struct change *change, bool committed)
 {
     struct queue *queue = change->queues[0];
     struct broker *broker = queue->broker;
-    broker->open_ttl_changes--;
+    broker->open_setting_changes--;
     if (committed || queue->deleted)
         return;
     if (change->kind == CHANGE_SET_TTL)
         queue->stored_ttl = NO_TTL;
     else
         queue->keys.stored_settings = UNKNOWN_DEDUPLICATION;
-    queue->ttl_timer.fire = on_ttl_due;
-    timer_set_by(&broker->clock, &queue->ttl_timer, broker->clock.now + TTL_RETRY_MS);
+    queue->settings_timer.fire = on_settings_due;
+    timer_set_by(&broker->clock, &queue->settings_timer, broker->clock.now + SETTINGS_RETRY_MS);
 }
 
 void catalog_create_exchange(struct exchange *exchange, struct session *session)

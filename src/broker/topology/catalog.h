@@ -21,7 +21,7 @@ void catalog_create_binding(struct binding *binding, struct session *session);
 struct change *catalog_delete_target(struct target *target, struct session *session);
 void catalog_delete_binding(struct binding *binding, struct session *session);
 
-/* Tells the store of a message TTL that it does not have yet. For a vhost that is not ready, that
- * is left to whoever opens it. A change that fails is made again. */
+/* Tells the store of a message TTL or a deduplication that it does not have yet. For a vhost that
+ * is not ready, that is left to whoever opens it. A change that fails is made again. */
 void catalog_update_settings(struct queue *queue);
 void catalog_complete_setting(const struct change *change, bool committed);

@@ -32,7 +32,7 @@ void queue_destroy(struct queue *queue)
     queue_discard_ready(queue);
     timer_cancel(&queue->broker->clock, &queue->expiry_timer);
     timer_cancel(&queue->broker->clock, &queue->lease_timer);
-    timer_cancel(&queue->broker->clock, &queue->ttl_timer);
+    timer_cancel(&queue->broker->clock, &queue->settings_timer);
     timer_cancel(&queue->broker->clock, &queue->target.retry_timer);
     timer_cancel(&queue->broker->clock, &queue->page_out_timer);
     list_remove(&queue->scheduled);

@@ -15,9 +15,14 @@
 #include "broker/topology/vhost_lifecycle.h"
 #include "broker/transfer/claim.h"
 #include "broker/transfer/flow.h"
-#include "broker/transfer/replay.h"
+#include "broker/transfer/history_replay.h"
 
-struct bytes name_without_line_breaks(struct bytes name, struct name_space *space)
+struct name_space {
+    uint8_t data[UINT8_MAX];
+};
+
+/* RabbitMQ drops CR and LF from the names in most methods. The result lies in `space`. */
+static struct bytes name_without_line_breaks(struct bytes name, struct name_space *space)
 {
     size_t size = 0;
     for (size_t i = 0; i < name.size && size < sizeof space->data; i++)
@@ -27,12 +32,11 @@ struct bytes name_without_line_breaks(struct bytes name, struct name_space *spac
 }
 
 /* The request may find or miss something whose change has not been committed yet. */
-static struct vhost *vhost_for(struct session *session, enum subject_kind kind, struct bytes name)
+static void depend_on_name(struct session *session, enum subject_kind kind, struct bytes name)
 {
-    struct vhost *vhost = session->client->vhost;
+    const struct vhost *vhost = session->client->vhost;
     session_depend_on(session,
                       journal_ticket_of(vhost->journal, journal_subject(kind, vhost->name, name)));
-    return vhost;
 }
 
 /* NOT_YET while a change is under way on whose outcome the answer depends. */
@@ -223,7 +227,7 @@ struct outcome topology_delete_queue(struct session *session, struct bytes name,
     struct queue *queue = vhost_find_visible_queue(session->client->vhost, name);
     *message_count = 0;
     if (!queue) {
-        vhost_for(session, SUBJECT_QUEUE, name);
+        depend_on_name(session, SUBJECT_QUEUE, name);
         return DONE;
     }
     TRY(await_target(session, &queue->target));
@@ -275,7 +279,8 @@ struct outcome topology_declare_exchange(struct session *session,
     TRY(check_not_default(definition.name));
     if (!passive)
         TRY(access_exchange(session->client, ACCESS_CONFIGURE, definition.name));
-    struct vhost *vhost = vhost_for(session, SUBJECT_EXCHANGE, definition.name);
+    struct vhost *vhost = session->client->vhost;
+    depend_on_name(session, SUBJECT_EXCHANGE, definition.name);
     TRY(await_target(session, vhost_find_target(vhost, true, definition.name)));
     const struct exchange *exchange = vhost_find_exchange(vhost, definition.name);
     if (exchange)
@@ -300,7 +305,8 @@ struct outcome topology_delete_exchange(struct session *session, struct bytes na
     struct name_space space;
     name = name_without_line_breaks(name, &space);
     TRY(check_not_default(name));
-    struct vhost *vhost = vhost_for(session, SUBJECT_EXCHANGE, name);
+    struct vhost *vhost = session->client->vhost;
+    depend_on_name(session, SUBJECT_EXCHANGE, name);
     if (bytes_start_with(name, BYTES("amq.")))
         return refuse(REPLY_ACCESS_REFUSED, "deletion of system " RESOURCE " not allowed",
                       PRINT_RESOURCE("exchange", name, vhost));
@@ -336,9 +342,10 @@ static struct outcome find_ends(struct session *session, struct binding_definiti
         TRY(check_not_default(definition->target));
     TRY(check_not_default(definition->source));
     TRY(access_exchange(session->client, ACCESS_READ, definition->source));
-    struct vhost *vhost = vhost_for(session, SUBJECT_EXCHANGE, definition->source);
-    vhost_for(session, definition->to_exchange ? SUBJECT_EXCHANGE : SUBJECT_QUEUE,
-              definition->target);
+    struct vhost *vhost = session->client->vhost;
+    depend_on_name(session, SUBJECT_EXCHANGE, definition->source);
+    depend_on_name(session, definition->to_exchange ? SUBJECT_EXCHANGE : SUBJECT_QUEUE,
+                   definition->target);
     ends->source = vhost_find_exchange(vhost, definition->source);
     ends->target = vhost_find_target(vhost, definition->to_exchange, definition->target);
     TRY(await_target(session, ends->source ? &ends->source->target : NULL));
@@ -369,10 +376,10 @@ struct outcome topology_bind(struct session *session, struct binding_definition 
     if (session->broker->counts.bindings >= session->broker->limits.bindings)
         return refuse(REPLY_PRECONDITION_FAILED, "binding limit (%zu) is reached",
                       session->broker->limits.bindings);
-    TRY(replay_check_room(session, ends.source, ends.target));
+    TRY(history_replay_check_room(session, ends.source, ends.target));
     catalog_create_binding(
         binding_create(ends.source, ends.target, definition.key, definition.arguments), session);
-    replay_history(session, ends.source, ends.target);
+    history_replay(session, ends.source, ends.target);
     return DONE;
 }
 

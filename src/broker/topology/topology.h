@@ -42,10 +42,3 @@ struct outcome topology_delete_exchange(struct session *session, struct bytes na
 
 struct outcome topology_bind(struct session *session, struct binding_definition definition);
 struct outcome topology_unbind(struct session *session, struct binding_definition definition);
-
-struct name_space {
-    uint8_t data[UINT8_MAX];
-};
-
-/* RabbitMQ drops CR and LF from the names in most methods. The result lies in `space`. */
-struct bytes name_without_line_breaks(struct bytes name, struct name_space *space);

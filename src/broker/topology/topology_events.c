@@ -44,7 +44,7 @@ static json_t *describe_exchange(const struct exchange *exchange)
 }
 
 /* The broker, or NULL if nothing is to be said about the target. */
-static struct broker *listener_to(struct target *target)
+static struct broker *broker_to_tell(struct target *target)
 {
     struct broker *broker =
         target->is_exchange ? target_exchange(target)->vhost->broker : target_queue(target)->broker;
@@ -55,7 +55,7 @@ static struct broker *listener_to(struct target *target)
 
 void event_target_created(struct target *target, struct bytes user)
 {
-    struct broker *broker = listener_to(target);
+    struct broker *broker = broker_to_tell(target);
     if (broker && target->is_exchange)
         event_publish_by(broker, "exchange.created", describe_exchange(target_exchange(target)),
                          user);
@@ -65,7 +65,7 @@ void event_target_created(struct target *target, struct bytes user)
 
 void event_target_deleted(struct target *target, struct bytes user)
 {
-    struct broker *broker = listener_to(target);
+    struct broker *broker = broker_to_tell(target);
     if (!broker)
         return;
     list_for_each (binding, &target->bindings, struct binding, at_target)

@@ -62,7 +62,8 @@ struct change *change_to_delay(const struct vhost *vhost, struct bytes exchange_
     return change;
 }
 
-size_t change_weight(const struct change *change)
+/* What it counts for against journal_has_room, in bytes. */
+static size_t change_weight(const struct change *change)
 {
     if (!change->message)
         return change_copies_entry(change) ? MOVE_WEIGHT : 0;

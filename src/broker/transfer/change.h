@@ -20,9 +20,6 @@ struct change *change_to_append(struct message *message, struct queue *const *qu
 struct change *change_to_delay(const struct vhost *vhost, struct bytes exchange_name,
                                struct message *message, int64_t delay);
 
-/* What it counts for against journal_has_room, in bytes. */
-size_t change_weight(const struct change *change);
-
 /* Hands `change` to the store. `session`, if given, waits for it before its next reply. */
 void journal_submit(struct journal *journal, struct change *change, struct session *session);
 

@@ -1,4 +1,4 @@
-#include "broker/transfer/replay.h"
+#include "broker/transfer/history_replay.h"
 
 #include "broker/exchange/history.h"
 #include "broker/exchange/router.h"
@@ -22,8 +22,8 @@ static struct dispatch dispatch_for(struct session *session)
         .journal = session->journal, .vhost = session->client->vhost, .session = session};
 }
 
-struct outcome replay_check_room(struct session *session, const struct exchange *source,
-                                 struct target *target)
+struct outcome history_replay_check_room(struct session *session, const struct exchange *source,
+                                         struct target *target)
 {
     struct dispatch dispatch = dispatch_for(session);
     struct route *route = session->broker->route;
@@ -41,7 +41,7 @@ struct outcome replay_check_room(struct session *session, const struct exchange 
     return DONE;
 }
 
-void replay_history(struct session *session, const struct exchange *source, struct target *target)
+void history_replay(struct session *session, const struct exchange *source, struct target *target)
 {
     size_t count = count_of(source);
     if (!count)

@@ -7,9 +7,9 @@
 
 /* NOT_YET if a publisher of those messages would have to wait. All are sent in one step, so it
  * refuses if their places in queues would take more than half the memory limit. */
-struct outcome replay_check_room(struct session *session, const struct exchange *source,
-                                 struct target *target);
+struct outcome history_replay_check_room(struct session *session, const struct exchange *source,
+                                         struct target *target);
 
 /* The oldest message goes first. The session's next reply waits for what goes to the store, which
  * commits together. */
-void replay_history(struct session *session, const struct exchange *source, struct target *target);
+void history_replay(struct session *session, const struct exchange *source, struct target *target);
