@@ -50,8 +50,7 @@ end
 $$;
 
 -- Inserts a copy of an event that this transaction has put into `in_source`, where `in_index` others
--- came before it. A long body is copied as it is stored, and so is compressed once. The retries that the
--- transaction hands back or releases do not count: they have an owner, and keep their older ids.
+-- came before it. A long body is copied as it is stored, and so is compressed once.
 create function pgque_amqp._append_copy(in_queue text, in_source text, in_index bigint, out ids bigint[])
 language plpgsql as $$
 declare
@@ -60,8 +59,7 @@ begin
     execute format($sql$
         insert into %s (ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3)
         select ev_time, ev_type, ev_data, ev_extra1, ev_extra2, ev_extra3
-        from (select * from %s where ev_owner is null order by ev_id offset $2 limit 1) as source
-        returning array[ev_id]
+        from (select * from %s order by ev_id offset $2 limit 1) as source returning array[ev_id]
     $sql$, pgque.current_event_table(in_queue), pgque_amqp._events_sql(in_source))
     into strict ids using int8multirange(int8range(txid, txid + 1)), in_index;
 end

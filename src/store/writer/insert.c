@@ -71,7 +71,9 @@ void insert_announce(const struct insert *insert, struct stored_queue *stored,
     }
 }
 
-/* Where the next message has been inserted already, or else NULL, and then it is taken to be. */
+/* Where the next message has been inserted already, or else NULL, and then it is taken to be.
+ * _append_copy finds it by its rank in order of id, which retries would upset with their old ids.
+ */
 static const struct sent_message *find_or_note(const struct insert *insert,
                                                const struct stored_queue *stored,
                                                struct sent_messages *sent)
@@ -82,7 +84,7 @@ static const struct sent_message *find_or_note(const struct insert *insert,
         return NULL;
     struct sent_message *item =
         MAP_FIND(&sent->by_address, bytes_at(&message, sizeof message), struct sent_message);
-    if (item)
+    if (item || !insert->is_alone)
         return item;
     item = allocate(sizeof *item);
     *item = (struct sent_message){.message = message, .queue = stored->name, .index = insert->sent};

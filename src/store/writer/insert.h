@@ -11,6 +11,7 @@ struct insert {
     size_t sent; /* of the messages */
     size_t statements;
     bool is_hidden; /* from SQL subscribers */
+    bool is_alone;  /* its transaction adds no other events to the queue */
 };
 
 /* Where a transaction has put its large messages, so that each is sent to PostgreSQL once. All zero

@@ -147,6 +147,7 @@ bool queue_batch_send(struct queue_batch *batch, struct write_target *target, co
                       bool is_marked)
 {
     assert(batch->saves || !(batch->applies_mode || batch->moved.count));
+    batch->insert.is_alone = !batch->saves && !batch->copied.count;
     if (!insert_send(&batch->insert, batch->stored, target, is_marked ? mark : NULL))
         return false;
     if (takes_snapshot(batch))
