@@ -14,6 +14,7 @@ from support.accounts import PASSWORD, logs_in, rabbitmq_hash
 from support.ports import accepts, free_port
 from support.program import SECRET, refusal, run
 from support.relay import Relay
+from support.usage import is_asleep
 from support.waiting import wait_until
 
 LOGIN = f"zoë:{PASSWORD}"
@@ -132,6 +133,7 @@ def test_it_waits_for_postgresql_and_is_alive_without_it(database, make_server):
         assert [probe(each, path) for path in ("/livez", "/health/live", "/health", "/api/overview", "/metrics")] == \
             [200, 200, 503, 503, 503]
         assert not accepts(each.port) and "waiting to start" in each.log
+    wait_until(lambda: is_asleep(server), "the waiting server to sleep", timeout=10)
     stopped.stop()
     with Relay(database.conninfo, port) as relay:
         assert logs_in(server.await_port(), "guest", "guest")

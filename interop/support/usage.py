@@ -16,6 +16,12 @@ def processor_seconds(server):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def is_asleep(server):
+    """Whether its event loop waits, in each of many looks."""
+    stat = Path(f"/proc/{server.process.pid}/stat")
+    return all(stat.read_text().rpartition(")")[2].split()[0] == "S" for _ in range(100))
+
+
 def is_sanitized(server):
     return "libasan" in Path(f"/proc/{server.process.pid}/maps").read_text()
 

@@ -46,6 +46,7 @@ static void review_services(struct supervisor *supervisor)
 {
     supervisor->reviewed_version = configuration_version(supervisor->broker);
     supervisor->review_at = supervisor->broker->clock.now + REVIEW_MS;
+    supervisor->is_hurried = false;
     list_for_each (service, &supervisor->services, struct service, link)
         service->review(service);
 }
@@ -56,13 +57,14 @@ void supervisor_review(struct supervisor *supervisor, struct conditions conditio
                        conditions.may_dial != supervisor->conditions.may_dial ||
                        configuration_version(supervisor->broker) != supervisor->reviewed_version;
     supervisor->conditions = conditions;
-    if (has_changed || supervisor->broker->clock.now >= supervisor->review_at)
+    if (has_changed || supervisor->is_hurried ||
+        supervisor->broker->clock.now >= supervisor->review_at)
         review_services(supervisor);
 }
 
 void supervisor_hurry(struct supervisor *supervisor)
 {
-    supervisor->review_at = 0;
+    supervisor->is_hurried = true;
 }
 
 void supervisor_stop(struct supervisor *supervisor)

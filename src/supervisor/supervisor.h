@@ -45,6 +45,7 @@ struct supervisor {
     struct client_budget budget; /* of all their clients */
     struct conditions conditions;
     bool is_stopping;
+    bool is_hurried;
     int64_t reviewed_version; /* of the configuration */
     int64_t review_at;
 };
@@ -69,7 +70,7 @@ void supervisor_hurry(struct supervisor *supervisor);
 
 static inline bool supervisor_is_hurried(const struct supervisor *supervisor)
 {
-    return supervisor->review_at == 0;
+    return supervisor->is_hurried;
 }
 
 /* Orders all to stop. The broker must go on serving until they have. */
