@@ -3,19 +3,16 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "base/alarm.h"
+#include "bridge/command_loop.h"
 #include "bridge/mover.h"
 
 enum { REPORT_MS = 2000, STOP_MS = 5000 };
 
 struct bridge {
-    struct event_base *base;
-    struct event *signals[2];
-    struct alarm alarm; /* it only ends a wait */
+    struct command_loop loop;
     struct peer source, target;
     struct mover **movers;
     size_t count;
-    bool is_told_to_stop;
     int64_t reported_at;
     uint64_t reported_moved;
 };
@@ -24,24 +21,6 @@ struct totals {
     uint64_t moved, left;
     size_t in_flight, finished;
 };
-
-static void on_signal(evutil_socket_t number, short events, void *context)
-{
-    (void)number;
-    (void)events;
-    ((struct bridge *)context)->is_told_to_stop = true;
-}
-
-static void on_alarm(void *context)
-{
-    (void)context;
-}
-
-static void take_turn(struct bridge *bridge, int64_t deadline)
-{
-    alarm_set_by(&bridge->alarm, deadline);
-    event_base_loop(bridge->base, EVLOOP_ONCE);
-}
 
 static struct totals add_up(const struct bridge *bridge)
 {
@@ -81,32 +60,25 @@ static void stop(struct bridge *bridge)
         mover_stop(bridge->movers[i]);
     int64_t deadline = alarm_now() + STOP_MS;
     while (add_up(bridge).in_flight && alarm_now() < deadline)
-        take_turn(bridge, deadline);
+        command_loop_take_turn(&bridge->loop, deadline);
     for (size_t i = 0; i < bridge->count; i++)
         mover_clean_up(bridge->movers[i]);
     client_close(bridge->source.client);
     client_close(bridge->target.client);
     deadline = alarm_now() + STOP_MS;
     while (!(is_closed(&bridge->source) && is_closed(&bridge->target)) && alarm_now() < deadline)
-        take_turn(bridge, deadline);
+        command_loop_take_turn(&bridge->loop, deadline);
 }
 
 static void bridge_init(struct bridge *bridge, const struct bridge_settings *settings)
 {
-    static const int signals[COUNT_OF(bridge->signals)] = {SIGTERM, SIGINT};
-    *bridge = (struct bridge){.base = event_base_new(),
-                              .movers = allocate(settings->subject_count * sizeof(struct mover *)),
+    *bridge = (struct bridge){.movers = allocate(settings->subject_count * sizeof(struct mover *)),
                               .count = settings->subject_count,
                               .reported_at = alarm_now()};
     signal(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        signal(signals[i], SIG_IGN); /* which libevent restores, for the time until the exit */
-        bridge->signals[i] = evsignal_new(bridge->base, signals[i], on_signal, bridge);
-        evsignal_add(bridge->signals[i], NULL);
-    }
-    alarm_init(&bridge->alarm, bridge->base, on_alarm, NULL);
-    peer_init(&bridge->source, "source", bridge->base, &settings->from, settings);
-    peer_init(&bridge->target, "target", bridge->base, &settings->to, settings);
+    command_loop_init(&bridge->loop);
+    peer_init(&bridge->source, "source", bridge->loop.base, &settings->from, settings);
+    peer_init(&bridge->target, "target", bridge->loop.base, &settings->to, settings);
     for (size_t i = 0; i < bridge->count; i++)
         bridge->movers[i] =
             mover_create(settings, &settings->subjects[i], &bridge->source, &bridge->target);
@@ -119,10 +91,7 @@ static void bridge_free(struct bridge *bridge)
     free((void *)bridge->movers);
     peer_free(&bridge->source);
     peer_free(&bridge->target);
-    alarm_free(&bridge->alarm);
-    for (size_t i = 0; i < COUNT_OF(bridge->signals); i++)
-        event_free(bridge->signals[i]);
-    event_base_free(bridge->base);
+    command_loop_free(&bridge->loop);
 }
 
 static bool check_result(const struct bridge *bridge, bool is_unfinished, struct problem *problem)
@@ -140,9 +109,9 @@ bool bridge_run(const struct bridge_settings *settings, struct problem *problem)
     struct bridge bridge;
     bridge_init(&bridge, settings);
     bool is_empty = false;
-    while (!bridge.is_told_to_stop && !is_empty && !bridge.source.has_failed &&
+    while (!bridge.loop.is_told_to_stop && !is_empty && !bridge.source.has_failed &&
            !bridge.target.has_failed) {
-        take_turn(&bridge, bridge.reported_at + REPORT_MS);
+        command_loop_take_turn(&bridge.loop, bridge.reported_at + REPORT_MS);
         struct totals totals = add_up(&bridge);
         report_progress(&bridge, totals);
         is_empty = totals.finished == bridge.count;

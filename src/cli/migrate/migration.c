@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "base/alarm.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "bridge/command_loop.h"
 #include "cli/console/listing.h"
 #include "cli/migrate/moves.h"
 #include "cli/migrate/remains.h"
@@ -14,8 +14,8 @@
 
 enum {
     STEER_MS = 100,
-    LEAST_PAUSE_MS =
-        1000, /* between rounds. A round that took longer is followed by as long a one */
+    /* Between rounds. The pause is as long as the last round, within these. */
+    LEAST_PAUSE_MS = 1000,
     MOST_PAUSE_MS = 10000,
     REPORT_MS = 5000, /* for a change of figures alone */
     STOP_MS = 5000,
@@ -23,9 +23,7 @@ enum {
 
 struct migration {
     const struct migration_settings *settings;
-    struct event_base *base;
-    struct event *signals[2];
-    struct alarm alarm; /* it only ends a wait */
+    struct command_loop loop;
     struct moves moves;
     struct thread *thread; /* of the round under way */
     int64_t round_at, steer_at;
@@ -34,7 +32,7 @@ struct migration {
     uint64_t quiet_total;
     json_t *reported; /* the rows last printed */
     int64_t reported_at;
-    bool is_told_to_stop, is_complete;
+    bool is_complete;
 };
 
 struct round_job {
@@ -167,18 +165,17 @@ static void start_round(struct migration *migration)
     struct round_job *job = allocate(sizeof *job);
     *job = (struct round_job){
         migration, round_create(migration->settings, moves_count_connections(&migration->moves))};
-    migration->thread = thread_start(migration->base, &calls, job);
+    migration->thread = thread_start(migration->loop.base, &calls, job);
 }
 
 static void take_turn(struct migration *migration)
 {
-    alarm_set_by(&migration->alarm, alarm_now() + STEER_MS);
-    event_base_loop(migration->base, EVLOOP_ONCE);
+    command_loop_take_turn(&migration->loop, alarm_now() + STEER_MS);
 }
 
 static void follow(struct migration *migration)
 {
-    while (!migration->is_told_to_stop && !migration->is_complete &&
+    while (!migration->loop.is_told_to_stop && !migration->is_complete &&
            !*migration->moves.failure.text) {
         int64_t now = alarm_now();
         if (!migration->thread && now >= migration->round_at)
@@ -208,45 +205,11 @@ static void stop(struct migration *migration)
     log_info("moved %" PRIu64 " message(s) in this run", moves_total(&migration->moves, false));
 }
 
-static void on_signal(evutil_socket_t number, short events, void *context)
-{
-    (void)number;
-    (void)events;
-    ((struct migration *)context)->is_told_to_stop = true;
-}
-
-static void on_alarm(void *context)
-{
-    (void)context;
-}
-
-static void migration_init(struct migration *migration, const struct migration_settings *settings)
-{
-    static const int signals[COUNT_OF(migration->signals)] = {SIGTERM, SIGINT};
-    *migration = (struct migration){settings, event_base_new(), .quiet_since = NEVER};
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        signal(signals[i], SIG_IGN); /* which libevent restores, for the time until the exit */
-        migration->signals[i] = evsignal_new(migration->base, signals[i], on_signal, migration);
-        evsignal_add(migration->signals[i], NULL);
-    }
-    alarm_init(&migration->alarm, migration->base, on_alarm, NULL);
-    moves_init(&migration->moves, migration->base);
-}
-
-static void migration_free(struct migration *migration)
-{
-    moves_free(&migration->moves);
-    json_decref(migration->reported);
-    alarm_free(&migration->alarm);
-    for (size_t i = 0; i < COUNT_OF(migration->signals); i++)
-        event_free(migration->signals[i]);
-    event_base_free(migration->base);
-}
-
 static bool move_all(const struct round *first, struct problem *problem)
 {
-    struct migration migration;
-    migration_init(&migration, first->settings);
+    struct migration migration = {.settings = first->settings, .quiet_since = NEVER};
+    command_loop_init(&migration.loop);
+    moves_init(&migration.moves, migration.loop.base);
     conclude_round(&migration, first);
     follow(&migration);
     stop(&migration);
@@ -258,7 +221,9 @@ static bool move_all(const struct round *first, struct problem *problem)
         *problem = migration.moves.failure;
     else
         problem_set(problem, "stopped while RabbitMQ is still needed; run it again to go on");
-    migration_free(&migration);
+    moves_free(&migration.moves);
+    json_decref(migration.reported);
+    command_loop_free(&migration.loop);
     return is_complete;
 }
 
