@@ -46,13 +46,6 @@ static void follow_exchange(struct setup *setup, const struct mover *mover)
         add_binding(setup, mover, "#");
 }
 
-/* The priority is the default one, and only a stream refuses it, which is how one is told. */
-static void add_consumer_arguments(void *context, struct buffer *table)
-{
-    (void)context;
-    table_add_integer(table, "x-priority", 'I', 0);
-}
-
 static bool has_foreign_user(const struct mover *mover, const struct properties *properties)
 {
     const char *login = mover->settings->to.user;
@@ -207,7 +200,7 @@ static void tell_of_overtaking(struct mover *mover)
 static void tell_of_other_consumers(const struct mover *mover)
 {
     struct shovel_status status = shovel_status(mover->shovel);
-    if (status.state == SHOVEL_FINISHED && status.consumers)
+    if (status.state == SHOVEL_FINISHED && status.other_consumers)
         log_warning("queue %s has other consumers at the source, and what they hold is not moved",
                     queue_of(mover));
 }
@@ -260,23 +253,27 @@ struct mover *mover_create(const struct bridge_settings *settings, const struct 
     mover->path =
         (struct queue_path){settings, target->client, subject->name, .fanout = mover->own_name};
     bool drops = subject->is_exchange && settings->drops_unroutable;
+    /* The priority is the default one. Only a stream refuses it, which shows that it is one. */
+    struct buffer arguments = {0};
+    table_add_integer(&arguments, "x-priority", 'I', 0);
     struct shovel_settings shovel = {
         .source = source->client,
         .target = target->client,
         .queue = bytes_of_text(queue_of(mover)),
         .consumer_tag = BYTES("bridge"),
+        .consumer_arguments = buffer_bytes(&arguments),
         .prefetch = settings->prefetch,
         .unroutable = drops ? SHOVEL_COUNT_UNROUTABLE : SHOVEL_RETRY_UNROUTABLE,
         .limit = settings->until_empty ? SHOVEL_UNTIL_EMPTY : SHOVEL_UNLIMITED,
         .counts_queue = true,
         .route = route,
-        .add_consumer_arguments = add_consumer_arguments,
         .notice = on_notice,
         .context = mover};
     if (subject->is_exchange)
         follow_exchange(&shovel.source_setup, mover);
     mover->shovel = shovel_create(&shovel);
     setup_free(&shovel.source_setup);
+    buffer_free(&arguments);
     return mover;
 }
 

@@ -69,7 +69,7 @@ struct shovel_settings {
     enum shovel_limit limit;
     uint64_t count;
     int64_t retry_ms;  /* after a refused setup or a closed channel; 0 for a second */
-    bool counts_queue; /* keeps `ready` and `consumers` fresh, by a passive declare each second */
+    bool counts_queue; /* by a passive declare each second, for the status */
     bool starts_paused;
     bool gets; /* by basic.get, while a count shows messages, in place of a consumer */
 
@@ -77,7 +77,6 @@ struct shovel_settings {
      * it is acked, and not published. */
     bool (*route)(void *context, const struct client_message *message,
                   struct shovel_publish *publish);
-    void (*add_consumer_arguments)(void *context, struct buffer *table); /* at each consume */
     void (*notice)(void *context, const struct shovel_notice *notice);
     void *context;
 };
@@ -94,12 +93,12 @@ enum shovel_state {
 struct shovel_status {
     enum shovel_state state;
     uint64_t moved, skipped;
-    uint64_t unroutable;       /* among the moved */
-    uint64_t remaining;        /* of a count or a length; UINT64_MAX without one */
-    size_t held;               /* taken from the source, and not yet acked */
-    size_t in_flight;          /* published, and not yet answered */
-    uint32_t ready, consumers; /* of the source's queue, when it was last counted */
-    uint32_t other_consumers;  /* those but for its own */
-    unsigned counts;           /* how often it was */
-    bool has_consumed;         /* on any connection */
+    uint64_t unroutable;      /* among the moved */
+    uint64_t remaining;       /* of a count or a length; UINT64_MAX without one */
+    size_t held;              /* taken from the source, and not yet acked */
+    size_t in_flight;         /* published, and not yet answered */
+    uint32_t ready;           /* in the source's queue, when it was last counted */
+    uint32_t other_consumers; /* likewise */
+    unsigned counts;          /* how often it was */
+    bool has_consumed;        /* on any connection */
 };

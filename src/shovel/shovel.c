@@ -124,7 +124,6 @@ void shovel_free(struct shovel *shovel)
     }
     shovel->is_freed = true;
     shovel->settings.route = NULL;
-    shovel->settings.add_consumer_arguments = NULL;
     shovel->settings.notice = NULL;
     shovel_stop(shovel);
 }

@@ -43,7 +43,6 @@ static bool on_count(struct shovel *shovel, struct bytes fields)
         return false;
     source->is_counting = false;
     shovel->status.ready = queue.messages;
-    shovel->status.consumers = queue.consumers;
     bool has_own = source->consumer == CONSUMER_RUNNING || source->consumer == CONSUMER_CANCELLING;
     shovel->status.other_consumers = queue.consumers - (has_own && queue.consumers);
     shovel->status.counts++;
@@ -151,19 +150,12 @@ static void consume(struct shovel *shovel)
 {
     const struct shovel_settings *settings = &shovel->settings;
     struct source_end *source = &shovel->source;
-    struct buffer arguments = {0};
-    buffer_add(&arguments, settings->consumer_arguments);
-    shovel->is_in_hook = true;
-    if (settings->add_consumer_arguments)
-        settings->add_consumer_arguments(settings->context, &arguments);
-    shovel->is_in_hook = false;
     end_send_qos(&source->end, choose_prefetch(shovel));
     client_send_with(source->end.channel, AMQP_BASIC_CONSUME_METHOD,
                      &(amqp_basic_consume_t){.queue = to_amqp(source->queue),
                                              .consumer_tag = to_amqp(settings->consumer_tag),
                                              .no_ack = !acks(shovel)},
-                     buffer_bytes(&arguments));
-    buffer_free(&arguments);
+                     settings->consumer_arguments);
     source->consumer = CONSUMER_STARTING;
 }
 

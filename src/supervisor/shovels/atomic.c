@@ -187,12 +187,6 @@ static void conclude_commit(struct atomic_shovel *shovel)
     notify(shovel, SHOVEL_SETTLED, NULL);
 }
 
-static void on_target_opened(struct tx_channel *end, struct bytes queue)
-{
-    (void)end;
-    (void)queue;
-}
-
 static bool on_target_method(struct tx_channel *end, uint32_t method, struct bytes fields)
 {
     (void)fields;
@@ -280,20 +274,13 @@ static void on_source_closed(struct tx_channel *end, const struct reply *reply)
         notify(shovel, SHOVEL_SOURCE_REFUSED, reply);
 }
 
-/* tx_move returns no message. */
-static void on_return(struct tx_channel *end, struct client_message *message)
-{
-    (void)end;
-    free(message);
-}
-
 struct atomic_shovel *atomic_shovel_create(const struct shovel_settings *settings,
                                            const struct broker_sides *sides)
 {
     static const struct tx_channel_calls source_calls = {on_source_opened, on_source_method,
                                                          on_delivery, on_source_closed};
-    static const struct tx_channel_calls target_calls = {on_target_opened, on_target_method,
-                                                         on_return, on_target_closed};
+    static const struct tx_channel_calls target_calls = {.method = on_target_method,
+                                                         .closed = on_target_closed};
     int64_t retry_ms = settings->retry_ms ? settings->retry_ms : RETRY_MS;
     struct atomic_shovel *shovel = allocate(sizeof *shovel);
     *shovel = (struct atomic_shovel){

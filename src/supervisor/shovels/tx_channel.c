@@ -9,7 +9,10 @@ static bool on_method(void *context, uint32_t method, struct bytes fields)
 static void on_message(void *context, struct client_message *message)
 {
     struct tx_channel *end = context;
-    end->calls->message(end, message);
+    if (end->calls->message)
+        end->calls->message(end, message);
+    else
+        free(message);
 }
 
 static void on_closed(void *context, const struct reply *reply)
@@ -29,7 +32,8 @@ static void open_channel(struct tx_channel *end, struct bytes queue)
         return;
     }
     client_send(end->channel, AMQP_TX_SELECT_METHOD, &(amqp_tx_select_t){0});
-    end->calls->opened(end, queue);
+    if (end->calls->opened)
+        end->calls->opened(end, queue);
 }
 
 static void on_set_up(void *context, const struct setup_result *result)

@@ -6,6 +6,7 @@
 
 struct tx_channel;
 
+/* `opened` and `message` are optional. */
 struct tx_channel_calls {
     /* tx.select has been sent. `queue` is the one that the setup declared last. */
     void (*opened)(struct tx_channel *end, struct bytes queue);
