@@ -12,6 +12,11 @@ static bool is_budget_spent(const struct amqp_client *client)
     return budget && budget->used >= budget->limit;
 }
 
+static bool is_full(const struct amqp_client *client)
+{
+    return client->held >= (is_budget_spent(client) ? OVER_BUDGET_BYTES : CLIENT_HELD_MAX);
+}
+
 /* `part` is one of the client's counts that the budget sums. */
 static void set_budgeted(struct amqp_client *client, size_t *part, size_t size)
 {
@@ -145,7 +150,7 @@ static void wait_to_dial(struct amqp_client *client, int64_t now)
 static void watch_silence(struct amqp_client *client, int64_t now)
 {
     bool is_open = client->status.state == CLIENT_OPEN;
-    bool reads = !is_open || !client_is_full(client);
+    bool reads = !is_open || !is_full(client);
     if (!client->is_reading)
         client->heard_at = now;
     if (reads != client->is_reading)
@@ -272,15 +277,10 @@ bool client_is_congested(const struct amqp_client *client)
            (client->is_over_budget ? OVER_BUDGET_BYTES : CONGESTED_BYTES);
 }
 
-bool client_is_full(const struct amqp_client *client)
-{
-    return client->held >= (is_budget_spent(client) ? OVER_BUDGET_BYTES : CLIENT_HELD_MAX);
-}
-
 void client_hold(struct amqp_client *client, size_t size)
 {
     set_budgeted(client, &client->held, client->held + size);
-    if (client_is_full(client))
+    if (is_full(client))
         alarm_set_at_once(&client->alarm);
 }
 

@@ -42,4 +42,3 @@ bool client_is_congested(const struct amqp_client *client);
  * that memory must not depend on this client's input: publish on another. */
 void client_hold(struct amqp_client *client, size_t size);
 void client_release(struct amqp_client *client, size_t size);
-bool client_is_full(const struct amqp_client *client);

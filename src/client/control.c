@@ -128,8 +128,7 @@ static bool on_tune(struct amqp_client *client, struct bytes fields)
         client_output(client), 0, AMQP_CONNECTION_TUNE_OK_METHOD,
         &(amqp_connection_tune_ok_t){client->channel_max, client->frame_max, heartbeat});
     frame_add_method(client_output(client), 0, AMQP_CONNECTION_OPEN_METHOD,
-                     &(amqp_connection_open_t){
-                         .virtual_host = amqp_cstring_bytes(uri->vhost ? uri->vhost : "/")});
+                     &(amqp_connection_open_t){.virtual_host = amqp_cstring_bytes(uri_vhost(uri))});
     client->step = AWAITS_OPEN_OK;
     return true;
 }

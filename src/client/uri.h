@@ -16,7 +16,7 @@ struct uri {
     char *password; /* likewise */
     char *host;     /* absent for the local broker; an IPv6 address has no brackets */
     uint16_t port;  /* the scheme's, if none was given */
-    char *vhost;    /* the client opens "/" without one; a lone slash is the empty name */
+    char *vhost;    /* a lone slash is the empty name */
 
     unsigned mechanisms;        /* those of auth_mechanism, or PLAIN and AMQPLAIN */
     int64_t heartbeat;          /* seconds; this and the next three may be URI_UNSET */
@@ -42,6 +42,12 @@ void uri_free(struct uri *uri);
 static inline bool uri_is_local(const struct uri *uri)
 {
     return !uri->host;
+}
+
+/* The vhost that a client opens. */
+static inline const char *uri_vhost(const struct uri *uri)
+{
+    return uri->vhost ? uri->vhost : "/";
 }
 
 /* These take any text, but keep only the scheme of one that is not valid. The caller frees the

@@ -92,7 +92,7 @@ static void open_here(struct local_transport *local)
 static void open_transport(struct local_transport *local)
 {
     struct broker *broker = local->links->server->broker;
-    struct bytes vhost = bytes_of_text(local->uri->vhost ? local->uri->vhost : "/");
+    struct bytes vhost = bytes_of_text(uri_vhost(local->uri));
     if (local->verdict == LOGIN_REFUSED) {
         local->user.ended(local->user.context, "ACCESS_REFUSED - the login was refused");
         return;

@@ -31,9 +31,7 @@ static void shorten_payload(json_t *letter)
     const char *payload = json_string_value(json_object_get(letter, "payload"));
     if (!payload || strlen(payload) <= SHOWN_BYTES)
         return;
-    struct bytes start = bytes_at(payload, SHOWN_BYTES);
-    while (!bytes_are_utf8(start))
-        start.size--;
+    struct bytes start = bytes_cut_between_characters(bytes_of_text(payload), SHOWN_BYTES);
     json_object_set_new(letter, "payload", json_sprintf("%.*s...", PRINT_BYTES(start)));
 }
 

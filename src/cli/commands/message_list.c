@@ -58,8 +58,9 @@ static void print_messages(const struct invocation *invocation, json_t *messages
     listing_print_table(messages, columns);
 }
 
-bool invocation_list_messages(struct invocation *invocation, const char *const *path,
-                              const char *const *columns)
+/* The column `body` of a table has the start of the body. */
+static bool list_at(struct invocation *invocation, const char *const *path,
+                    const char *const *columns)
 {
     const char *digits = arguments_value(&invocation->arguments, &message_count_flag, "100");
     int64_t count;
@@ -83,10 +84,10 @@ bool invocation_list_messages(struct invocation *invocation, const char *const *
 bool list_messages(struct invocation *invocation)
 {
     if (invocation_flag(invocation, &delayed_exchange_flag))
-        return invocation_list_messages(
+        return list_at(
             invocation, MESSAGES_PATH(invocation, NULL),
             COLUMNS("id", "due_at", "published_at", "routing_key", "body_bytes", "body"));
-    return invocation_list_messages(
+    return list_at(
         invocation, MESSAGES_PATH(invocation, NULL),
         COLUMNS("id", "state", "published_at", "deliveries", "routing_key", "body_bytes", "body"));
 }
@@ -97,7 +98,7 @@ bool find_messages(struct invocation *invocation)
         !invocation_flag(invocation, &correlation_id_flag))
         return invocation_refuse(invocation,
                                  "there is nothing to find; give --message-id or --correlation-id");
-    return invocation_list_messages(
+    return list_at(
         invocation, API_PATH("pgque", "vhosts", invocation_vhost(invocation), "messages"),
         COLUMNS("queue", "id", "state", "published_at", "routing_key", "body_bytes", "body"));
 }

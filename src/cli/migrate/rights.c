@@ -26,12 +26,13 @@ static json_t *lacking_permission(const struct survey_of_brokers *survey, enum s
         json_decref(wanted);
         return NULL;
     }
-    log_info("%s user '%s' %s in vhost '%s' of the %s%s%s%s%s%s%s%s", giving(survey),
-             broker->amqp.user, side == FROM ? "permission to read all" : "every permission", vhost,
-             side == FROM ? "source" : "target", current ? "; before: configure '" : "",
-             json_text_at(current, "configure"), current ? "', write '" : "",
-             json_text_at(current, "write"), current ? "', read '" : "",
-             json_text_at(current, "read"), current ? "'" : "");
+    char *before = format_text("; before: configure '%s', write '%s', read '%s'",
+                               json_text_at(current, "configure"), json_text_at(current, "write"),
+                               json_text_at(current, "read"));
+    log_info("%s user '%s' %s in vhost '%s' of the %s%s", giving(survey), broker->amqp.user,
+             side == FROM ? "permission to read all" : "every permission", vhost,
+             side == FROM ? "source" : "target", current ? before : "");
+    free(before);
     return wanted;
 }
 

@@ -21,8 +21,6 @@ struct round *round_create(const struct migration_settings *settings, json_t *ow
 
 void round_free(struct round *round)
 {
-    if (!round)
-        return;
     survey_free(&round->survey);
     json_decref(round->own_connections);
     json_decref(round->findings);

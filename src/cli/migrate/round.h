@@ -21,6 +21,4 @@ struct round {
 /* Takes over `own_connections`, which is NULL for the first. */
 struct round *round_create(const struct migration_settings *settings, json_t *own_connections);
 void round_run(struct round *round);
-
-/* Accepts NULL. */
 void round_free(struct round *round);

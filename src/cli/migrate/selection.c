@@ -27,7 +27,7 @@ bool is_subscription(const json_t *queue)
            bytes_start_with(name, BYTES("stomp-subscription-"));
 }
 
-bool source_has_clients(const struct survey_of_brokers *survey)
+static bool source_has_clients(const struct survey_of_brokers *survey)
 {
     for (size_t i = 0; i < json_array_size(survey->connections); i++)
         if (connection_is_of_client(survey, json_array_get(survey->connections, i)))
@@ -45,7 +45,7 @@ bool queue_has_setting(const json_t *queue, const char *name)
     return value && !json_is_false(value);
 }
 
-/* An auto-delete queue with a consumer ends with that, and its twin would fill for ever. A new one
+/* An auto-delete queue with a consumer ends with that, and its copy would fill for ever. A new one
  * shows no consumer for some seconds, so only messages vouch for it. */
 static bool takes_queue(const struct selection *selection, const json_t *queue)
 {

@@ -18,8 +18,5 @@ bool is_internal_to_link(const struct survey_of_brokers *survey, const json_t *i
  * the target. */
 bool is_subscription(const json_t *queue);
 
-/* Whether the source has a client that is not a link of its own, nor a migration. */
-bool source_has_clients(const struct survey_of_brokers *survey);
-
 /* Whether the source's queue has that argument, or policy key. `name` has no "x-". */
 bool queue_has_setting(const json_t *queue, const char *name);

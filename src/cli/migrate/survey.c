@@ -91,10 +91,9 @@ static bool find_amqp(struct survey_of_brokers *survey, enum side side)
     if (!given) {
         *amqp = uri_empty();
         amqp->is_secure = bytes_are(json_bytes(listener, "protocol"), "amqp/ssl");
+        amqp->host = format_text("%s", broker->api.server.host);
         amqp->port = (uint16_t)json_number_at(listener, "port");
     }
-    if (!amqp->host)
-        amqp->host = format_text("%s", broker->api.server.host);
     if (!amqp->user) {
         amqp->user = format_text("%s", broker->api.server.user);
         amqp->password = format_text("%s", broker->api.server.password);

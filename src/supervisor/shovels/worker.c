@@ -31,7 +31,7 @@ static bool is_beside(const struct broker *broker, const struct shovel_end *end,
                       struct bytes first)
 {
     for (size_t i = 0; i < end->uri_count; i++) {
-        struct bytes vhost = bytes_of_text(end->uris[i].vhost ? end->uris[i].vhost : "/");
+        struct bytes vhost = bytes_of_text(uri_vhost(&end->uris[i]));
         if (json_number_at(configuration_placement(broker, vhost), "owner") != owner ||
             (!bytes_equal(vhost, first) &&
              (configuration_database(broker, vhost) || configuration_database(broker, first))))
@@ -48,8 +48,7 @@ static bool can_be_atomic(const struct shovel_worker *worker)
     if (definition->dials)
         return false;
     int64_t owner = json_number_at(configuration_placement(broker, definition->vhost), "owner");
-    const char *first_name = definition->source.uris[0].vhost;
-    struct bytes first = bytes_of_text(first_name ? first_name : "/");
+    struct bytes first = bytes_of_text(uri_vhost(definition->source.uris));
     return is_beside(broker, &definition->source, owner, first) &&
            is_beside(broker, &definition->target, owner, first);
 }
