@@ -153,7 +153,7 @@ static const char *remedy_for(struct reply reply)
 
 static void on_target_refusal(struct mover *mover, struct reply reply)
 {
-    if (!mover->subject->is_exchange && queue_path_gives_way(&mover->path, reply))
+    if (!mover->subject->is_exchange && queue_path_falls_back(&mover->path, reply))
         return;
     if (reply.code != REPLY_NOT_FOUND)
         peer_fail(mover->target, "%.*s; the message of %s %s stays at the source: %s",

@@ -33,7 +33,7 @@ static bool keeps_origin(const struct queue_path *path)
 {
     return !path->settings->drops_origin && !path->is_origin_refused &&
            client_server_has(path->target, ORIGIN_CAPABILITY) &&
-           client_status(path->target)->openings != path->opening_without;
+           client_status(path->target)->openings != path->opening_without_origins;
 }
 
 /* AMQP tells neither a queue's arguments nor its policy, so the warning has to say "if". */
@@ -70,11 +70,11 @@ void queue_path_address(struct queue_path *path, struct client_channel *channel,
     }
 }
 
-bool queue_path_gives_way(struct queue_path *path, struct reply refusal)
+bool queue_path_falls_back(struct queue_path *path, struct reply refusal)
 {
     /* In a rolling upgrade, the vhost's owner may be older than the server that was dialled. */
     if (keeps_origin(path) && reply_mentions(&refusal, "exchange '" ORIGIN_EXCHANGE "'")) {
-        path->opening_without = client_status(path->target)->openings;
+        path->opening_without_origins = client_status(path->target)->openings;
         return true;
     }
     if (!reply_mentions(&refusal, ORIGIN_REFUSED) &&

@@ -14,9 +14,9 @@ struct queue_path {
     const char *queue;
     const char *fanout;
 
-    bool has_fanout;          /* on the target's present channel; the owner clears it */
-    bool is_origin_refused;   /* to the user */
-    unsigned opening_without; /* the connection that announced origins, and took none */
+    bool has_fanout;                  /* on the target's present channel; the owner clears it */
+    bool is_origin_refused;           /* to the user */
+    unsigned opening_without_origins; /* the connection that announced them, and took none */
     bool has_told_of_keys;
 };
 
@@ -26,7 +26,7 @@ void queue_path_address(struct queue_path *path, struct client_channel *channel,
                         const struct properties *properties, struct shovel_publish *publish);
 
 /* True if the target has refused an origin, and the messages will go on without. */
-bool queue_path_gives_way(struct queue_path *path, struct reply refusal);
+bool queue_path_falls_back(struct queue_path *path, struct reply refusal);
 
 /* Deletes the fanout exchange. Accepts NULL for the channel. */
 void queue_path_clean_up(struct queue_path *path, struct client_channel *channel);

@@ -1,7 +1,7 @@
 #include "cluster/instance.h"
 
 #include "broker/storage.h"
-#include "cluster/roll_call.h"
+#include "cluster/ping.h"
 #include "store/pg/conninfo.h"
 
 /* The second is for the owners of vhosts' own databases, who may yet find that this is a copy. */
@@ -13,8 +13,8 @@ struct instance_review {
     struct cluster *cluster;
     enum verdict verdict;
     json_t *known;     /* the instance of the last VERDICT_REAL */
-    json_t *answering; /* the outcome of a roll call, until the database has it */
-    struct roll_call *roll_call;
+    json_t *answering; /* the outcome of a ping, until the database has it */
+    struct ping *ping;
     bool is_asking;
     int64_t asked_version; /* of the configuration; 0 to ask again */
     int64_t ask_at;
@@ -40,11 +40,11 @@ static bool any_has(const json_t *items, const char *key, const char *start)
     return false;
 }
 
-static void on_roll_call(void *context, json_t *answering)
+static void on_pinged(void *context, json_t *answering)
 {
     struct instance_review *review = context;
     struct broker *broker = review->cluster->broker;
-    review->roll_call = NULL;
+    review->ping = NULL;
     review->answering = json_incref(answering);
     review->asked_version = 0;
     if (!json_array_size(answering) &&
@@ -82,8 +82,8 @@ static void on_answered(void *context, json_t *answer, const char *failure)
         review->verdict = VERDICT_COPY;
     } else {
         review->verdict = VERDICT_NONE;
-        review->roll_call = roll_call_start(
-            cluster->links->base, json_object_get(answer, "servers"), on_roll_call, review);
+        review->ping =
+            ping_start(cluster->links->base, json_object_get(answer, "servers"), on_pinged, review);
     }
 }
 
@@ -112,7 +112,7 @@ void instance_review_advance(struct instance_review *review)
                                  any_has(parameters, "component", "federation-upstream");
     }
     if ((review->has_parameters || review->had_parameters) && review->seen_version &&
-        review->asked_version != review->seen_version && !review->is_asking && !review->roll_call &&
+        review->asked_version != review->seen_version && !review->is_asking && !review->ping &&
         broker->clock.now >= review->ask_at && broker->journal.store && !broker->stopping &&
         !(review->answering && review->cluster->is_settling))
         ask(review);
@@ -120,7 +120,7 @@ void instance_review_advance(struct instance_review *review)
 
 void instance_review_start_over(struct instance_review *review)
 {
-    roll_call_cancel(review->roll_call);
+    ping_cancel(review->ping);
     json_decref(review->answering);
     *review = (struct instance_review){.cluster = review->cluster, .known = review->known};
 }

@@ -84,15 +84,15 @@ static struct federation_link *find_link(const struct list *links, const struct 
 
 static bool has_cluster_name(const struct federation_link *link)
 {
-    return bytes_are(link->crossing.downstream.cluster_name,
+    return bytes_are(link->ends.downstream.cluster_name,
                      configuration_cluster_name(link->host->broker));
 }
 
-/* Whether the link that follows it can go on with its queue upstream, and so lose nothing. */
-static bool hands_on_queue(const struct federation_link *link, const struct upstream *next)
+/* Whether the link that replaces it can use the same queue upstream, and so lose nothing. */
+static bool next_can_keep_queue(const struct federation_link *link, const struct upstream *next)
 {
     const struct upstream *last = &link->upstream;
-    return has_cluster_name(link) && upstream_has_address(next, link->crossing.uri) &&
+    return has_cluster_name(link) && upstream_has_address(next, link->ends.uri) &&
            last->expires == next->expires && last->message_ttl == next->message_ttl &&
            bytes_equal(last->queue_type, next->queue_type);
 }
@@ -102,8 +102,8 @@ static bool is_being_cleaned_up(const struct downstream *downstream)
 {
     list_for_each (link, &downstream->host->stopping, struct federation_link, in_owner)
         if (link->is_cleaning_up && link->kind == kind_of(downstream->target) &&
-            bytes_equal(link->crossing.name, downstream->target->name) &&
-            bytes_equal(link->crossing.downstream.vhost, downstream->vhost->name))
+            bytes_equal(link->ends.name, downstream->target->name) &&
+            bytes_equal(link->ends.downstream.vhost, downstream->vhost->name))
             return true;
     return false;
 }
@@ -128,7 +128,7 @@ static void stop_outdated(struct downstream *downstream, const json_t *all, bool
                  json_equal(link->upstream.settings, upstream.settings))
             list_move_to_end(&downstream->links, &link->in_owner);
         else if (link)
-            federation_link_stop(link, upstream.cleans_up && !hands_on_queue(link, &upstream));
+            federation_link_stop(link, upstream.cleans_up && !next_can_keep_queue(link, &upstream));
         upstream_free(&upstream);
     }
     stop_links(&unwanted, true);

@@ -55,15 +55,15 @@ static void add_after(struct buffer *name, const char *separator, struct bytes p
 
 static void choose_names(struct exchange_link *self)
 {
-    const struct crossing *crossing = &self->link.crossing;
+    const struct link_ends *ends = &self->link.ends;
     struct bytes source = self->link.upstream.source;
     add_after(&self->queue, "federation: ", source);
-    add_after(&self->queue, " -> ", crossing->downstream.cluster_name);
-    bool is_same_vhost = bytes_equal(crossing->downstream.vhost, crossing->upstream.vhost);
+    add_after(&self->queue, " -> ", ends->downstream.cluster_name);
+    bool is_same_vhost = bytes_equal(ends->downstream.vhost, ends->upstream.vhost);
     if (!is_same_vhost)
-        add_after(&self->queue, ":", crossing->downstream.vhost);
-    if (!is_same_vhost || !bytes_equal(crossing->name, source))
-        add_after(&self->queue, ":", crossing->name);
+        add_after(&self->queue, ":", ends->downstream.vhost);
+    if (!is_same_vhost || !bytes_equal(ends->name, source))
+        add_after(&self->queue, ":", ends->name);
     for (enum side side = SIDE_A; side < SIDE_COUNT; side++) {
         buffer_add(&self->internal[side], buffer_bytes(&self->queue));
         buffer_add(&self->internal[side], side == SIDE_A ? BYTES(" A") : BYTES(" B"));
@@ -101,14 +101,14 @@ static void add_source(const struct exchange_link *self, struct setup *setup)
 
 static void add_internal(const struct exchange_link *self, struct setup *setup)
 {
-    const struct crossing *crossing = &self->link.crossing;
+    const struct link_ends *ends = &self->link.ends;
     const struct exchange_type *type =
         self->has_plain_fanout ? &fanout_exchange : &federation_upstream_exchange;
     struct buffer arguments = {0};
     if (!self->has_plain_fanout) {
-        table_add_integer(&arguments, MAX_HOPS_ARGUMENT, 'l', crossing->max_hops);
-        table_add_string(&arguments, DOWNSTREAM_NAME_ARGUMENT, crossing->downstream.cluster_name);
-        table_add_string(&arguments, DOWNSTREAM_VHOST_ARGUMENT, crossing->downstream.vhost);
+        table_add_integer(&arguments, MAX_HOPS_ARGUMENT, 'l', ends->max_hops);
+        table_add_string(&arguments, DOWNSTREAM_NAME_ARGUMENT, ends->downstream.cluster_name);
+        table_add_string(&arguments, DOWNSTREAM_VHOST_ARGUMENT, ends->downstream.vhost);
     }
     table_add_string(&arguments, PURPOSE_ARGUMENT, BYTES("federation"));
     setup_add(setup, AMQP_EXCHANGE_DECLARE_METHOD,
@@ -165,8 +165,8 @@ static void count_binding(struct federation_link *link, const struct binding *bi
 {
     struct exchange_link *self = self_of(link);
     struct buffer arguments = {0};
-    if (self->binder && trail_binding(&link->crossing, self->side == SIDE_A ? 'A' : 'B',
-                                      binding->arguments, &arguments))
+    if (self->binder && hop_add_to_binding(&link->ends, self->side == SIDE_A ? 'A' : 'B',
+                                           binding->arguments, &arguments))
         binder_count(self->binder, binding->key, buffer_bytes(&arguments), difference);
     buffer_free(&arguments);
 }
@@ -283,14 +283,14 @@ static void take_step(struct exchange_link *self, enum step step)
 
 /* Hops and the queue upstream know a broker only by its name. One hop to one downstream works even
  * so, and the upstream may be this very broker, which is why this is no error. */
-static const char *doubt_about_name(const struct crossing *crossing)
+static const char *doubt_about_name(const struct link_ends *ends)
 {
-    if (bytes_are(crossing->downstream.cluster_name, SHARED_CLUSTER_NAME))
+    if (bytes_are(ends->downstream.cluster_name, SHARED_CLUSTER_NAME))
         return "every database from release 0.1.0 has the cluster name '" SHARED_CLUSTER_NAME "'. "
                "Brokers of one name drop each other's forwarded messages as a cycle, and share one "
                "queue upstream: set another with PUT /api/cluster-name";
-    if (bytes_equal(crossing->downstream.cluster_name, crossing->upstream.cluster_name) &&
-        bytes_equal(crossing->downstream.vhost, crossing->upstream.vhost))
+    if (bytes_equal(ends->downstream.cluster_name, ends->upstream.cluster_name) &&
+        bytes_equal(ends->downstream.vhost, ends->upstream.vhost))
         return "the upstream has this cluster's name and vhost, so the messages that it has from "
                "there by other links are dropped as a cycle. If it is another broker, set another "
                "name with PUT /api/cluster-name";
@@ -300,7 +300,7 @@ static const char *doubt_about_name(const struct crossing *crossing)
 static void on_connected(struct federation_link *link)
 {
     struct exchange_link *self = self_of(link);
-    federation_link_warn(link, doubt_about_name(&link->crossing));
+    federation_link_warn(link, doubt_about_name(&link->ends));
     choose_names(self);
     if (self->internal[SIDE_A].size > UINT8_MAX)
         federation_link_fail(link, BYTES("the names for the upstream have more than 255 bytes"));
@@ -333,11 +333,11 @@ static void add_clean_up(const struct federation_link *link, struct setup *setup
 static bool route(struct federation_link *link, const struct arrival *arrival,
                   struct shovel_publish *publish, struct buffer *headers)
 {
-    const struct crossing *crossing = &link->crossing;
-    if (!hops_allow(arrival->headers, crossing->max_hops, crossing->downstream))
+    const struct link_ends *ends = &link->ends;
+    if (!hops_allow(arrival->headers, ends->max_hops, ends->downstream))
         return false;
-    publish->exchange = crossing->name;
-    trail_exchange_message(crossing, arrival, headers);
+    publish->exchange = ends->name;
+    hop_add_to_exchange_message(ends, arrival, headers);
     return true;
 }
 

@@ -20,7 +20,7 @@ static void replace_bytes(struct bytes *copy, struct bytes value)
 
 static void enter_status(struct federation_link *link, enum link_status status, const char *error)
 {
-    link_report_enter(&link->report, link->host->broker, link->crossing.uri, status, error);
+    link_report_enter(&link->report, link->host->broker, link->ends.uri, status, error);
 }
 
 /* A link may fail in the same way for days, which is logged once. */
@@ -31,8 +31,8 @@ static void note_error(struct federation_link *link, struct bytes cause)
     if (link->report.status == LINK_ERROR && strcmp(error.text, link->report.error) == 0)
         return;
     enter_status(link, LINK_ERROR, error.text);
-    log_warning("%.*s is down at %.*s: %s", PRINT_BYTES(link->label),
-                PRINT_BYTES(link->crossing.uri), error.text);
+    log_warning("%.*s is down at %.*s: %s", PRINT_BYTES(link->label), PRINT_BYTES(link->ends.uri),
+                error.text);
 }
 
 void federation_link_warn(struct federation_link *link, const char *warning)
@@ -47,8 +47,7 @@ static void review_status(struct federation_link *link)
     if (link->report.status == LINK_RUNNING || !link->is_set_up || !link->shovel_works)
         return;
     enter_status(link, LINK_RUNNING, NULL);
-    log_info("%.*s is connected to %.*s", PRINT_BYTES(link->label),
-             PRINT_BYTES(link->crossing.uri));
+    log_info("%.*s is connected to %.*s", PRINT_BYTES(link->label), PRINT_BYTES(link->ends.uri));
 }
 
 void federation_link_note_set_up(struct federation_link *link)
@@ -167,13 +166,13 @@ void federation_link_start_shovel(struct federation_link *link, struct shovel_se
 static void note_attempt(struct federation_link *link, size_t uri_index)
 {
     char *uri = uri_without_credentials(json_text(json_array_get(link->upstream.uris, uri_index)));
-    replace_bytes(&link->crossing.uri, bytes_of_text(uri));
+    replace_bytes(&link->ends.uri, bytes_of_text(uri));
     free(uri);
 }
 
 static void on_connected(struct federation_link *link, const struct client_status *status)
 {
-    struct place *upstream = &link->crossing.upstream;
+    struct place *upstream = &link->ends.upstream;
     replace_bytes(&upstream->cluster_name, table_string(status->server_properties, "cluster_name"));
     replace_bytes(&upstream->vhost, bytes_of_text(status->uri->vhost));
     link->is_connected = true;
@@ -209,7 +208,7 @@ static struct transport *dial_downstream(void *context, const struct uri *uri,
 static void create_local_client(struct federation_link *link, const char *name)
 {
     struct uri uri = uri_empty();
-    uri.vhost = format_text("%.*s", PRINT_BYTES(link->crossing.downstream.vhost));
+    uri.vhost = format_text("%.*s", PRINT_BYTES(link->ends.downstream.vhost));
     link->local = client_create(link->host->links->base,
                                 &(struct client_settings){.uris = &uri,
                                                           .uri_count = 1,
@@ -230,7 +229,7 @@ static bool read_uris(struct federation_link *link, struct uri *uris, size_t cou
         are_valid =
             uri_parse(&uris[i], json_text(json_array_get(link->upstream.uris, i)), &problem);
         if (are_valid && !uris[i].vhost)
-            uris[i].vhost = format_text("%.*s", PRINT_BYTES(link->crossing.downstream.vhost));
+            uris[i].vhost = format_text("%.*s", PRINT_BYTES(link->ends.downstream.vhost));
     }
     if (!are_valid)
         note_error(link, bytes_of_text(problem.text));
@@ -272,19 +271,18 @@ struct federation_link *federation_link_create(struct link_host *host, const str
         .host = host,
         .target = target,
         .upstream = upstream,
-        .crossing = {.upstream = {bytes_copy(NO_BYTES), bytes_copy(NO_BYTES)},
-                     .downstream = {bytes_copy(
-                                        bytes_of_text(configuration_cluster_name(host->broker))),
-                                    bytes_copy(vhost->name)},
-                     .uri = bytes_copy(NO_BYTES),
-                     .name = bytes_copy(target->name),
-                     .max_hops = upstream.max_hops},
+        .ends = {.upstream = {bytes_copy(NO_BYTES), bytes_copy(NO_BYTES)},
+                 .downstream = {bytes_copy(bytes_of_text(configuration_cluster_name(host->broker))),
+                                bytes_copy(vhost->name)},
+                 .uri = bytes_copy(NO_BYTES),
+                 .name = bytes_copy(target->name),
+                 .max_hops = upstream.max_hops},
         .label = bytes_of_text(format_text("the federation link of " RESOURCE " to upstream '%.*s'",
                                            PRINT_RESOURCE(kind->name, target->name, vhost),
                                            PRINT_BYTES(upstream.name))),
     };
     list_init(&link->in_owner);
-    link->report = link_report_create(kind->name, &link->crossing, &upstream);
+    link->report = link_report_create(kind->name, &link->ends, &upstream);
     note_attempt(link, 0);
     enter_status(link, LINK_STARTING, NULL);
     return link;
@@ -344,7 +342,7 @@ void federation_link_free(struct federation_link *link)
     if (link->owes_clean_up)
         log_warning("%.*s ends without an answer from %.*s: a queue that it has there stays, and "
                     "fills until it is deleted",
-                    PRINT_BYTES(link->label), PRINT_BYTES(link->crossing.uri));
+                    PRINT_BYTES(link->label), PRINT_BYTES(link->ends.uri));
     end_setup(link);
     free_shovel(link);
     if (link->remote)
@@ -355,14 +353,14 @@ void federation_link_free(struct federation_link *link)
     list_remove(&link->in_owner);
     upstream_free(&link->upstream);
     link_report_free(&link->report);
-    const struct crossing *crossing = &link->crossing;
+    const struct link_ends *ends = &link->ends;
     const struct bytes copies[] = {link->label,
-                                   crossing->uri,
-                                   crossing->name,
-                                   crossing->upstream.cluster_name,
-                                   crossing->upstream.vhost,
-                                   crossing->downstream.cluster_name,
-                                   crossing->downstream.vhost};
+                                   ends->uri,
+                                   ends->name,
+                                   ends->upstream.cluster_name,
+                                   ends->upstream.vhost,
+                                   ends->downstream.cluster_name,
+                                   ends->downstream.vhost};
     for (size_t i = 0; i < COUNT_OF(copies); i++)
         bytes_free(copies[i]);
     free(link);

@@ -45,8 +45,8 @@ struct federation_link {
     struct list in_owner;
     struct target *target; /* NULL once it is stopping */
     struct upstream upstream;
-    struct crossing crossing; /* owns its bytes; `upstream` and `uri` are of the last attempt */
-    struct bytes label;       /* for the log */
+    struct link_ends ends; /* owns its bytes; `upstream` and `uri` are of the last attempt */
+    struct bytes label;    /* for the log */
 
     struct amqp_client *remote, *local;  /* NULL if it never dials */
     struct connection *local_connection; /* the broker's side of `local`, or NULL */

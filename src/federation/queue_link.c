@@ -47,8 +47,8 @@ static bool route(struct federation_link *link, const struct arrival *arrival,
                   struct shovel_publish *publish, struct buffer *headers)
 {
     publish->exchange = NO_BYTES;
-    publish->routing_key = link->crossing.name;
-    trail_queue_message(&link->crossing, arrival, headers);
+    publish->routing_key = link->ends.name;
+    hop_add_to_queue_message(&link->ends, arrival, headers);
     return true;
 }
 

@@ -8,10 +8,10 @@
 const char *const link_status_names[LINK_STATUS_COUNT] = {"starting", "running", "error"};
 
 /* The same on every server, and after a restart. */
-static json_t *id_of(const char *type, const struct crossing *crossing,
+static json_t *id_of(const char *type, const struct link_ends *ends,
                      const struct upstream *upstream)
 {
-    const struct bytes parts[] = {crossing->downstream.vhost, bytes_of_text(type), crossing->name,
+    const struct bytes parts[] = {ends->downstream.vhost, bytes_of_text(type), ends->name,
                                   upstream->name, upstream->source};
     uint64_t hash = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -19,14 +19,14 @@ static json_t *id_of(const char *type, const struct crossing *crossing,
     return json_sprintf("%08" PRIx32, (uint32_t)hash);
 }
 
-struct link_report link_report_create(const char *type, const struct crossing *crossing,
+struct link_report link_report_create(const char *type, const struct link_ends *ends,
                                       const struct upstream *upstream)
 {
     json_t *identity =
-        json_pack("{s:o, s+:o, s:s, s:o, s:o, s:o}", type, json_from_bytes(crossing->name),
-                  "upstream_", type, json_from_bytes(upstream->source), "type", type, "vhost",
-                  json_from_bytes(crossing->downstream.vhost), "upstream",
-                  json_from_bytes(upstream->name), "id", id_of(type, crossing, upstream));
+        json_pack("{s:o, s+:o, s:s, s:o, s:o, s:o}", type, json_from_bytes(ends->name), "upstream_",
+                  type, json_from_bytes(upstream->source), "type", type, "vhost",
+                  json_from_bytes(ends->downstream.vhost), "upstream",
+                  json_from_bytes(upstream->name), "id", id_of(type, ends, upstream));
     if (strcmp(type, "queue") == 0)
         json_object_set_new(identity, "consumer_tag", json_from_bytes(upstream->consumer_tag));
     return (struct link_report){.identity = identity};

@@ -1,7 +1,7 @@
 /* A link as the HTTP API and amq.rabbitmq.event tell of it, with RabbitMQ's keys. */
 #pragma once
 
-#include "federation/trail.h"
+#include "federation/hop_headers.h"
 #include "federation/upstream.h"
 
 enum link_status { LINK_STARTING, LINK_RUNNING, LINK_ERROR, LINK_STATUS_COUNT };
@@ -17,7 +17,7 @@ struct link_report {
 };
 
 /* `type` is "exchange" or "queue". */
-struct link_report link_report_create(const char *type, const struct crossing *crossing,
+struct link_report link_report_create(const char *type, const struct link_ends *ends,
                                       const struct upstream *upstream);
 void link_report_free(struct link_report *report);
 

@@ -19,7 +19,7 @@ static void add_local_end(json_t *item, struct connection *connection)
 
 static json_t *describe_link(const struct federation_link *link)
 {
-    json_t *item = link_report_describe(&link->report, link->crossing.uri);
+    json_t *item = link_report_describe(&link->report, link->ends.uri);
     json_object_set_new(item, "node", json_string(node_name()));
     if (link->report.status == LINK_RUNNING)
         add_local_end(item, link->local_connection);
@@ -28,7 +28,7 @@ static json_t *describe_link(const struct federation_link *link)
 
 static bool is_in_view(const struct call *call, const struct federation_link *link)
 {
-    struct bytes vhost = link->crossing.downstream.vhost;
+    struct bytes vhost = link->ends.downstream.vhost;
     return (!call->values[0] || bytes_are(vhost, call->values[0])) &&
            call_may_see(call, vhost, TAG_ADMINISTRATOR);
 }

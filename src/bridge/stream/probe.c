@@ -4,7 +4,7 @@
 #include "bridge/stream/headers.h"
 
 #define READER "probe"
-#define WITNESS "witness"
+#define OLDEST_READER "oldest"
 
 /* Nothing but silence tells that a stream is empty, and RabbitMQ's count of it is seconds old. */
 enum { SILENT_SECONDS_IF_NONE_COUNTED = 1, MOST_SILENT_SECONDS = 10 };
@@ -108,10 +108,10 @@ static bool on_method(void *context, uint32_t method, struct bytes fields)
 
 static void note_delivery(struct stream_probe *probe, const struct client_message *message)
 {
-    bool is_witness = bytes_are(message->consumer_tag, WITNESS);
+    bool is_oldest = bytes_are(message->consumer_tag, OLDEST_READER);
     int64_t offset = offset_in_header(message, OFFSET_HEADER);
     int64_t source_offset = offset_in_header(message, SOURCE_OFFSET_HEADER);
-    if (!is_witness && offset != NO_OFFSET) {
+    if (!is_oldest && offset != NO_OFFSET) {
         if (!probe->found.next)
             probe->found.first = offset;
         probe->found.next = offset + 1;
@@ -119,7 +119,7 @@ static void note_delivery(struct stream_probe *probe, const struct client_messag
             probe->found.copied = source_offset + 1;
     }
     probe->has_news = true;
-    probe->has_enough |= is_witness || offset >= probe->question.to;
+    probe->has_enough |= is_oldest || offset >= probe->question.to;
     if (probe->has_enough)
         count(probe);
 }
@@ -177,7 +177,7 @@ static void consume(struct stream_probe *probe)
     stream_consume(probe->channel, probe->stream, READER, &arguments);
     if (question->kind == PROBE_TIME) {
         table_add_integer(&arguments, OFFSET_HEADER, 'T', 1);
-        stream_consume(probe->channel, probe->stream, WITNESS, &arguments);
+        stream_consume(probe->channel, probe->stream, OLDEST_READER, &arguments);
     }
 }
 

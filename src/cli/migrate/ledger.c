@@ -88,17 +88,17 @@ static bool setting_is_due(struct ledger *ledger, enum kind kind, const json_t *
 {
     struct digest key = key_of(kind, item);
     struct digest there = digest_of(item);
-    const json_t *twin = index_find(ledger->survey->brokers[TO].index, kind, item);
+    const json_t *at_target = index_find(ledger->survey->brokers[TO].index, kind, item);
     const char *entry = json_text_at(ledger->entries, key.text);
     if (strlen(entry) < DIGEST_LENGTH) {
-        if (twin && ledger->stored)
+        if (at_target && ledger->stored)
             set_entry(ledger, key, there.text, NEVER_IMPORTED);
-        return !twin || !ledger->stored;
+        return !at_target || !ledger->stored;
     }
-    struct digest here = twin ? digest_of(twin) : (struct digest){NEVER_IMPORTED};
+    struct digest here = at_target ? digest_of(at_target) : (struct digest){NEVER_IMPORTED};
     const char *imported = entry[DIGEST_LENGTH] ? entry + DIGEST_LENGTH : here.text;
     bool has_changed = strncmp(entry, there.text, DIGEST_LENGTH) != 0;
-    if (has_changed && twin && strcmp(imported, here.text) == 0)
+    if (has_changed && at_target && strcmp(imported, here.text) == 0)
         return true;
     if (has_changed)
         log_warning("%s '%s' has changed on both brokers, and stays as the target has it",

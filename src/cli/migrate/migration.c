@@ -13,7 +13,7 @@
 #include "cli/migrate/round.h"
 
 enum {
-    STEER_MS = 100,
+    REVIEW_MS = 100,
     /* Between rounds. The pause is as long as the last round, within these. */
     LEAST_PAUSE_MS = 1000,
     MOST_PAUSE_MS = 10000,
@@ -26,7 +26,7 @@ struct migration {
     struct command_loop loop;
     struct moves moves;
     struct thread *thread; /* of the round under way */
-    int64_t round_at, steer_at;
+    int64_t round_at, review_at;
 
     int64_t quiet_since; /* NEVER while anything remains or happens */
     uint64_t quiet_total;
@@ -170,7 +170,7 @@ static void start_round(struct migration *migration)
 
 static void take_turn(struct migration *migration)
 {
-    command_loop_take_turn(&migration->loop, alarm_now() + STEER_MS);
+    command_loop_take_turn(&migration->loop, alarm_now() + REVIEW_MS);
 }
 
 static void follow(struct migration *migration)
@@ -180,9 +180,9 @@ static void follow(struct migration *migration)
         int64_t now = alarm_now();
         if (!migration->thread && now >= migration->round_at)
             start_round(migration);
-        if (now >= migration->steer_at) {
-            moves_steer(&migration->moves);
-            migration->steer_at = now + STEER_MS;
+        if (now >= migration->review_at) {
+            moves_review(&migration->moves);
+            migration->review_at = now + REVIEW_MS;
         }
         take_turn(migration);
     }

@@ -160,13 +160,13 @@ static void check_reach(struct moves *moves, const struct pair *pair, enum side 
                     status->uri->host, status->uri->port, status->cause.text, side_flag(side));
 }
 
-void moves_steer(struct moves *moves)
+void moves_review(struct moves *moves)
 {
     list_for_each (pair, &moves->pairs, struct pair, link)
         for (enum side side = 0; side < SIDE_COUNT; side++)
             check_reach(moves, pair, side);
     map_for_each (queue, &moves->queues, struct moved_queue)
-        queue_move_steer(queue->move);
+        queue_move_review(queue->move);
 }
 
 json_t *moves_count_connections(struct moves *moves)

@@ -26,7 +26,7 @@ bool queue_is_movable(const struct survey_of_brokers *survey, const json_t *queu
 
 /* Starts and ends moves, so that there is one for each such queue. */
 void moves_follow(struct moves *moves, const struct survey_of_brokers *survey);
-void moves_steer(struct moves *moves);
+void moves_review(struct moves *moves);
 
 /* A new object with the number of open connections to each of the source's vhosts. */
 json_t *moves_count_connections(struct moves *moves);

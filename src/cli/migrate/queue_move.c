@@ -156,7 +156,7 @@ static void note_counts(struct queue_move *move, unsigned counts)
     move->counted_at = alarm_now();
 }
 
-static void steer_copy(struct queue_move *move)
+static void review_copy(struct queue_move *move)
 {
     const struct stream_copy_status *status = stream_copy_status(move->copy);
     note_counts(move, status->looks);
@@ -168,10 +168,10 @@ static void steer_copy(struct queue_move *move)
     move->counts = 0;
 }
 
-void queue_move_steer(struct queue_move *move)
+void queue_move_review(struct queue_move *move)
 {
     if (move->copy) {
-        steer_copy(move);
+        review_copy(move);
         return;
     }
     struct shovel_status status = shovel_status(move->shovel);

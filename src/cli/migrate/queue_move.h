@@ -17,7 +17,7 @@ void queue_move_free(struct queue_move *move);
 bool queue_move_update(struct queue_move *move, const json_t *queue);
 
 /* Due several times a second. */
-void queue_move_steer(struct queue_move *move);
+void queue_move_review(struct queue_move *move);
 
 void queue_move_stop(struct queue_move *move);
 bool queue_move_has_stopped(const struct queue_move *move);

@@ -55,7 +55,7 @@ bool rights_grant_at_source(struct survey_of_brokers *survey)
         if (!wanted || survey->settings->is_dry_run)
             json_decref(wanted);
         else if (!api_put(&source->api, API_PATH("permissions", vhost, source->amqp.user), wanted))
-            return survey_blame(survey, FROM);
+            return survey_fail_at(survey, FROM);
     }
     return true;
 }

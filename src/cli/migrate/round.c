@@ -69,7 +69,7 @@ static bool post(struct round *round, json_t *document)
     bool is_imported = api_post(api, API_PATH("definitions"), json_incref(document), NULL);
     api->timeout_seconds = usual_timeout;
     return is_imported ? survey_read_definitions(&round->survey, TO)
-                       : survey_blame(&round->survey, TO);
+                       : survey_fail_at(&round->survey, TO);
 }
 
 /* Has the ledger note what the target has made of the import, before anybody changes that. */

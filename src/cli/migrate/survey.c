@@ -8,7 +8,7 @@
     "?enable_queue_totals=true&columns=vhost,name,type,durable,auto_delete,exclusive,arguments,"   \
     "effective_policy_definition,consumers,messages,messages_ready,messages_unacknowledged"
 
-bool survey_blame(struct survey_of_brokers *survey, enum side side)
+bool survey_fail_at(struct survey_of_brokers *survey, enum side side)
 {
     static const char flag[] = "--url";
     struct problem told = survey->problem;
@@ -24,7 +24,7 @@ static bool read_from(struct survey_of_brokers *survey, enum side side, const ch
 {
     json_decref(*answer);
     *answer = api_query(&survey->brokers[side].api, API_PATH(path), query);
-    return *answer || survey_blame(survey, side);
+    return *answer || survey_fail_at(survey, side);
 }
 
 static bool read_list(struct survey_of_brokers *survey, const char *path, const char *query,

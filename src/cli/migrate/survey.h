@@ -36,7 +36,7 @@ void survey_free(struct survey_of_brokers *survey);
 bool survey_read_definitions(struct survey_of_brokers *survey, enum side side);
 
 /* After a failed call of that side's API: has the problem name the side's flag. Returns false. */
-bool survey_blame(struct survey_of_brokers *survey, enum side side);
+bool survey_fail_at(struct survey_of_brokers *survey, enum side side);
 
 /* The name that the client has given it. */
 static inline const char *connection_name_of(const json_t *connection)

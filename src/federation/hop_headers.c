@@ -1,4 +1,4 @@
-#include "federation/trail.h"
+#include "federation/hop_headers.h"
 
 #include "base/memory.h"
 #include "base/timer.h"
@@ -27,16 +27,16 @@ static int64_t integer_in(struct field hop, const char *name)
                : 0;
 }
 
-void trail_exchange_message(const struct crossing *crossing, const struct arrival *arrival,
-                            struct buffer *headers)
+void hop_add_to_exchange_message(const struct link_ends *ends, const struct arrival *arrival,
+                                 struct buffer *headers)
 {
     struct buffer hop = {0};
-    table_add_string(&hop, "uri", crossing->uri);
-    table_add_string(&hop, "exchange", crossing->name);
+    table_add_string(&hop, "uri", ends->uri);
+    table_add_string(&hop, "exchange", ends->name);
     table_add_boolean(&hop, "redelivered", arrival->redelivered);
-    if (crossing->upstream.cluster_name.size)
-        table_add_string(&hop, "cluster-name", crossing->upstream.cluster_name);
-    table_add_string(&hop, "vhost", crossing->upstream.vhost);
+    if (ends->upstream.cluster_name.size)
+        table_add_string(&hop, "cluster-name", ends->upstream.cluster_name);
+    table_add_string(&hop, "vhost", ends->upstream.vhost);
     table_add_except(headers, arrival->headers,
                      (const char *const[]){RECEIVED_FROM_HEADER, RECEIPT_HEADER, NULL});
     add_hops(headers, RECEIVED_FROM_HEADER, &hop, hops_in(arrival->headers, RECEIVED_FROM_HEADER));
@@ -44,13 +44,12 @@ void trail_exchange_message(const struct crossing *crossing, const struct arriva
 
 /* A message may go back and forth between queues for ever, so each link has one hop with a count.
  * Returns that count, and adds the other links' hops to `others`. */
-static int64_t take_visits(const struct crossing *crossing, struct bytes hops,
-                           struct buffer *others)
+static int64_t take_visits(const struct link_ends *ends, struct bytes hops, struct buffer *others)
 {
     int64_t visits = 0;
     for (struct field hop; array_next(&hops, &hop);) {
-        if (hop.tag == 'F' && bytes_equal(table_string(hop.value, "uri"), crossing->uri) &&
-            bytes_equal(table_string(hop.value, "queue"), crossing->name))
+        if (hop.tag == 'F' && bytes_equal(table_string(hop.value, "uri"), ends->uri) &&
+            bytes_equal(table_string(hop.value, "queue"), ends->name))
             visits = integer_in(hop, "visit-count");
         else
             array_add(others, hop);
@@ -71,8 +70,8 @@ static void add_queue_headers(struct buffer *headers, struct bytes given, bool i
     }
 }
 
-void trail_queue_message(const struct crossing *crossing, const struct arrival *arrival,
-                         struct buffer *headers)
+void hop_add_to_queue_message(const struct link_ends *ends, const struct arrival *arrival,
+                              struct buffer *headers)
 {
     struct bytes hops = hops_in(arrival->headers, RECEIVED_FROM_HEADER);
     add_queue_headers(headers, arrival->headers, !hops.size);
@@ -82,37 +81,37 @@ void trail_queue_message(const struct crossing *crossing, const struct arrival *
     }
     struct buffer others = {0};
     struct buffer hop = {0};
-    table_add_string(&hop, "uri", crossing->uri);
-    table_add_string(&hop, "queue", crossing->name);
+    table_add_string(&hop, "uri", ends->uri);
+    table_add_string(&hop, "queue", ends->name);
     table_add_boolean(&hop, "redelivered", arrival->redelivered);
-    table_add_integer(&hop, "visit-count", 'l', take_visits(crossing, hops, &others) + 1);
+    table_add_integer(&hop, "visit-count", 'l', take_visits(ends, hops, &others) + 1);
     add_hops(headers, RECEIVED_FROM_HEADER, &hop, buffer_bytes(&others));
     buffer_free(&others);
 }
 
 /* A binding travels against the messages, so it counts down from the strictest link so far. */
-static int64_t hops_left(const struct crossing *crossing, struct bytes hops)
+static int64_t hops_left(const struct link_ends *ends, struct bytes hops)
 {
     struct field latest;
-    if (hops_include(hops, crossing->upstream))
+    if (hops_include(hops, ends->upstream))
         return 0;
     if (!array_next(&hops, &latest))
-        return crossing->max_hops;
-    return lesser(integer_in(latest, "hops") - 1, crossing->max_hops);
+        return ends->max_hops;
+    return lesser(integer_in(latest, "hops") - 1, ends->max_hops);
 }
 
-bool trail_binding(const struct crossing *crossing, char suffix, struct bytes arguments,
-                   struct buffer *upstream_arguments)
+bool hop_add_to_binding(const struct link_ends *ends, char suffix, struct bytes arguments,
+                        struct buffer *upstream_arguments)
 {
     struct bytes hops = hops_in(arguments, BOUND_FROM_ARGUMENT);
-    int64_t left = hops_left(crossing, hops);
+    int64_t left = hops_left(ends, hops);
     if (left <= 0)
         return false;
     struct buffer hop = {0};
-    table_add_string(&hop, "cluster-name", crossing->downstream.cluster_name);
-    table_add_string(&hop, "vhost", crossing->downstream.vhost);
-    char *exchange = format_text("%.*s:%.*s %c", PRINT_BYTES(crossing->downstream.vhost),
-                                 PRINT_BYTES(crossing->name), suffix);
+    table_add_string(&hop, "cluster-name", ends->downstream.cluster_name);
+    table_add_string(&hop, "vhost", ends->downstream.vhost);
+    char *exchange = format_text("%.*s:%.*s %c", PRINT_BYTES(ends->downstream.vhost),
+                                 PRINT_BYTES(ends->name), suffix);
     table_add_string(&hop, "exchange", bytes_of_text(exchange));
     free(exchange);
     table_add_integer(&hop, "hops", 'I', left);

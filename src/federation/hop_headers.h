@@ -4,7 +4,7 @@
 #include "broker/exchange/hops.h"
 
 /* The two ends of a link that is connected. */
-struct crossing {
+struct link_ends {
     struct place upstream;
     struct place downstream;
     struct bytes uri;  /* the upstream's, without credentials */
@@ -21,12 +21,12 @@ struct arrival {
 };
 
 /* These add the headers with which the message is to be published downstream. */
-void trail_exchange_message(const struct crossing *crossing, const struct arrival *arrival,
-                            struct buffer *headers);
-void trail_queue_message(const struct crossing *crossing, const struct arrival *arrival,
-                         struct buffer *headers);
+void hop_add_to_exchange_message(const struct link_ends *ends, const struct arrival *arrival,
+                                 struct buffer *headers);
+void hop_add_to_queue_message(const struct link_ends *ends, const struct arrival *arrival,
+                              struct buffer *headers);
 
 /* Adds the arguments that a downstream binding has upstream, on the internal exchange with that
  * suffix. False if it goes no further: no message could come back along its path. */
-bool trail_binding(const struct crossing *crossing, char suffix, struct bytes arguments,
-                   struct buffer *upstream_arguments);
+bool hop_add_to_binding(const struct link_ends *ends, char suffix, struct bytes arguments,
+                        struct buffer *upstream_arguments);
