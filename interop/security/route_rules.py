@@ -68,6 +68,7 @@ RULES = [
     *reads(MANAGEMENT, NOTHING, """
         whoami overview cluster-name exchanges queues queues/detailed bindings policies operator-policies
         vhost-limits pgque/summary pgque/dead-letter-paths pgque/access pgque/access/{vhost}/{queue}
+        deprecated-features deprecated-features/used healthchecks/node
         health/checks/local-alarms health/checks/virtual-hosts health/checks/is-in-service
         health/checks/ready-to-serve-clients health/checks/below-node-connection-limit
         health/checks/node-is-quorum-critical health/checks/port-listener/{port}
@@ -92,7 +93,7 @@ RULES = [
         policies/{vhost}/{name} parameters/{component}/{vhost} parameters/{component}/{vhost}/{name}"""),
     *reads(MONITORING, NOTHING, """
         nodes nodes/{node} nodes/{node}/memory nodes/{node}/memory/relative auth/attempts/{node}
-        healthchecks/node shovels federation-links federation-links/state/down"""),
+        shovels federation-links federation-links/state/down"""),
     # These connections are another user's.
     *reads(MONITORING, NOTHING, """
         connections/{connection} connections/{connection}/channels channels/{channel} connections/username/{owner}
@@ -102,7 +103,7 @@ RULES = [
         shovels/{vhost} shovels/vhost/{vhost}/{name} shovels/vhost/{vhost}/{name}/restart
         federation-links/{vhost} federation-links/{vhost}/state/down"""),
     *reads(ADMINISTRATOR, NOTHING, """
-        definitions definitions/{vhost} feature-flags deprecated-features deprecated-features/used
+        definitions definitions/{vhost} feature-flags
         users users/without-permissions users/{user} users/{user}/permissions users/{user}/topic-permissions
         vhosts/{vhost} vhosts/{vhost}/permissions vhosts/{vhost}/topic-permissions operator-policies/{vhost}/{name}
         permissions permissions/{vhost}/{user} topic-permissions topic-permissions/{vhost}/{user}"""),
@@ -185,7 +186,9 @@ def routes_of_the_product() -> Iterator[tuple[str, str]]:
     for file in (ROOT / "src").rglob("*.c"):
         text = file.read_text()
         macros = dict(re.findall(r'^#define (\w+) "(.*)"$', text, re.MULTILINE))
-        for kind, table in re.findall(r"struct (api|public)_route \w+\[\] = \{(.*?)\{0\},?\s*\};", text, re.DOTALL):
+        tables = re.findall(r"struct (api|public)_route \w+\[\] = \{(.*?)\{0\},?\s*\};", text, re.DOTALL)
+        assert len(tables) == len(re.findall(r"struct (?:api|public)_route \w+\[", text)), f"unread table in {file}"
+        for kind, table in tables:
             for entry in re.findall(r'\{((?:"[^"]*"|[^"}])*)\}', table):
                 fields = [field.strip().removeprefix(".path = ") for field in entry.split(",")]
                 method, parts = ("GET", fields[0]) if kind == "public" else fields[:2]

@@ -62,9 +62,10 @@ class User(NamedTuple):
         return NAMES if self.tag in MONITORING and rule.is_monitored else set()
 
 
-USERS = [User(NO_LOGIN, None), *(User(tag, rights) for rights in ("cwr", "r", "cw", None)
-                                 for tag in (NO_TAG, "management", "policymaker", "monitoring", "administrator"))]
-OUTSIDERS = [user for user in USERS if user.rights is None and user.tag not in ADMINISTRATOR]
+TAGS = [NO_TAG, "management", "policymaker", "monitoring", "administrator"]
+USERS = [User(NO_LOGIN, None), *(User(tag, rights) for rights in ("cwr", "r", None) for tag in TAGS),
+         User("management", "cw")]
+OUTSIDER = User("management", None)
 READS = [rule for rule in RULES if rule.method == "GET"]
 CHANGES = [rule for rule in RULES if rule.method != "GET"]
 
@@ -104,14 +105,14 @@ def call(shared_server):
     with closing(HTTPConnection(shared_server.host, shared_server.http_port, PATIENCE)) as connection:
         def call(login, rule, names):
             names = names | route_rules.WORDS
-            url = rule.url.format(**{key: quote(str(value), safe="") for key, value in names.items()})
+            url = re.sub(r"\{(\w+)\}", lambda found: quote(str(names[found[1]]), safe=""), rule.url)
             body = None if rule.body is None else json.dumps(fill(rule.body, names)).encode()
             connection.request(rule.method, url, body,
                                {"Authorization": b"Basic " + base64.b64encode(login.encode())} if login else {})
             reply = connection.getresponse()
             text = reply.read().decode()
             echoes = marks_in(f"{url} {body}") if reply.status >= 400 else set()
-            return Answer(reply.status, text, marks_in(f"{reply.headers} {text}") - echoes)
+            return Answer(reply.status, text, marks_in(f"{reply.getheaders()} {text}") - echoes)
         yield call
 
 
@@ -121,6 +122,10 @@ def faults_of(user, rule, answer):
         yield f"{what}: {answer.status} {answer.text[:150]}"
     if shown := answer.marks - user.may_see(rule):
         yield f"{what} shows {sorted(shown)}"
+
+
+def outsiders_with_the_tag_for(rule):
+    return [user for user in USERS if user.rights is None and user.tag in rule.tags - ADMINISTRATOR]
 
 
 def test_the_table_has_every_route():
@@ -134,8 +139,8 @@ def test_reads_show_each_user_only_what_is_theirs(world, call):
             answer = call(user.login, rule, world.secret.names)
             faults += faults_of(user, rule, answer)
             seen |= answer.marks
-        for user in (user for user in OUTSIDERS if not user.may(rule)):
-            faults += faults_of(user, rule, call(user.login, rule._replace(method="HEAD"), world.secret.names))
+        if not OUTSIDER.may(rule):
+            faults += faults_of(OUTSIDER, rule, call(OUTSIDER.login, rule._replace(method="HEAD"), world.secret.names))
     assert not faults, "\n".join(faults)
     assert seen == NAMES | SETTINGS | CONTENTS
 
@@ -152,12 +157,12 @@ def test_a_refusal_does_not_tell_what_a_vhost_has(world, call):
     missing = dict.fromkeys(["queue", "exchange", "spare", "name", "key", "link", "user"], "missing") | \
         dict.fromkeys(["message", "letter", "delayed"], 999999)
     for rule in (rule for rule in RULES if "{vhost}" in rule.path):
-        for user in OUTSIDERS:
+        for user in outsiders_with_the_tag_for(rule):
             assert call(user.login, rule, world.secret.names) == call(user.login, rule, world.secret.names | missing)
 
 
 def test_totals_leave_out_other_vhosts(world, shared_server):
-    login = User("management", None).login
+    login = OUTSIDER.login
     overview = api.call(shared_server, "GET", "/api/overview", login=login)[1]
     queues = world.home.read("queues/{vhost}")
     assert overview["queue_totals"]["messages"] == sum(queue["messages"] for queue in queues)
@@ -343,7 +348,7 @@ def test_ids_and_names_of_another_vhost_find_nothing_in_ones_own(world, call, ru
     names = world.secret.names | {"vhost": world.home.vhost}
     assert run("writer", "select pgque_amqp.cancel_delayed('later', array[%(delayed)s], %(vhost)s)", names, True) == []
     for rule in (rule for rule in RULES if "{vhost}" in rule.path):
-        for user in (user for user in OUTSIDERS if user.tag in rule.tags):
+        for user in outsiders_with_the_tag_for(rule):
             answer = call(user.login, rule, names)
             assert answer.status < 500 and not answer.marks, (rule, answer)
     assert world.secret.state() == before

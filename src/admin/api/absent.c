@@ -8,7 +8,7 @@ static void list_none(struct call *call)
 }
 
 const struct api_route absent_routes[] = {
-    {EVHTTP_REQ_GET, "/api/deprecated-features", TAG_ADMINISTRATOR, list_none},
-    {EVHTTP_REQ_GET, "/api/deprecated-features/used", TAG_ADMINISTRATOR, list_none},
+    {EVHTTP_REQ_GET, "/api/deprecated-features", TAG_MANAGEMENT, list_none},
+    {EVHTTP_REQ_GET, "/api/deprecated-features/used", TAG_MANAGEMENT, list_none},
     {0},
 };

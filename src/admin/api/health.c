@@ -162,7 +162,7 @@ const struct api_route health_routes[] = {
     {EVHTTP_REQ_GET, CHECKS "port-listener/*", TAG_MANAGEMENT, check_port},
     {EVHTTP_REQ_GET, CHECKS "protocol-listener/*", TAG_MANAGEMENT, check_protocols},
     {EVHTTP_REQ_GET, CHECKS "certificate-expiration/*/*", TAG_MANAGEMENT, check_certificate},
-    {EVHTTP_REQ_GET, "/api/healthchecks/node", TAG_MONITORING, health_check_service},
+    {EVHTTP_REQ_GET, "/api/healthchecks/node", TAG_MANAGEMENT, health_check_service},
     {EVHTTP_REQ_GET, "/api/aliveness-test/{vhost}", TAG_MANAGEMENT, check_vhost},
     {EVHTTP_REQ_GET, "/api/pgque/status", TAG_MANAGEMENT, get_status},
     {0},
