@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import statistics
 import subprocess
 import time
@@ -27,11 +28,12 @@ from wire import Connection, eq
 
 ROUNDS_A_PERIOD = 10
 DUMPS_A_PERIOD = 2
-PGBENCH_SCALE, PGBENCH_CLIENTS, PGBENCH_RATE = 4, 4, 30
-FLOWS: dict[str, Flags] = {"classic": {"queues": 350, "rate": 20},
-                           "quorum": {"queues": 113, "rate": 8},
-                           "stream": {"queues": 10, "rate": 2}}
-SQL_QUEUES, SQL_RATE = [f"sql.{number}" for number in range(20)], 3
+PGBENCH_SCALE, PGBENCH_CLIENTS, PGBENCH_RATE = 4, 4, 20
+FLOWS: dict[str, Flags] = {"classic": {"queues": 350, "rate": 12},
+                           "quorum": {"queues": 113, "rate": 4},
+                           "stream": {"queues": 10, "rate": 1}}
+SQL_QUEUES, SQL_RATE = [f"sql.{number}" for number in range(20)], 2
+LONGEST_SQL_PAUSE = 0.05
 FEATURE_POLICIES: dict[str, dict[str, object]] = {
     "retried": {"delayed-retry-min": 50},
     "rejected": {"dead-letter-exchange": "", "dead-letter-routing-key": "retained"},
@@ -39,7 +41,7 @@ FEATURE_POLICIES: dict[str, dict[str, object]] = {
     "deduplicated": {"pgque-deduplicate": "1m"},
     "booked": {"pgque-receipts": True},
     "subscribed": {"pgque-mode": "sql-only"},
-    "capped": {"max-length": 100}}
+    "capped": {"max-length": 50}}
 BODY = "x" * 256
 
 
@@ -134,32 +136,33 @@ def take(channel: Any, body: str) -> Any:
 
 
 def sql_sends(server: Server, phase: Phase) -> None:
-    """Timed from before the send to the delivery."""
+    """A burst in each round. Each is timed from before the send to the delivery."""
     statements = ["select pgque.send(%s, %s::text)", "select pgque_amqp.publish('', %s, %s::text)"]
-    latencies = []
+    steps = itertools.count()
     with closing(Queries(phase.conninfo)) as database, closing(Connection(server.url).open()) as connection:
         channel = connection.channel()
         for queue in SQL_QUEUES:
             channel.consume(queue)
-        for step in phase.every(1 / SQL_RATE):
-            turn, place = divmod(step, len(SQL_QUEUES))
-            body, start = f"{step} {BODY}", time.monotonic()
-            database.execute(statements[turn % 2], SQL_QUEUES[place], body)
-            message = take(channel, body)
-            latencies.append(1000 * (time.monotonic() - start))
-            channel.ack(message)
-            if len(latencies) == SQL_RATE * phase.round:
-                phase.recorder.record(percentiles("sql", latencies))
-                latencies.clear()
+        for _ in phase.every(phase.round, offset=phase.round / 5):
+            latencies = []
+            for step in itertools.islice(steps, SQL_RATE * phase.round):
+                time.sleep(random.uniform(0, LONGEST_SQL_PAUSE))  # out of step with the server's polls
+                turn, place = divmod(step, len(SQL_QUEUES))
+                body, start = f"{step} {BODY}", time.monotonic()
+                database.execute(statements[turn % 2], SQL_QUEUES[place], body)
+                message = take(channel, body)
+                latencies.append(1000 * (time.monotonic() - start))
+                channel.ack(message)
+            phase.recorder.record(percentiles("sql", latencies))
 
 
 def features(server: Server, phase: Phase) -> None:
-    """A message every other second through each queue of FEATURE_POLICIES. Nobody consumes `capped`."""
+    """A message every five seconds through each queue of FEATURE_POLICIES. Nobody consumes `capped`."""
     t = Fixture(url=server.url)
     with closing(Queries(phase.conninfo)) as database, closing(t.conn):
         for queue in FEATURE_POLICIES.keys() - {"subscribed", "capped"}:
             t.ch.consume(queue)
-        for step in phase.every(2):
+        for step in phase.every(5):
             body = f"{step} {BODY}"
             for queue in "retried", "rejected":
                 t.put(queue, body)
