@@ -16,7 +16,7 @@ from support.messages import barrier
 from support.relay import Relay
 from support.server import Server
 from support.subscriber import Subscriber, rotate_every
-from support.waiting import wait_until
+from support.waiting import PATIENCE, wait_until
 
 
 def is_waiting(database, role="writer-retry"):
@@ -264,3 +264,17 @@ def test_backends_are_renewed_after_many_deleted_queues_with_no_outage(database,
     passes(t, database, queue)
     t.queue()
     assert backend_of(database, "writer") == old["writer"] and "lost the" not in server.log
+
+
+def test_the_backend_that_rotates_is_renewed_after_many_rotations(database, server, amqp):
+    t = amqp(server)
+    exchange, old = t.exchange("fanout"), {role: backend_of(database, role) for role in ("janitor", "reader")}
+    queues = [t.bound(exchange) for _ in range(32)]
+    for queue in queues:
+        t.ch.consume(queue, no_ack=True)
+        rotate_every(database, queue, "1 ms")
+    wait_until(lambda: t.send(exchange, "", "a") or backend_of(database, "janitor") != old["janitor"],
+               "a new backend", timeout=4 * PATIENCE, interval=0.2)
+    assert health(server) == 200
+    rotates(database, queues[0], 1, lambda: t.put(queues[0], "b"))
+    assert backend_of(database, "reader") == old["reader"] and "lost the" not in server.log

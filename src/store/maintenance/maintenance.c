@@ -17,6 +17,7 @@ enum {
     IDLE_FROM_QUEUES = 500, /* a round reads the row of each */
     QUEUES_FOR_A_MS = 5,    /* between rounds, likewise */
     MANY_TASKS = 32,        /* and so there may be more */
+    RENEW_AFTER_ROTATIONS = 250,
 };
 
 struct maintenance {
@@ -32,6 +33,7 @@ struct maintenance {
     bool is_thorough; /* this round also looks for what seldom needs doing */
     int64_t scanned_at;
     size_t retention_place; /* among the queues */
+    size_t rotations;
 };
 
 enum task_kind {
@@ -103,11 +105,21 @@ static void apply_attachment(struct stored_queue *stored, const PGresult *result
         rotate_check_backlog(stored);
 }
 
+/* A backend compiles the guard anew for each table that it empties, and only its end frees that. */
+static void count_rotation(struct maintenance *maintenance, const PGresult *verdict)
+{
+    struct row row = row_of(verdict, 0);
+    if (strcmp(row_text(&row), "rotated") == 0 &&
+        ++maintenance->rotations % RENEW_AFTER_ROTATIONS == 0)
+        maintenance->connection->wants_renewal = true;
+}
+
 static void apply_rotation(void *argument, PGresult *const *results, bool is_current)
 {
     const struct task *task = argument;
     if (task->kind != TASK_ROTATE)
         return;
+    count_rotation(task->maintenance, results[1]);
     struct row row = {results[1], 0, PQfnumber(results[1], "subtransaction")};
     if (is_current)
         snapshot_note_own(&task->maintenance->context->snapshot, row_integer(&row));
@@ -121,6 +133,8 @@ static void apply_task(const struct task *task, PGresult *const *results)
 {
     if (task->kind == TASK_RETRY)
         apply_retries(task->maintenance->context, results[0]);
+    if (task->kind == TASK_RETAIN)
+        count_rotation(task->maintenance, results[0]);
     if (!task->stored || !stored_queue_is_live(task->stored))
         return;
     if (task->kind == TASK_ATTACH)
