@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from backup.moving import serve_refusal
 from cases_ext import forward_to, not_before
 from harness import texts
 from support.messages import consume_all, numbered
@@ -159,3 +160,11 @@ def test_those_due_for_a_queue_in_memory_wait_in_the_database_for_room(amqp, mak
     fill_delayed(t, exchange, 1)
     assert waiting(database) > BACKLOG // 2
     assert [number for number, _ in consume_all(t, queue, BACKLOG, BACKLOG_BODY)] == list(range(BACKLOG))
+
+
+def test_a_stored_type_that_the_server_lacks_is_refused_at_start(server, database, amqp):
+    delayed(amqp(server), "fanout")
+    server.stop()
+    database.execute("update pgque_amqp.exchange set arguments = overlay(arguments placing 'future' "
+                     "from position('fanout' in arguments))")
+    assert "does not understand" in serve_refusal("--database", database.conninfo)

@@ -28,7 +28,8 @@ bool storage_load_exchange(struct journal *journal, struct bytes vhost,
     struct vhost *found = find(journal, vhost);
     if (!found)
         return true;
-    if (!exchange_type_named(record->type) || vhost_find_exchange(found, record->name))
+    if (!exchange_matcher_for(record->type, record->arguments) ||
+        vhost_find_exchange(found, record->name))
         return false;
     exchange_create(found, &(struct exchange_definition){.name = record->name,
                                                          .type = record->type,

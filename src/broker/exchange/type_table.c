@@ -43,6 +43,14 @@ const struct exchange_type *exchange_type_named(struct bytes name)
     return NULL;
 }
 
+const struct exchange_type *exchange_matcher_for(struct bytes type, struct bytes arguments)
+{
+    const struct exchange_type *matcher = exchange_type_named(type);
+    if (matcher == &delayed_exchange)
+        matcher = exchange_type_named(table_string(arguments, "x-delayed-type"));
+    return matcher == &delayed_exchange ? NULL : matcher;
+}
+
 struct outcome unknown_exchange_type(struct bytes name)
 {
     return refuse(REPLY_PRECONDITION_FAILED, "%s exchange type '%.*s'",

@@ -12,10 +12,7 @@ struct exchange *exchange_create(struct vhost *vhost, const struct exchange_defi
     target_init(&exchange->target, definition->name, true);
     exchange->vhost = vhost;
     exchange->type = exchange_type_named(definition->type);
-    exchange->matcher =
-        exchange->type == &delayed_exchange
-            ? exchange_type_named(table_string(definition->arguments, "x-delayed-type"))
-            : exchange->type;
+    exchange->matcher = exchange_matcher_for(definition->type, definition->arguments);
     exchange->durable = definition->durable;
     exchange->auto_delete = definition->auto_delete;
     exchange->internal = definition->internal;
