@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(pgque-amqp VERSION 0.1.0 LANGUAGES C)
+project(pgque-amqp VERSION 0.2.0 LANGUAGES C)
 
 include(CMakeDependentOption)
 option(BUILD_TESTING "Build the unit tests" ON)
