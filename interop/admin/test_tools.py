@@ -154,3 +154,15 @@ def test_delayed_messages_are_counted(server):
     wait_until(lambda: read(server, f"exchanges/%2f/{name}")["messages_delayed"] == 2)
     assert [each["messages_delayed"] for each in read(server, "exchanges") if "messages_delayed" in each] == [2]
     assert scrape(server, login="guest:guest")[series] == 2
+
+
+def test_a_delayed_exchange_with_nul_is_not_taken_for_an_empty_one(server):
+    shown = quote(r"a\x00b")
+    with connect(server.url) as connection:
+        connection.channel().exchange_declare("a\0b", "x-delayed-message", durable=True,
+                                              arguments={"x-delayed-type": "fanout"})
+    assert api.publish(server, "%2f", shown, "", "", properties={"headers": {"x-delay": 600000}})[0] == 200
+    server.restart()
+    assert [api.call(server, "DELETE", f"/api/exchanges/%2f/{segment}?if-vacant=true")[0]
+            for segment in ("a%00b", shown)] == [400, 400]
+    assert api.call(server, "GET", f"/api/pgque/exchanges/%2f/{shown}/messages")[0] == 404

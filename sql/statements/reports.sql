@@ -56,7 +56,7 @@ from jsonb_to_record($1::text::jsonb) as given (known jsonb, answering jsonb);
 
 -- name: holds_delayed
 select to_json(exists (select from pgque_amqp.delayed d
-                       where d.vhost = convert_to(given.vhost, 'UTF8') and d.exchange = convert_to(name, 'UTF8')))
+                       where d.vhost = convert_to(given.vhost, 'UTF8') and d.exchange = decode(name, 'base64')))
 from jsonb_to_record($1::text::jsonb) as given (vhost text, name text);
 
 -- name: shovel_progress

@@ -1,7 +1,6 @@
 #include "admin/api/dead_letters.h"
 
 #include "admin/calls/access.h"
-#include "admin/calls/resources.h"
 #include "admin/calls/store_query.h"
 #include "admin/calls/stored_body.h"
 #include "admin/http/columns.h"
@@ -124,7 +123,8 @@ static void replay_letters(struct call *call)
     if (!check_access(call, ACCESS_READ) || !check_access(call, ACCESS_WRITE) ||
         !call_check_writable(call))
         return;
-    struct queue *queue = queue_of_path(call);
+    struct queue *queue =
+        vhost_find_visible_queue(call_vhost(call), bytes_of_text(call->values[1]));
     if (!queue || !queue->is_stored) {
         call_not_found(call);
         return;

@@ -30,13 +30,14 @@ struct steps {
     json_t *leaving;   /* those that it met while a release or another cancel was deleting them */
 };
 
+/* SQL takes the name as text, so one that holds NUL is not found. */
 static bool check_exchange(struct call *call, bool cancels)
 {
     struct bytes name = exchange_name_in_path(call, 1);
     if (!call_check_exchange_access(call, ACCESS_READ, name) ||
         (cancels && !call_check_exchange_access(call, ACCESS_WRITE, name)))
         return false;
-    if (exchange_of_path(call))
+    if (bytes_are_text(name) && exchange_of_path(call))
         return true;
     call_not_found(call);
     return false;

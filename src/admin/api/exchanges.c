@@ -117,7 +117,8 @@ static void delete_exchange(struct call *call)
     if (!exchange) {
         call_not_found(call);
     } else if (exchange->delays && call_has_condition(call, "if-vacant")) {
-        json_t *names = json_pack("{s:s, s:s}", "vhost", call->values[0], "name", call->values[1]);
+        json_t *names = json_pack("{s:s, s:o}", "vhost", call->values[0], "name",
+                                  json_base64(exchange->target.name));
         store_query(call->broker, "holds_delayed", names, on_delayed_sought, call);
         json_decref(names);
     } else {
