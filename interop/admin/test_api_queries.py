@@ -1,5 +1,7 @@
 """One odd parameter neither hides the others nor takes the condition off a deletion."""
 
+from urllib.parse import quote
+
 import pytest
 
 from support import api
@@ -72,3 +74,9 @@ def test_a_body_that_repeats_a_key_is_refused(shared_server, t, full):
     status, reply = api.call(shared_server, "POST", f"/api/queues/%2f/{full}/get", body)
     assert status == 400 and "repeats a key" in reply["reason"]
     t.holds(full, "kept")
+
+
+@pytest.mark.parametrize("path, key", [("overview", "node"), ("vhosts/%2f", "name"), ("connections/{}", "user")])
+def test_columns_narrow_a_single_item(shared_server, full, path, key):
+    path = "/api/" + path.format(quote(api.call(shared_server, "GET", "/api/connections")[1][0]["name"]))
+    assert list(api.call(shared_server, "GET", f"{path}?columns={key}")[1]) == [key]

@@ -1,5 +1,6 @@
 #include "admin/api/connections.h"
 
+#include "admin/http/columns.h"
 #include "admin/http/listing.h"
 #include "admin/views/clients.h"
 #include "admin/views/samples.h"
@@ -100,7 +101,7 @@ static void get_connection(struct call *call)
         return;
     json_t *item = describe_connection(client);
     connection_add_samples(item, client, &call->samples);
-    call_reply(call, HTTP_OK, item);
+    call_reply_found(call, item);
 }
 
 static void list_channels_of_connection(struct call *call)

@@ -1,6 +1,7 @@
 #include "admin/api/overview.h"
 
 #include "admin/api/nodes.h"
+#include "admin/http/columns.h"
 #include "admin/http/listing.h"
 #include "admin/views/message_stats.h"
 #include "admin/views/node.h"
@@ -58,7 +59,7 @@ static void get_overview(struct call *call)
         json_object_set_new(overview, "churn_rates", churn(call->broker, &totals));
         json_object_set_new(overview, "listeners", listeners(call->api->node));
     }
-    call_reply(call, HTTP_OK, overview);
+    call_reply_found(call, overview);
 }
 
 static const char *const flags[][2] = {

@@ -1,6 +1,7 @@
 #include "admin/api/vhosts.h"
 
 #include "admin/calls/items.h"
+#include "admin/http/columns.h"
 #include "admin/http/conditions.h"
 #include "admin/http/edit.h"
 #include "admin/http/forwarder.h"
@@ -70,8 +71,8 @@ static void list_vhosts(struct call *call)
 
 static void get_vhost(struct call *call)
 {
-    call_reply(call, HTTP_OK,
-               describe(call, configuration_vhost(call->broker, bytes_of_text(call->values[0]))));
+    call_reply_found(
+        call, describe(call, configuration_vhost(call->broker, bytes_of_text(call->values[0]))));
 }
 
 /* Whoever creates a vhost may do everything in it. */
