@@ -76,6 +76,12 @@ def test_a_body_that_repeats_a_key_is_refused(shared_server, t, full):
     t.holds(full, "kept")
 
 
+def test_a_nul_in_a_body_is_named_as_the_cause(shared_server, full):
+    for status, reply in (api.publish(shared_server, "%2f", "amq.default", full, "a\0b"),
+                          api.call(shared_server, "PUT", "/api/queues/%2f/refused", {"arguments": {"a\0": 1}})):
+        assert status == 400 and r"has \u0000 in a string" in reply["reason"]
+
+
 @pytest.mark.parametrize("path, key", [("overview", "node"), ("vhosts/%2f", "name"), ("connections/{}", "user")])
 def test_columns_narrow_a_single_item(shared_server, full, path, key):
     path = "/api/" + path.format(quote(api.call(shared_server, "GET", "/api/connections")[1][0]["name"]))

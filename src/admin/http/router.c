@@ -65,6 +65,22 @@ bool router_knows(const struct api *api, const char *uri)
     return is_known_path;
 }
 
+/* jansson's own text quotes the input, which may hold a password. */
+static const char *fault_of(const json_error_t *error)
+{
+    switch (json_error_code(error)) {
+    case json_error_duplicate_key: /* RabbitMQ would take the first, and jansson the last */
+        return "repeats a key";
+    case json_error_numeric_overflow:
+        return "has a number beyond signed 64 bits";
+    case json_error_null_character:
+    case json_error_null_byte_in_key:
+        return "has \\u0000 in a string";
+    default:
+        return "is not JSON";
+    }
+}
+
 static bool read_body(struct call *call, const struct api_route *route, struct bytes body,
                       struct problem *problem)
 {
@@ -74,18 +90,9 @@ static bool read_body(struct call *call, const struct api_route *route, struct b
         bytes_start_with(bytes_of_text(route->path), BYTES("/api/definitions"))
             ? definitions_parse(body, &error)
             : json_loadb((const char *)body.data, body.size, JSON_REJECT_DUPLICATES, &error);
-    /* RabbitMQ would take the first, and jansson the last. */
-    if (!call->body && json_error_code(&error) == json_error_duplicate_key)
-        return problem_set(problem, "the body repeats a key: see line %d, column %d", error.line,
-                           error.column);
-    if (!call->body && json_error_code(&error) == json_error_numeric_overflow)
-        return problem_set(problem,
-                           "the body has a number beyond signed 64 bits: see line %d, column %d",
-                           error.line, error.column);
-    /* jansson's own text quotes the input, which may hold a password. */
     if (!call->body)
-        return problem_set(problem, "the body is not JSON: see line %d, column %d", error.line,
-                           error.column);
+        return problem_set(problem, "the body %s: see line %d, column %d", fault_of(&error),
+                           error.line, error.column);
     return json_is_object(call->body) || problem_set(problem, "the body is not a JSON object");
 }
 
