@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/un.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -32,7 +31,6 @@ struct private_postgres {
     struct postgres_programs programs;
     char *conninfo;
     pid_t postmaster; /* 0 when there is none */
-    time_t revived_at;
 };
 
 void private_postgres_forget_environment(void)
@@ -189,23 +187,16 @@ void private_postgres_suggest_upgrade(const struct private_postgres *postgres)
                                         postgres->directory.path);
 }
 
-bool private_postgres_revive(struct private_postgres *postgres)
+void private_postgres_revive(struct private_postgres *postgres)
 {
     if (is_running(postgres))
-        return true;
-    /* Otherwise a postmaster that dies at once would be restarted as fast as SIGCHLD arrives. */
-    time_t now = time(NULL);
-    if (now == postgres->revived_at)
-        return false;
-    postgres->revived_at = now;
+        return;
     struct problem problem;
-    if (!launch(postgres, 0, &problem)) {
+    if (launch(postgres, 0, &problem))
+        log_warning("the private PostgreSQL ended and is starting again; see %s/" CLUSTER_LOG_NAME,
+                    postgres->directory.path);
+    else
         log_warning("the private PostgreSQL is down: %s", problem.text);
-        return false;
-    }
-    log_warning("the private PostgreSQL ended and is starting again; see %s/" CLUSTER_LOG_NAME,
-                postgres->directory.path);
-    return true;
 }
 
 static bool shut_down(struct private_postgres *postgres, int signal_number, int seconds)

@@ -26,9 +26,8 @@ const char *private_postgres_conninfo(const struct private_postgres *postgres);
 /* Logs how to go on to a newer major version of PostgreSQL, if one is installed. */
 void private_postgres_suggest_upgrade(const struct private_postgres *postgres);
 
-/* Starts PostgreSQL again if it has died, at most once a second, without blocking. Returns whether
- * a postmaster is running; it may not accept connections yet. */
-bool private_postgres_revive(struct private_postgres *postgres);
+/* Starts PostgreSQL again if it has died, without waiting for it. */
+void private_postgres_revive(struct private_postgres *postgres);
 
 /* Does a fast shutdown, waits for it, and frees `postgres`. Accepts NULL. */
 void private_postgres_stop(struct private_postgres *postgres);
