@@ -121,7 +121,7 @@ static bool has_loader_ended(struct server *server)
     return must_stop(server) || server->loader.state != LOADER_RUNS;
 }
 
-static bool has_loader_ended_or_company(struct server *server)
+static bool has_loader_ended_or_other_server_joined(struct server *server)
 {
     return has_loader_ended(server) ||
            json_array_size(configuration_list(server->broker, "nodes")) > 1;
@@ -244,7 +244,7 @@ static bool load_definitions(struct server *server, struct problem *problem)
     definitions_loader_start(&server->loader, &server->api, server->settings->definitions);
     if (!open_http(server, problem))
         return false;
-    run_until(server, has_loader_ended_or_company, NEVER);
+    run_until(server, has_loader_ended_or_other_server_joined, NEVER);
     if (!has_loader_ended(server) && !open_amqp(server, problem))
         return false;
     run_until(server, has_loader_ended, NEVER);

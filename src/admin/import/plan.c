@@ -33,9 +33,10 @@ static json_t *auto_delete_exchanges(const json_t *existing)
 json_t *plan_create(const struct review *review, const json_t *existing, json_t *skipped)
 {
     struct bytes id = random_name("");
-    json_t *plan = json_pack("{s:o, s:O, s:o, s:o, s:O*, s:{}}", "id", json_from_bytes(id),
-                             "to_put", review->to_put, "new_vhosts", new_vhosts(review), "fragile",
-                             auto_delete_exchanges(existing), "skipped", skipped, "made");
+    json_t *plan =
+        json_pack("{s:o, s:O, s:o, s:o, s:O*, s:{}}", "id", json_from_bytes(id), "to_put",
+                  review->to_put, "new_vhosts", new_vhosts(review), "auto_delete",
+                  auto_delete_exchanges(existing), "skipped", skipped, "made");
     bytes_free(id);
     return plan;
 }

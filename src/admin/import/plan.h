@@ -4,7 +4,7 @@
  *   id          of its item in that list
  *   to_put      a document of what the server lacks, or has otherwise
  *   new_vhosts  those of its vhosts that the server lacked
- *   fragile     the server's auto-delete exchanges, which an undo may set off
+ *   auto_delete the server's auto-delete exchanges, which an undo may leave without bindings
  *   skipped     the findings to answer with, if any were asked for
  *   tries       how often this server has resumed it
  *   made        for each kind of topology, the requests made so far */

@@ -77,7 +77,7 @@ static void restore_exchanges(struct call *call, json_t *earlier, const json_t *
 {
     note_failures(call, earlier, failed);
     json_t *requests = json_array();
-    const json_t *exchanges = json_object_get(call->body, "fragile");
+    const json_t *exchanges = json_object_get(call->body, "auto_delete");
     for (size_t i = 0; i < json_array_size(exchanges); i++) {
         json_t *exchange = json_array_get(exchanges, i);
         batch_add(requests, EVHTTP_REQ_PUT, import_uri(KIND_EXCHANGE, exchange), exchange);
@@ -182,7 +182,7 @@ static void delete_delayed_exchanges(struct call *call)
     json_t *reached = json_object();
     json_t *kept = json_object();
     json_t *requests = json_array();
-    index_delaying(kept, json_object_get(call->body, "fragile"));
+    index_delaying(kept, json_object_get(call->body, "auto_delete"));
     index_delaying(delaying, exchanges);
     json_object_update(delaying, kept);
     follow_bindings(call, delaying, reached);
