@@ -53,6 +53,7 @@ static void start_broker(void)
     struct amqp_settings settings = {
         .product = "test",
         .product_version = "1",
+        .api_version = "1",
         .mechanisms = {{MECHANISM_PLAIN, MECHANISM_AMQPLAIN, MECHANISM_EXTERNAL}, 3},
         .connections = FIXTURE_MOST,
         .channels = 2047,
@@ -91,7 +92,7 @@ void fixture_run(const struct fixture_store *chosen, void (*converse)(struct tes
 struct test_client *connect_silently(void)
 {
     struct test_client *client = allocate_zeroed(sizeof *client);
-    struct peer peer = {.name = "test", .origin.is_loopback = true};
+    struct peer peer = {.name = "client:1", .our_name = "server:5672", .origin.is_loopback = true};
     client->connection = connection_create(&server, &peer, ignore_wake, NULL);
     list_append(&clients, &client->link);
     return client;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cpu_limit.h"
 
 bool expect_true(bool holds, const char *source, const char *file, unsigned line)
 {
@@ -33,6 +34,7 @@ bool expect_bytes(struct bytes found, struct bytes wanted, const char *file, uns
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    cpu_limit_begin_input();
     log_set_level(LOG_LEVEL_ERROR);
     fuzz(bytes_at(data, size));
     return 0;
