@@ -41,28 +41,3 @@ struct producer *producer_of_text(struct buffer *text)
     *text = (struct buffer){0};
     return producer;
 }
-
-static int add_piece(const char *piece, size_t size, void *out)
-{
-    buffer_add(out, bytes_at(piece, size));
-    return 0;
-}
-
-void text_add_json(struct buffer *out, const json_t *value)
-{
-    json_dump_callback(value, add_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
-}
-
-json_t *text_parse(const char *text, const char **end)
-{
-    json_error_t error;
-    json_t *value = json_loads(text, JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &error);
-    if (end)
-        *end = value ? text + error.position : NULL;
-    return value;
-}
-
-const char *text_next_item(const char *at)
-{
-    return at && (at[0] == '[' || at[0] == ',') && at[1] != ']' ? at + 1 : NULL;
-}

@@ -1,7 +1,5 @@
-/* An answer that is written piece by piece, as its reader takes it, and the JSON text of arrays. */
+/* An answer that is written piece by piece, as its reader takes it. */
 #pragma once
-
-#include <jansson.h>
 
 #include "base/buffer.h"
 
@@ -17,12 +15,3 @@ struct producer *producer_of_bytes(struct bytes text, void (*release)(void *owne
 
 /* Takes over the contents of `text`. */
 struct producer *producer_of_text(struct buffer *text);
-
-void text_add_json(struct buffer *out, const json_t *value);
-
-/* Parses the value at `text`, whatever follows it. */
-json_t *text_parse(const char *text, const char **end);
-
-/* Steps through an array in compact JSON that ends with NUL. `at` is its `[`, or the end of an
- * item. Returns where the next item starts, or NULL if there is none. */
-const char *text_next_item(const char *at);

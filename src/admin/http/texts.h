@@ -1,9 +1,11 @@
-/* The answers of other calls as compact JSON, which takes a tenth of the memory of jansson's trees.
- * A NUL follows each. All zero is none. */
+/* Answers as compact JSON, which takes a tenth of the memory of jansson's trees. */
 #pragma once
+
+#include <jansson.h>
 
 #include "base/buffer.h"
 
+/* The answers of other calls. A NUL follows each. All zero is none. */
 struct texts {
     struct buffer *all;
     size_t count;
@@ -14,3 +16,12 @@ struct texts {
 void texts_put(struct texts *texts, size_t index, struct buffer *text);
 
 void texts_free(struct texts *texts);
+
+void text_add_json(struct buffer *out, const json_t *value);
+
+/* Parses the value at `text`, whatever follows it. */
+json_t *text_parse(const char *text, const char **end);
+
+/* Steps through an array in compact JSON that ends with NUL. `at` is its `[`, or the end of an
+ * item. Returns where the next item starts, or NULL if there is none. */
+const char *text_next_item(const char *at);
