@@ -10,6 +10,7 @@
 #include "admin/views/message_stats.h"
 #include "admin/views/node.h"
 #include "admin/views/samples.h"
+#include "admin/views/totals.h"
 #include "broker/reply_address.h"
 #include "broker/session/consumer.h"
 #include "broker/topology/queue_removal.h"
@@ -18,24 +19,20 @@
 
 static void add_counts(json_t *item, const struct queue *queue)
 {
-    int64_t ready = queue_depth(queue);
-    int64_t ready_bytes = queue->type->is_stream ? queue->stream.bounds.bytes : queue->ready.bytes;
-    struct tally delayed = queue_delayed(queue);
-    int64_t total = ready + queue->unacked.count + delayed.count;
-    int64_t bytes = ready_bytes + queue->unacked.bytes + delayed.bytes;
+    struct tally all = queue_contents(queue);
     const struct {
         const char *key;
         int64_t value;
     } counts[] = {
         {"consumers", (int64_t)queue->consumer_count},
-        {"messages", total},
-        {"messages_ready", ready},
+        {"messages", all.count},
+        {"messages_ready", queue_depth(queue)},
         {"messages_unacknowledged", queue->unacked.count},
-        {"messages_persistent", queue->is_stored ? total : 0},
-        {"messages_delayed", delayed.count},
-        {"message_bytes", bytes},
-        {"message_bytes_persistent", queue->is_stored ? bytes : 0},
-        {"message_bytes_ready", ready_bytes},
+        {"messages_persistent", queue->is_stored ? all.count : 0},
+        {"messages_delayed", queue_delayed(queue).count},
+        {"message_bytes", all.bytes},
+        {"message_bytes_persistent", queue->is_stored ? all.bytes : 0},
+        {"message_bytes_ready", queue_ready_bytes(queue)},
         {"message_bytes_unacknowledged", queue->unacked.bytes},
     };
     for (size_t i = 0; i < COUNT_OF(counts); i++)

@@ -51,11 +51,6 @@ static void offer(struct ranking *ranking, const struct queue *queue, struct ran
     }
 }
 
-static int64_t messages_of(const struct queue *queue)
-{
-    return queue_depth(queue) + queue->unacked.count + queue_delayed(queue).count;
-}
-
 static int64_t recent_growth(const struct queue *queue)
 {
     struct traffic_sum sum = {0};
@@ -69,8 +64,9 @@ static int64_t recent_growth(const struct queue *queue)
 /* A stream keeps what has been read, so nothing in it waits. */
 static void add_queue(struct summary *summary, const struct queue *queue)
 {
-    if (messages_of(queue))
-        offer(&summary->deepest, queue, (struct rank){messages_of(queue), 0});
+    int64_t messages = queue_contents(queue).count;
+    if (messages)
+        offer(&summary->deepest, queue, (struct rank){messages, 0});
     if (queue->type->is_stream)
         return;
     double age;
@@ -83,15 +79,15 @@ static void add_queue(struct summary *summary, const struct queue *queue)
 static json_t *describe(const struct queue *queue)
 {
     double age;
-    return json_pack("{s:o, s:o, s:s, s:b, s:b, s:I, s:I, s:I, s:I, s:o?, s:o}", "vhost",
-                     json_from_bytes(queue->vhost->name), "name",
-                     json_from_bytes(queue->target.name), "type", queue->type->name, "durable",
-                     queue->durable, "exclusive", queue->owner != NULL, "consumers",
-                     (json_int_t)queue->consumer_count, "messages", (json_int_t)messages_of(queue),
-                     "messages_ready", (json_int_t)queue_depth(queue), "messages_unacknowledged",
-                     (json_int_t)queue->unacked.count, "oldest_ready_age_seconds",
-                     queue_age_seconds(queue, &age) ? json_real(age) : NULL, "message_stats",
-                     queue_message_stats(queue));
+    return json_pack(
+        "{s:o, s:o, s:s, s:b, s:b, s:I, s:I, s:I, s:I, s:o?, s:o}", "vhost",
+        json_from_bytes(queue->vhost->name), "name", json_from_bytes(queue->target.name), "type",
+        queue->type->name, "durable", queue->durable, "exclusive", queue->owner != NULL,
+        "consumers", (json_int_t)queue->consumer_count, "messages",
+        (json_int_t)queue_contents(queue).count, "messages_ready", (json_int_t)queue_depth(queue),
+        "messages_unacknowledged", (json_int_t)queue->unacked.count, "oldest_ready_age_seconds",
+        queue_age_seconds(queue, &age) ? json_real(age) : NULL, "message_stats",
+        queue_message_stats(queue));
 }
 
 static json_t *describe_ranking(const struct ranking *ranking)

@@ -111,17 +111,16 @@ static int64_t total_of(const struct traffic *traffic, enum traffic_kind kind)
 
 static int64_t measure_queue(const struct series *series, const struct queue *queue)
 {
-    int64_t ready_bytes = queue->type->is_stream ? queue->stream.bounds.bytes : queue->ready.bytes;
-    int64_t messages = queue_depth(queue) + queue->unacked.count + queue_delayed(queue).count;
+    struct tally all = queue_contents(queue);
     const int64_t values[] = {
         [MEASURE_TRAFFIC] = total_of(queue->traffic, series->traffic),
         [MEASURE_READY] = queue_depth(queue),
         [MEASURE_UNACKED] = queue->unacked.count,
-        [MEASURE_MESSAGES] = messages,
-        [MEASURE_PERSISTENT] = queue->is_stored ? messages : 0,
-        [MEASURE_READY_BYTES] = ready_bytes,
+        [MEASURE_MESSAGES] = all.count,
+        [MEASURE_PERSISTENT] = queue->is_stored ? all.count : 0,
+        [MEASURE_READY_BYTES] = queue_ready_bytes(queue),
         [MEASURE_UNACKED_BYTES] = queue->unacked.bytes,
-        [MEASURE_BYTES] = ready_bytes + queue->unacked.bytes + queue_delayed(queue).bytes,
+        [MEASURE_BYTES] = all.bytes,
         [MEASURE_CONSUMERS] = (int64_t)queue->consumer_count,
     };
     return values[series->measure];

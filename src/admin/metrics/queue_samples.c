@@ -2,6 +2,7 @@
 
 #include "admin/calls/queue_ages.h"
 #include "admin/metrics/exposition.h"
+#include "admin/views/totals.h"
 #include "broker/queue/queue.h"
 #include "broker/reply_address.h"
 #include "codec/json.h"
@@ -50,11 +51,9 @@ static bool value_of(const struct queue *queue, size_t family, double *value)
 {
     if (family == AGE_FAMILY)
         return queue_age_seconds(queue, value);
-    int64_t ready = queue_depth(queue);
-    int64_t delayed = queue_delayed(queue).count;
-    const int64_t values[QUEUE_FAMILIES] = {ready, queue->unacked.count,
-                                            ready + queue->unacked.count + delayed,
-                                            (int64_t)queue->consumer_count, delayed};
+    const int64_t values[QUEUE_FAMILIES] = {
+        queue_depth(queue), queue->unacked.count, queue_contents(queue).count,
+        (int64_t)queue->consumer_count, queue_delayed(queue).count};
     *value = (double)values[family];
     return true;
 }

@@ -5,7 +5,7 @@
 
 enum { QUEUE_FAMILIES = 5 };
 
-/* Ready, unacked, both together, and consumers. */
+/* Ready, unacked, all messages, consumers, and delayed. */
 extern const char *const queue_family_names[QUEUE_FAMILIES];
 
 /* Writes `start`, then if `is_per_object` each queue's counts, and then what `reports` says of its

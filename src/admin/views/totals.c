@@ -13,6 +13,18 @@ struct connection *client_connection(struct client *client)
                                                 : NULL;
 }
 
+int64_t queue_ready_bytes(const struct queue *queue)
+{
+    return queue->type->is_stream ? queue->stream.bounds.bytes : queue->ready.bytes;
+}
+
+struct tally queue_contents(const struct queue *queue)
+{
+    struct tally delayed = queue_delayed(queue);
+    return (struct tally){.count = queue_depth(queue) + queue->unacked.count + delayed.count,
+                          .bytes = queue_ready_bytes(queue) + queue->unacked.bytes + delayed.bytes};
+}
+
 static void add_vhost(struct totals *totals, const struct vhost *vhost)
 {
     traffic_read(vhost->traffic, &vhost->broker->clock, &totals->traffic);

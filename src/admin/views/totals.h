@@ -2,6 +2,7 @@
 #pragma once
 
 #include "admin/http/call.h"
+#include "broker/queue/queue.h"
 
 struct client;
 
@@ -26,6 +27,11 @@ json_t *describe_lengths(const struct totals *totals);
 
 /* Without those of clients: connections, channels, publishers and unconfirmed. */
 struct totals totals_of_vhost(const struct vhost *vhost);
+
+/* What is ready, unacked or delayed. */
+struct tally queue_contents(const struct queue *queue);
+/* Of a stream, all that it keeps. */
+int64_t queue_ready_bytes(const struct queue *queue);
 
 /* NULL for a client that the server has made for itself. */
 struct connection *client_connection(struct client *client);
