@@ -42,7 +42,7 @@ static void reply_with_exchanges(struct call *call)
 
 static void list_exchanges(struct call *call)
 {
-    delayed_counts_refresh(call, call->values[0], reply_with_exchanges);
+    delayed_counts_refresh(call, reply_with_exchanges);
 }
 
 static void reply_with_exchange(struct call *call)
@@ -60,7 +60,7 @@ static void get_exchange(struct call *call)
 {
     const struct exchange *exchange = exchange_of_path(call);
     if (exchange && exchange->delays)
-        delayed_counts_refresh(call, call->values[0], reply_with_exchange);
+        delayed_counts_refresh(call, reply_with_exchange);
     else
         reply_with_exchange(call);
 }

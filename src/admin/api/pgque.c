@@ -49,8 +49,7 @@ static void start_report(struct call *call, const char *question)
     *report = (struct report){
         .call = call, .question = question, .vhosts = json_array(), .queues = json_array()};
     map_for_each (vhost, &call->broker->vhosts, struct vhost)
-        if (call->values[0] ? bytes_equal(vhost->name, bytes_of_text(call->values[0]))
-                            : call_may_see(call, vhost->name, TAG_MONITORING))
+        if (call_covers(call, vhost->name, TAG_MONITORING))
             json_array_append_new(report->vhosts,
                                   json_stringn((const char *)vhost->name.data, vhost->name.size));
     continue_report(report, NULL, NULL);

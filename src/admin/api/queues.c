@@ -116,7 +116,7 @@ static void reply_with_queues(struct call *call)
 
 static void list_queues(struct call *call)
 {
-    queue_ages_refresh(call, call->values[0], reply_with_queues);
+    queue_ages_refresh(call, reply_with_queues);
 }
 
 static void reply_with_queue(struct call *call)

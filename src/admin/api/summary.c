@@ -123,7 +123,7 @@ static void reply_with_summary(struct call *call)
 
 static void list_summaries(struct call *call)
 {
-    queue_ages_refresh(call, NULL, reply_with_summary);
+    queue_ages_refresh(call, reply_with_summary);
 }
 
 const struct api_route summary_routes[] = {

@@ -30,14 +30,12 @@ static void note_counts(struct vhost *vhost, const json_t *arguments, const json
     buffer_free(&key);
 }
 
-void delayed_counts_refresh(struct call *call, const char *vhost, void (*then)(struct call *call))
+void delayed_counts_refresh(struct call *call, void (*then)(struct call *call))
 {
     static const struct vhost_question question = {"count_delayed", TIMEOUT_MS, note_counts};
     json_t *all = json_array();
-    map_for_each (each, &call->broker->vhosts, struct vhost)
-        if ((vhost ? bytes_are(each->name, vhost)
-                   : call_may_see(call, each->name, TAG_MONITORING)) &&
-            has_delayer(each))
-            json_array_append_new(all, json_pack("{s:o}", "vhost", json_from_bytes(each->name)));
+    map_for_each (vhost, &call->broker->vhosts, struct vhost)
+        if (call_covers(call, vhost->name, TAG_MONITORING) && has_delayer(vhost))
+            json_array_append_new(all, json_pack("{s:o}", "vhost", json_from_bytes(vhost->name)));
     vhost_questions_ask(call, &question, all, then);
 }

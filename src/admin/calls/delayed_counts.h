@@ -4,7 +4,7 @@
 
 #include "admin/http/call.h"
 
-/* Sets `delayed` in each delaying exchange of the vhost named, or with NULL of all that the caller
- * may see, and then runs `then`: at once if there is none. The count is unknown if the database
- * fails or takes over 2 s. A vhost may have left this server meanwhile. */
-void delayed_counts_refresh(struct call *call, const char *vhost, void (*then)(struct call *call));
+/* Sets `delayed` in each delaying exchange of the vhosts that the call covers, and then runs
+ * `then`: at once if there is none. The count is unknown if the database fails or takes over 2 s. A
+ * vhost may have left this server meanwhile. */
+void delayed_counts_refresh(struct call *call, void (*then)(struct call *call));

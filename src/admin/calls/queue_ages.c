@@ -51,13 +51,12 @@ static void add_queue(json_t *all, struct queue *queue)
                                     "only_group", oldest.is_certain));
 }
 
-void queue_ages_refresh(struct call *call, const char *vhost, void (*then)(struct call *call))
+void queue_ages_refresh(struct call *call, void (*then)(struct call *call))
 {
     json_t *all = json_array();
-    map_for_each (each, &call->broker->vhosts, struct vhost)
-        if (vhost ? bytes_are(each->name, vhost)
-                  : call_may_see(call, each->name, TAG_MONITORING | TAG_ADMINISTRATOR))
-            map_for_each (queue, &each->queues, struct queue)
+    map_for_each (vhost, &call->broker->vhosts, struct vhost)
+        if (call_covers(call, vhost->name, TAG_MONITORING))
+            map_for_each (queue, &vhost->queues, struct queue)
                 add_queue(all, queue);
     vhost_questions_ask(call, &question, all, then);
 }

@@ -6,8 +6,8 @@
 #include "broker/queue/queue.h"
 
 /* Each of these asks what needs asking, and then runs `then`: at once if that is nothing. A vhost
- * may have left this server meanwhile. A `vhost` of NULL means all that the caller may see. */
-void queue_ages_refresh(struct call *call, const char *vhost, void (*then)(struct call *call));
+ * may have left this server meanwhile. The first is for the vhosts that the call covers. */
+void queue_ages_refresh(struct call *call, void (*then)(struct call *call));
 void queue_age_refresh(struct call *call, struct queue *queue, void (*then)(struct call *call));
 
 /* For after a refresh. False if the queue has no ready message whose age is known. */

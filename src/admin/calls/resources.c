@@ -62,8 +62,7 @@ void reply_from_vhosts(struct call *call, void (*add)(struct listing *listing, s
 {
     struct listing *listing = listing_create(call);
     map_for_each (vhost, &call->broker->vhosts, struct vhost)
-        if (call->values[0] ? bytes_are(vhost->name, call->values[0])
-                            : call_may_see(call, vhost->name, TAG_ADMINISTRATOR))
+        if (call_covers(call, vhost->name, TAG_ADMINISTRATOR))
             add(listing, vhost);
     listing_reply(listing);
 }

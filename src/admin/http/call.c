@@ -133,6 +133,11 @@ bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags)
     return call->tags & tags || (user && grant_find(user, vhost));
 }
 
+bool call_covers(const struct call *call, struct bytes vhost, unsigned tags)
+{
+    return call->values[0] ? bytes_are(vhost, call->values[0]) : call_may_see(call, vhost, tags);
+}
+
 bool call_check_vhost(struct call *call, struct bytes vhost, const char *if_missing)
 {
     if (!configuration_vhost(call->broker, vhost))

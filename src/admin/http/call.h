@@ -105,6 +105,8 @@ struct vhost *call_vhost(const struct call *call);
 /* Whether the caller has a permission in the vhost, or any of `tags`. */
 bool call_may_see(const struct call *call, struct bytes vhost, unsigned tags);
 
+/* Whether the vhost is the one of the path, or if that names none, one that the caller may see. */
+bool call_covers(const struct call *call, struct bytes vhost, unsigned tags);
 /* False after answering that the caller may not reach the vhost, or with 404 and `if_missing`. */
 bool call_check_vhost(struct call *call, struct bytes vhost, const char *if_missing);
 

@@ -294,22 +294,22 @@ static void reply_with_objects(struct call *call)
 
 static void scrape_sums(struct call *call)
 {
-    queue_ages_refresh(call, NULL, reply_with_sums);
+    queue_ages_refresh(call, reply_with_sums);
 }
 
 static void scrape_objects(struct call *call)
 {
-    queue_ages_refresh(call, NULL, reply_with_objects);
+    queue_ages_refresh(call, reply_with_objects);
 }
 
 static void get_metrics(struct call *call)
 {
-    delayed_counts_refresh(call, NULL, scrape_sums);
+    delayed_counts_refresh(call, scrape_sums);
 }
 
 static void get_metrics_per_object(struct call *call)
 {
-    delayed_counts_refresh(call, NULL, scrape_objects);
+    delayed_counts_refresh(call, scrape_objects);
 }
 
 static void get_detailed_metrics(struct call *call)
