@@ -1,6 +1,8 @@
 #include "base/buffer.h"
 
 #include <openssl/evp.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/memory.h"
 
@@ -24,6 +26,18 @@ void buffer_consume(struct buffer *buffer, size_t count)
     buffer->size -= count;
     if (count && buffer->size)
         memmove(buffer->data, buffer->data + count, buffer->size);
+}
+
+void buffer_add_format(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    va_start(arguments, format);
+    vsnprintf((char *)buffer_reserve(buffer, length + 1), length + 1, format, arguments);
+    va_end(arguments);
+    buffer->size += length;
 }
 
 void buffer_add_base64(struct buffer *buffer, struct bytes value)

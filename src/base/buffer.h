@@ -79,6 +79,9 @@ static inline void buffer_end_length(struct buffer *buffer, size_t start)
     write_u32(buffer->data + start - 4, (uint32_t)(buffer->size - start));
 }
 
+/* Adds no NUL. */
+void buffer_add_format(struct buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 void buffer_add_base64(struct buffer *buffer, struct bytes value);
 
 /* Adds what `text` decodes to. Adds nothing and returns false unless it is padded base64. */

@@ -39,9 +39,7 @@ static json_t *next_item(struct export *export)
 
 static void begin_list(struct export *export, struct buffer *out)
 {
-    buffer_add(out, BYTES(",\""));
-    buffer_add(out, bytes_of_text(kinds[export->kind].list));
-    buffer_add(out, BYTES("\":["));
+    buffer_add_format(out, ",\"%s\":[", kinds[export->kind].list);
     export->is_in_list = true;
     export->next = export->written = 0;
 }

@@ -288,9 +288,7 @@ void listing_write_query_for_parts(const struct call *call, struct buffer *out)
         return;
     char *columns = evhttp_encode_uri(call_query(call, "columns"));
     char *sort = evhttp_encode_uri(call_query(call, "sort"));
-    char *query = format_text("&columns=%s,%s,vhost,name", columns, sort);
+    buffer_add_format(out, "&columns=%s,%s,vhost,name", columns, sort);
     free(columns);
     free(sort);
-    buffer_add(out, bytes_of_text(query));
-    free(query);
 }

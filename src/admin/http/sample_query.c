@@ -55,11 +55,8 @@ void sample_query_write(const struct sample_query *query, struct buffer *out)
 {
     for (size_t group = 0; group < SAMPLE_GROUP_COUNT; group++) {
         struct sample_range range = query->ranges[group];
-        if (!range.step)
-            continue;
-        char *pair = format_text("&%s=%" PRId64 "&%s=%" PRId64, names[group].age, range.age / 1000,
-                                 names[group].step, range.step / 1000);
-        buffer_add(out, bytes_of_text(pair));
-        free(pair);
+        if (range.step)
+            buffer_add_format(out, "&%s=%" PRId64 "&%s=%" PRId64, names[group].age,
+                              range.age / 1000, names[group].step, range.step / 1000);
     }
 }

@@ -72,12 +72,12 @@ static void collect(struct detailed *detailed, const struct call *call)
     }
 }
 
-static void write_step(struct detailed *detailed, FILE *file)
+static void write_step(struct detailed *detailed, struct buffer *out)
 {
     const struct series *series = *RING_AT(&detailed->series, 0, const struct series *);
     const struct ring *objects = &detailed->objects[series->subject];
     if (detailed->step == 0)
-        expose_family(file, series->name);
+        expose_family(out, series->name);
     if (detailed->step == objects->count) {
         RING_POP(&detailed->series, const struct series *);
         detailed->step = 0;
@@ -85,7 +85,7 @@ static void write_step(struct detailed *detailed, FILE *file)
     }
     void *object = *RING_AT(objects, detailed->step++, void *);
     if (!free_log_has(&detailed->freed, object))
-        expose_sample(file, series->name, series_labels(series, object),
+        expose_sample(out, series->name, series_labels(series, object),
                       (double)series_value(series, object));
 }
 
@@ -96,9 +96,7 @@ static bool produce(struct producer *producer, struct buffer *out)
     buffer_free(&detailed->start);
     if (!detailed->series.count)
         return false;
-    FILE *file = exposition_open(out);
-    write_step(detailed, file);
-    fclose(file);
+    write_step(detailed, out);
     return true;
 }
 

@@ -2,22 +2,18 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdio.h>
 
 #include "base/buffer.h"
 #include "base/histogram.h"
 
-/* A file that adds to `out`, at the latest when it is closed. */
-FILE *exposition_open(struct buffer *out);
-
 /* A name that ends in _total is a counter, and any other a gauge. */
-void expose_family(FILE *out, const char *name);
+void expose_family(struct buffer *out, const char *name);
 
 /* `labels` is an object of strings, or NULL. It is taken over. */
-void expose_sample(FILE *out, const char *name, json_t *labels, double value);
+void expose_sample(struct buffer *out, const char *name, json_t *labels, double value);
 
 /* A family with one sample. */
-void expose(FILE *out, const char *name, json_t *labels, double value);
+void expose(struct buffer *out, const char *name, json_t *labels, double value);
 
-void expose_histogram(FILE *out, const char *name, const struct histogram *histogram,
+void expose_histogram(struct buffer *out, const char *name, const struct histogram *histogram,
                       double first_bound);

@@ -26,7 +26,7 @@ static json_t *protocol(void)
     return json_pack("{s:s}", "protocol", "amqp091");
 }
 
-static void expose_traffic(FILE *out, const uint64_t *totals)
+static void expose_traffic(struct buffer *out, const uint64_t *totals)
 {
     static const char *const names[TRAFFIC_KIND_COUNT] = {
         [TRAFFIC_PUBLISH] = MESSAGES "received_total",
@@ -51,7 +51,7 @@ static void expose_traffic(FILE *out, const uint64_t *totals)
                     totals[TRAFFIC_GET_NO_ACK]));
 }
 
-static void expose_identity(FILE *out, const struct call *call, const char *endpoint)
+static void expose_identity(struct buffer *out, const struct call *call, const char *endpoint)
 {
     expose(out, "rabbitmq_identity_info",
            json_pack("{s:s, s:s, s:s, s:s}", "rabbitmq_node", node_name(), "rabbitmq_cluster",
@@ -66,7 +66,7 @@ static void expose_identity(FILE *out, const struct call *call, const char *endp
 }
 
 /* With `is_detailed`, only the families that the query names. */
-static void expose_node(FILE *out, const struct call *call, const struct totals *totals,
+static void expose_node(struct buffer *out, const struct call *call, const struct totals *totals,
                         bool is_detailed)
 {
     static const char churn[] = " connection_churn_metrics ";
@@ -110,7 +110,7 @@ static void expose_node(FILE *out, const struct call *call, const struct totals 
     }
 }
 
-static void expose_totals(FILE *out, const struct call *call, const struct totals *totals)
+static void expose_totals(struct buffer *out, const struct call *call, const struct totals *totals)
 {
     const struct broker *broker = call->broker;
     const struct node *node = call->api->node;
@@ -151,7 +151,7 @@ static void expose_totals(FILE *out, const struct call *call, const struct total
     expose_histogram(out, "pgque_amqp_commit_messages", &broker->ever.commit_messages, 1);
 }
 
-static void expose_turns(FILE *out, const struct turn_times *turns)
+static void expose_turns(struct buffer *out, const struct turn_times *turns)
 {
     expose_histogram(out, "pgque_amqp_loop_turn_seconds", &turns->histogram, FIRST_TURN_SECONDS);
     expose(out, "pgque_amqp_loop_longest_turn_seconds", NULL, turns->longest);
@@ -164,7 +164,7 @@ static void count_link(void *counts, struct federation_link *link)
     ((size_t *)counts)[link->report.status]++;
 }
 
-static void expose_federation_links(FILE *out, const struct federation *federation)
+static void expose_federation_links(struct buffer *out, const struct federation *federation)
 {
     const char *name = "rabbitmq_federation_links";
     size_t counts[LINK_STATUS_COUNT] = {0};
@@ -175,7 +175,7 @@ static void expose_federation_links(FILE *out, const struct federation *federati
                       (double)counts[i]);
 }
 
-static void expose_queue_sums(FILE *out, const struct totals *totals)
+static void expose_queue_sums(struct buffer *out, const struct totals *totals)
 {
     const json_int_t sums[QUEUE_FAMILIES] = {totals->ready, totals->unacked,
                                              totals->ready + totals->unacked + totals->delayed,
@@ -185,7 +185,7 @@ static void expose_queue_sums(FILE *out, const struct totals *totals)
 }
 
 /* It asks no database, so it can be had without a login. */
-static void expose_greatest_age(FILE *out, const struct broker *broker)
+static void expose_greatest_age(struct buffer *out, const struct broker *broker)
 {
     int64_t oldest = broker->clock.now;
     map_for_each (vhost, &broker->vhosts, struct vhost)
@@ -197,7 +197,7 @@ static void expose_greatest_age(FILE *out, const struct broker *broker)
            (double)(broker->clock.now - oldest) / 1000);
 }
 
-static void expose_delayed(FILE *out, const struct broker *broker)
+static void expose_delayed(struct buffer *out, const struct broker *broker)
 {
     static const char name[] = "pgque_amqp_exchange_messages_delayed";
     expose_family(out, name);
@@ -213,8 +213,7 @@ static void expose_delayed(FILE *out, const struct broker *broker)
 /* `reports` is as for queue_samples_create. */
 static void reply(struct call *call, bool is_per_object, struct buffer *reports)
 {
-    struct buffer start = {0};
-    FILE *out = exposition_open(&start);
+    struct buffer *out = &(struct buffer){0};
     struct totals totals = totals_count(call);
     expose_identity(out, call, is_per_object ? "per-object" : "aggregated");
     expose_node(out, call, &totals, false);
@@ -229,8 +228,7 @@ static void reply(struct call *call, bool is_per_object, struct buffer *reports)
         expose(out, "pgque_amqp_database_answered", NULL, reports->size > 0);
         expose_delayed(out, call->broker);
     }
-    fclose(out);
-    call_reply_produced(call, queue_samples_create(call->broker, &start, is_per_object, reports));
+    call_reply_produced(call, queue_samples_create(call->broker, out, is_per_object, reports));
 }
 
 void metrics_reply_totals(struct call *call)
@@ -314,13 +312,11 @@ static void get_metrics_per_object(struct call *call)
 
 static void get_detailed_metrics(struct call *call)
 {
-    struct buffer start = {0};
-    FILE *out = exposition_open(&start);
+    struct buffer *out = &(struct buffer){0};
     struct totals totals = totals_count(call);
     expose_identity(out, call, "detailed");
     expose_node(out, call, &totals, true);
-    fclose(out);
-    call_reply_produced(call, detailed_create(call, &start));
+    call_reply_produced(call, detailed_create(call, out));
 }
 
 const struct api_route metric_routes[] = {

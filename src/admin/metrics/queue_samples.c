@@ -28,8 +28,6 @@ static const struct report_family {
 struct queue_samples {
     struct producer producer;
     struct buffer start;
-    FILE *file; /* writes to `out` */
-    struct buffer *out;
     size_t family; /* those of queues, the age, and then those of reports */
     size_t family_count;
     size_t step; /* within the family */
@@ -39,12 +37,6 @@ struct queue_samples {
     struct buffer reports;
     const char *report_at;
 };
-
-static ssize_t write_out(void *context, const char *data, size_t size)
-{
-    buffer_add(((struct queue_samples *)context)->out, bytes_at(data, size));
-    return (ssize_t)size;
-}
 
 /* False if the queue has no sample in that family. */
 static bool value_of(const struct queue *queue, size_t family, double *value)
@@ -59,41 +51,41 @@ static bool value_of(const struct queue *queue, size_t family, double *value)
 }
 
 /* These two return false at the end of their family. */
-static bool write_queue(struct queue_samples *samples)
+static bool write_queue(struct queue_samples *samples, struct buffer *out)
 {
     const char *name = samples->family == AGE_FAMILY ? "pgque_amqp_queue_oldest_ready_age_seconds"
                                                      : queue_family_names[samples->family];
     if (samples->step == 0)
-        expose_family(samples->file, name);
+        expose_family(out, name);
     if (samples->step == samples->queue_count)
         return false;
     const struct queue *queue = samples->queues[samples->step];
     double value;
     if (free_log_has(&samples->freed, queue) || !value_of(queue, samples->family, &value))
         return true;
-    expose_sample(samples->file, name,
+    expose_sample(out, name,
                   json_pack("{s:o, s:o}", "vhost", json_from_bytes(queue->vhost->name), "queue",
                             json_from_bytes(queue->target.name)),
                   value);
     return true;
 }
 
-static void write_member(FILE *file, const struct report_family *family, const json_t *queue,
-                         const json_t *subscriber)
+static void write_member(struct buffer *out, const struct report_family *family,
+                         const json_t *queue, const json_t *subscriber)
 {
     const json_t *value = json_object_get(subscriber ? subscriber : queue, family->key);
-    expose_sample(file, family->name,
+    expose_sample(out, family->name,
                   json_pack("{s:O, s:O, s:O*}", "vhost", json_object_get(queue, "vhost"), "queue",
                             json_object_get(queue, "name"), "subscriber",
                             json_object_get(subscriber, "name")),
                   json_is_object(value) ? 1 : json_number_value(value));
 }
 
-static bool write_report(struct queue_samples *samples)
+static bool write_report(struct queue_samples *samples, struct buffer *out)
 {
     const struct report_family *family = &report_families[samples->family - FIRST_REPORT_FAMILY];
     if (samples->step == 0) {
-        expose_family(samples->file, family->name);
+        expose_family(out, family->name);
         samples->report_at = (const char *)samples->reports.data;
     }
     const char *start = text_next_item(samples->report_at);
@@ -102,9 +94,9 @@ static bool write_report(struct queue_samples *samples)
     json_t *queue = text_parse(start, &samples->report_at);
     const json_t *subscribers = json_object_get(queue, "subscribers");
     for (size_t i = 0; family->is_of_subscribers && i < json_array_size(subscribers); i++)
-        write_member(samples->file, family, queue, json_array_get(subscribers, i));
+        write_member(out, family, queue, json_array_get(subscribers, i));
     if (!family->is_of_subscribers)
-        write_member(samples->file, family, queue, NULL);
+        write_member(out, family, queue, NULL);
     json_decref(queue);
     return true;
 }
@@ -116,10 +108,8 @@ static bool produce(struct producer *producer, struct buffer *out)
     buffer_free(&samples->start);
     if (samples->family == samples->family_count)
         return false;
-    samples->out = out;
-    bool goes_on =
-        samples->family < FIRST_REPORT_FAMILY ? write_queue(samples) : write_report(samples);
-    fflush(samples->file);
+    bool goes_on = samples->family < FIRST_REPORT_FAMILY ? write_queue(samples, out)
+                                                         : write_report(samples, out);
     samples->step = goes_on ? samples->step + 1 : 0;
     samples->family += !goes_on;
     return true;
@@ -128,7 +118,6 @@ static bool produce(struct producer *producer, struct buffer *out)
 static void destroy(struct producer *producer)
 {
     struct queue_samples *samples = CONTAINER_OF(producer, struct queue_samples, producer);
-    fclose(samples->file);
     free_log_close(&samples->freed);
     buffer_free(&samples->start);
     buffer_free(&samples->reports);
@@ -152,7 +141,6 @@ struct producer *queue_samples_create(struct broker *broker, struct buffer *star
     *samples = (struct queue_samples){
         .producer = {produce, destroy, .is_metrics = true},
         .start = *start,
-        .file = fopencookie(samples, "w", (cookie_io_functions_t){.write = write_out}),
         .family = is_per_object ? 0 : AGE_FAMILY,
         .family_count = reports ? FIRST_REPORT_FAMILY + COUNT_OF(report_families) : AGE_FAMILY};
     *start = (struct buffer){0};

@@ -8,7 +8,7 @@
 #define FORWARDED "pgque_amqp_shovel_forwarded_total"
 #define STATE "pgque_amqp_shovel_state"
 
-static void expose_states(FILE *out, const struct shovels *shovels)
+static void expose_states(struct buffer *out, const struct shovels *shovels)
 {
     static const char *const states[] = {"starting", "running", "blocked", "terminated"};
     expose_family(out, BY_STATE);
@@ -26,7 +26,7 @@ static json_t *labels_of(const struct shovel_worker *worker, const char *state)
                      "shovel", json_from_bytes(worker->definition.name), "status", state);
 }
 
-static void expose_each(FILE *out, const struct shovels *shovels)
+static void expose_each(struct buffer *out, const struct shovels *shovels)
 {
     expose_family(out, STATE);
     map_for_each (worker, &shovels->workers, struct shovel_worker)
@@ -37,7 +37,7 @@ static void expose_each(FILE *out, const struct shovels *shovels)
                       (double)shovel_worker_forwarded(worker));
 }
 
-void expose_shovels(FILE *out, const struct call *call, bool is_per_object)
+void expose_shovels(struct buffer *out, const struct call *call, bool is_per_object)
 {
     const struct shovels *shovels = call->api->shovels;
     expose_states(out, shovels);
