@@ -42,3 +42,8 @@ struct outcome refuse(enum reply_code code, const char *format, ...)
     }
     return (struct outcome){code, text};
 }
+
+const char *outcome_cause(struct outcome error)
+{
+    return strstr(error.text, " - ") + strlen(" - ");
+}

@@ -45,6 +45,9 @@ struct outcome {
 struct outcome refuse(enum reply_code code, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* An error's text without the code's name. Borrowed from `error`. */
+const char *outcome_cause(struct outcome error);
+
 static inline bool closes_connection(struct outcome outcome)
 {
     return outcome.code >= REPLY_FRAME_ERROR || outcome.code == REPLY_CONNECTION_FORCED;

@@ -61,6 +61,6 @@ void storage_start_request(struct queue *queue, const struct request_record *rec
     struct outcome outcome = start(request, record->verb, body);
     json_decref(body);
     if (outcome.code)
-        on_done(request, NULL, strstr(outcome.text, " - ") + strlen(" - "));
+        on_done(request, NULL, outcome_cause(outcome));
     free(outcome.text);
 }

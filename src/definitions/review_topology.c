@@ -47,9 +47,7 @@ static bool allows(struct finding *finding, const char *preface, struct outcome 
 {
     if (!outcome.code)
         return true;
-    const char *after_code = strstr(outcome.text, " - ");
-    finding_note(finding, VERDICT_BLOCKS, "%s%s", preface,
-                 after_code ? after_code + strlen(" - ") : outcome.text);
+    finding_note(finding, VERDICT_BLOCKS, "%s%s", preface, outcome_cause(outcome));
     free(outcome.text);
     return false;
 }

@@ -131,7 +131,7 @@ static void replay_letters(struct call *call)
     }
     struct outcome outcome = letter_replay_start(queue, call->body, NULL, call_reply_report, call);
     if (outcome.code)
-        call_refuse(call, HTTP_BADREQUEST, strstr(outcome.text, " - ") + strlen(" - "));
+        call_refuse(call, HTTP_BADREQUEST, outcome_cause(outcome));
     free(outcome.text);
 }
 

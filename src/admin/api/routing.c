@@ -34,7 +34,7 @@ static void post_route(struct call *call)
     struct message *message = NULL;
     struct outcome outcome = read_message(call, &properties, &message);
     if (outcome.code) {
-        call_refuse(call, HTTP_BADREQUEST, outcome.text);
+        call_refuse(call, HTTP_BADREQUEST, outcome_cause(outcome));
     } else {
         call_reply(call, HTTP_OK, json_from_route(exchange, message));
         message_release(message);

@@ -23,7 +23,7 @@ static struct call *end(struct api_session *api_session)
 static void fail(struct api_session *api_session, struct outcome error)
 {
     struct call *call = end(api_session);
-    const char *reason = strstr(error.text, " - ") + strlen(" - ");
+    const char *reason = outcome_cause(error);
     free(call->location);
     call->location = NULL;
     if (error.code == REPLY_NOT_FOUND)
