@@ -171,3 +171,17 @@ def test_an_edit_does_not_give_back_a_cleared_permission(page, shared_server):
     page.click("dialog button", "Cancel")
     page.go("users", filter="no access")
     page.sees("td a", name)
+
+
+def test_an_edit_does_not_give_back_a_cleared_limit(page, shared_server):
+    name = add_user(shared_server)
+    change(shared_server, "PUT", "user-limits", name, "max-channels", value=7)
+    page.go("users", name)
+    page.click("button", "Edit", row="max-channels")
+    page.click("dialog button", "Save")
+    page.sees_part("#notice", "to 7.")
+    page.click("button", "Edit", row="max-channels")
+    change(shared_server, "DELETE", "user-limits", name, "max-channels")
+    page.click("dialog button", "Save")
+    page.sees_part(".refusal", "no longer exists")
+    page.click("dialog button", "Cancel")

@@ -2,11 +2,11 @@
 
 import {actionButton} from "../../components/action.js";
 import {textColumn} from "../../components/columns.js";
-import {openForm} from "../../components/form.js";
 import {link} from "../../components/links.js";
+import {openAdding, rowButtons} from "../../components/setting.js";
 import {table} from "../../components/table.js";
 import {bar, note} from "../../components/widgets.js";
-import {get, nullOn, put, remove} from "../../core/api.js";
+import {get, nullOn, put} from "../../core/api.js";
 import {html} from "../../core/dom.js";
 import {userName} from "../../core/session.js";
 import {namesOf} from "../vhosts/vhost_reads.js";
@@ -39,61 +39,30 @@ const KINDS = [
    loss: "The user may then use every routing key on that exchange."},
 ];
 
-/** @param {Kind} kind @param {Grant} grant */
-const subjectOf = (kind, {user, vhost, exchange}) =>
-  `${kind.noun} of "${user}"${kind.hasExchange ? ` on the exchange "${exchange}"` : ""} in vhost "${vhost}"`;
-
-/** @param {Kind} kind @param {Grant} grant @returns {Promise<Grant | undefined>} */
-const storedGrant = async (kind, {vhost, user, exchange}) =>
-  [await get([kind.route, vhost, user]).catch(nullOn(404)) ?? []].flat().find(each => each.exchange === exchange);
-
-/** @param {Kind} kind @param {Grant} grant */
-async function replacementQuestion(kind, grant) {
-  const old = await storedGrant(kind, grant);
-  return old ? {title: `Replace the ${subjectOf(kind, grant)}?`, confirm: "Replace",
-                text: `It is now: ${kind.patterns.map(([name]) => `${name} "${old[name]}"`).join(", ")}.`} : null;
-}
-
-/** @param {Kind} kind @param {Grant} [grant] @returns {import("../../components/fields.js").Field[]} */
-const patternFields = (kind, grant) => kind.patterns.map(([name, label, hint]) => ({name, label, hint, value: grant?.[name] ?? ".*"}));
-
-/** @param {Kind} kind @param {Grant} grant */
-const save = (kind, grant) => put([kind.route, grant.vhost, grant.user], grant).then(() => `Set the ${subjectOf(kind, grant)}.`);
-
-/** An edit must not give back what was cleared while its form was open. @param {Kind} kind @param {Grant} grant */
-async function change(kind, grant) {
-  if (!await storedGrant(kind, grant)) throw new Error(`The ${subjectOf(kind, grant)} no longer exists.`);
-  return save(kind, grant);
+/** @param {Kind} kind @returns {import("../../components/setting.js").Setting<Grant>} */
+function settingOf({route, noun, hasExchange, patterns, loss}) {
+  /** @param {Grant} grant */
+  const subject = ({user, vhost, exchange}) =>
+    `${noun} of "${user}"${hasExchange ? ` on the exchange "${exchange}"` : ""} in vhost "${vhost}"`;
+  return {
+    subject,
+    path: ({vhost, user, exchange}) => [route, vhost, user, ...hasExchange ? [exchange] : []],
+    fields: grant => patterns.map(([name, label, hint]) => ({name, label, hint, value: grant?.[name] ?? ".*"})),
+    stored: async ({vhost, user, exchange}) =>
+      [await get([route, vhost, user]).catch(nullOn(404)) ?? []].flat().find(each => each.exchange === exchange),
+    save: grant => put([route, grant.vhost, grant.user], grant).then(() => `Set the ${subject(grant)}.`),
+    replacing: old => `It is now: ${patterns.map(([name]) => `${name} "${old[name]}"`).join(", ")}.`,
+    clearing: grant => [loss, grant.user === userName() && " That user is you."],
+  };
 }
 
 /** @param {Kind} kind @param {Holder} holder */
-async function openAdding(kind, holder) {
+async function add(kind, holder) {
   const other = "user" in holder ? {name: "vhost", label: "Vhost", options: await namesOf("vhosts")}
     : {name: "user", label: "User", options: await namesOf("users")};
-  openForm(`Add a ${kind.noun}`, {
-    fields: [{...other, type: "select", required: true},
-             kind.hasExchange && {name: "exchange", label: "Topic exchange", required: true, options: ["amq.topic"]},
-             ...patternFields(kind)],
-    submit: "Add",
-    question: values => replacementQuestion(kind, {...values, ...holder}),
-    run: values => save(kind, {...values, ...holder}),
-  });
-}
-
-/** @param {Kind} kind @param {Grant} grant */
-function rowButtons(kind, grant) {
-  const subject = subjectOf(kind, grant);
-  return [
-    actionButton({label: "Edit", subject, run: () => openForm(`Edit the ${subject}`, {
-      fields: patternFields(kind, grant), submit: "Save", run: values => change(kind, {...grant, ...values})})}),
-    actionButton({
-      label: "Clear", subject, tone: "danger",
-      question: () => ({title: `Clear the ${subject}?`, confirm: "Clear",
-                        text: [kind.loss, grant.user === userName() && " That user is you."]}),
-      run: () => remove([kind.route, grant.vhost, grant.user, ...kind.hasExchange ? [grant.exchange] : []])
-        .then(() => `Cleared the ${subject}.`),
-    }),
-  ];
+  openAdding(`Add a ${kind.noun}`, settingOf(kind), [
+    {...other, type: "select", required: true},
+    kind.hasExchange && {name: "exchange", label: "Topic exchange", required: true, options: ["amq.topic"]}], holder);
 }
 
 /** @param {Kind} kind @param {Holder} holder @returns {import("../../components/columns.js").Column<Grant>[]} */
@@ -109,8 +78,8 @@ const columnsOf = (kind, holder) => [
 export const permissionTables = holder => KINDS.map(kind => {
   const list = table({
     id: kind.route, title: kind.title, noun: [kind.noun, `${kind.noun}s`], empty: kind.empty, columns: columnsOf(kind, holder),
-    key: row => JSON.stringify([row.vhost, row.user, row.exchange]), actions: row => rowButtons(kind, row)});
-  list.element.append(bar(actionButton({label: `Add a ${kind.noun}`, run: () => openAdding(kind, holder)}),
+    key: row => JSON.stringify([row.vhost, row.user, row.exchange]), actions: row => rowButtons(settingOf(kind), row)});
+  list.element.append(bar(actionButton({label: `Add a ${kind.noun}`, run: () => add(kind, holder)}),
                           note("A pattern is a regular expression, which matches anywhere unless it has ^ and $. An empty one allows nothing.")));
   const path = "user" in holder ? ["users", holder.user] : ["vhosts", holder.vhost];
   return {element: list.element, refresh: async () => list.show(await get([...path, kind.route]))};
