@@ -111,3 +111,11 @@ def test_a_dead_letter_queue_is_listed_and_returns_its_messages(page, t, shared_
     page.agree("2 messages", parked, f'2 to "{source}"')
     page.sees(NOTICE, "Returned 2 messages.")
     t.holds(source, "one", "two")
+
+
+def test_a_message_opens_whatever_its_x_death_holds(page, t):
+    queue = t.queue(durable=False)
+    t.put(queue, "odd", headers={"x-death": [{"queue": "q", "reason": "made up", "time": {"toString": 1}}]})
+    page.go("queues", "/", queue, "messages")
+    page.click("button.opener")
+    page.sees_part("dialog li", "made up in q")

@@ -20,7 +20,7 @@ const valuesOf = table => Object.keys(table).length > 0 &&
 
 /** @param {string} vhost @param {Record<string, unknown>} death */
 function deathLine(vhost, {reason, queue, count: times, time, exchange, "routing-keys": keys}) {
-  const first = new Date(Number(time) * 1000).toJSON();
+  const first = typeof time === "number" && new Date(time * 1000).toJSON();
   return html("li", {}, `${asText(reason)} in `, queueLink(vhost, asText(queue)), `, ${asText(times)}×`,
               first && `, first at ${shortTime(first)} UTC`,
               html("div", {class: "faint"}, `exchange ${asText(exchange) || "(default)"}, routing keys ${asText(keys)}`));
