@@ -57,7 +57,6 @@ export const MENU = [
     {name: "exchanges", label: "Exchanges", view: exchangesView, detail: exchangeView},
     {name: "bindings", label: "Bindings", view: bindingsView},
 
-    // dead-letters
     {name: "dead-letters", label: "Dead letters", view: deadLettersView},
     {name: "find", label: "Find a message", view: findView},
 
