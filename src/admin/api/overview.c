@@ -94,7 +94,7 @@ static void enable_feature_flag(struct call *call)
 
 const struct api_route overview_routes[] = {
     {EVHTTP_REQ_GET, "/api/overview", TAG_MANAGEMENT, get_overview},
-    {EVHTTP_REQ_GET, "/api/feature-flags", TAG_ADMINISTRATOR, list_feature_flags},
+    {EVHTTP_REQ_GET, "/api/feature-flags", TAG_MANAGEMENT, list_feature_flags},
     {EVHTTP_REQ_PUT, "/api/feature-flags/*/enable", TAG_ADMINISTRATOR, enable_feature_flag},
     {0},
 };
