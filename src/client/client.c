@@ -255,6 +255,11 @@ void client_reconnect(struct amqp_client *client, const char *cause)
         client_lose(client, "%s", cause);
 }
 
+struct transport *client_transport(const struct amqp_client *client)
+{
+    return client->transport;
+}
+
 const struct client_status *client_status(const struct amqp_client *client)
 {
     return &client->status;

@@ -31,6 +31,9 @@ void client_reconnect(struct amqp_client *client, const char *cause);
 const struct client_status *client_status(const struct amqp_client *client);
 struct event_base *client_base(const struct amqp_client *client);
 
+/* NULL between connections. */
+struct transport *client_transport(const struct amqp_client *client);
+
 /* Whether the open connection's broker lists that among its capabilities. */
 bool client_server_has(const struct amqp_client *client, const char *capability);
 

@@ -198,11 +198,9 @@ static void on_remote_event(struct client_watcher *watcher, enum client_event ev
     }
 }
 
-static struct transport *dial_downstream(void *context, const struct uri *uri,
-                                         struct transport_user user)
+struct connection *federation_link_connection(const struct federation_link *link)
 {
-    struct federation_link *link = context;
-    return local_transport_dial_exposed(link->host->links, uri, user, &link->local_connection);
+    return link->local ? local_transport_connection(client_transport(link->local)) : NULL;
 }
 
 static void create_local_client(struct federation_link *link, const char *name)
@@ -215,8 +213,8 @@ static void create_local_client(struct federation_link *link, const char *name)
                                                           .reconnect_ms = LOCAL_RECONNECT_MS,
                                                           .connection_name = name,
                                                           .budget = link->host->budget,
-                                                          .dial_local = dial_downstream,
-                                                          .dial_context = link});
+                                                          .dial_local = local_transport_dial_here,
+                                                          .dial_context = link->host->links});
     uri_free(&uri);
 }
 

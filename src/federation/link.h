@@ -48,8 +48,7 @@ struct federation_link {
     struct link_ends ends; /* owns its bytes; `upstream` and `uri` are of the last attempt */
     struct bytes label;    /* for the log */
 
-    struct amqp_client *remote, *local;  /* NULL if it never dials */
-    struct connection *local_connection; /* the broker's side of `local`, or NULL */
+    struct amqp_client *remote, *local; /* NULL if it never dials */
     struct client_watcher remote_watcher;
     struct shovel *shovel;
     struct setup_run *run;
@@ -81,6 +80,9 @@ void federation_link_stop(struct federation_link *link, bool cleans_up);
 
 /* At once, with nothing more written. */
 void federation_link_free(struct federation_link *link);
+
+/* The broker's side of `local`, or NULL. */
+struct connection *federation_link_connection(const struct federation_link *link);
 
 /* The rest are for the kinds. */
 

@@ -19,7 +19,7 @@ struct local_transport {
     struct event *work; /* all that the user hears, it hears from this */
     struct login login;
     enum login_verdict verdict;
-    struct connection **exposed; /* or NULL */
+    bool may_relay;
 
     /* One of these, once it is open. */
     struct connection *connection;
@@ -85,8 +85,6 @@ static void open_here(struct local_transport *local)
     struct peer peer = make_peer(local->uri);
     peer.has_no_socket = true;
     local->connection = connection_create(local->links->server, &peer, wake, local);
-    if (local->exposed)
-        *local->exposed = local->connection;
 }
 
 static void open_transport(struct local_transport *local)
@@ -97,7 +95,8 @@ static void open_transport(struct local_transport *local)
         local->user.ended(local->user.context, "ACCESS_REFUSED - the login was refused");
         return;
     }
-    if (local->exposed || map_find(&broker->vhosts, vhost) || !configuration_vhost(broker, vhost)) {
+    if (!local->may_relay || map_find(&broker->vhosts, vhost) ||
+        !configuration_vhost(broker, vhost)) {
         open_here(local);
     } else if (!open_relayed(local)) {
         local->user.ended(local->user.context, "too many open files");
@@ -196,8 +195,6 @@ static void close_transport(struct transport *transport)
 {
     struct local_transport *local = CONTAINER_OF(transport, struct local_transport, transport);
     login_cancel(&local->login);
-    if (local->exposed)
-        *local->exposed = NULL;
     if (local->connection)
         connection_destroy(local->connection);
     wire_free(local->relay);
@@ -205,9 +202,8 @@ static void close_transport(struct transport *transport)
     free(local);
 }
 
-struct transport *local_transport_dial_exposed(struct links *links, const struct uri *uri,
-                                               struct transport_user user,
-                                               struct connection **connection)
+static struct transport *dial(struct links *links, const struct uri *uri,
+                              struct transport_user user, bool may_relay)
 {
     struct local_transport *local = allocate(sizeof *local);
     *local = (struct local_transport){.transport = {write_output, set_reading, close_transport},
@@ -216,7 +212,7 @@ struct transport *local_transport_dial_exposed(struct links *links, const struct
                                       .uri = uri,
                                       .work = event_new(links->base, -1, 0, on_work, local),
                                       .login.done = on_verdict,
-                                      .exposed = connection,
+                                      .may_relay = may_relay,
                                       .is_reading = true};
     local->verdict = log_in(local);
     wake(local);
@@ -226,5 +222,17 @@ struct transport *local_transport_dial_exposed(struct links *links, const struct
 struct transport *local_transport_dial(void *links, const struct uri *uri,
                                        struct transport_user user)
 {
-    return local_transport_dial_exposed(links, uri, user, NULL);
+    return dial(links, uri, user, true);
+}
+
+struct transport *local_transport_dial_here(void *links, const struct uri *uri,
+                                            struct transport_user user)
+{
+    return dial(links, uri, user, false);
+}
+
+struct connection *local_transport_connection(struct transport *transport)
+{
+    return transport ? CONTAINER_OF(transport, struct local_transport, transport)->connection
+                     : NULL;
 }

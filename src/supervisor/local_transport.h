@@ -13,9 +13,9 @@
 struct transport *local_transport_dial(void *links, const struct uri *uri,
                                        struct transport_user user);
 
-/* The same, for an owner that works on the broker's side too. `*connection` is that side while the
- * transport is open, and must last as long. It is never relayed: it waits for the vhost to load
- * here. With NULL for `connection`, this is local_transport_dial. */
-struct transport *local_transport_dial_exposed(struct links *links, const struct uri *uri,
-                                               struct transport_user user,
-                                               struct connection **connection);
+/* The same, but never relayed: it waits for the vhost to load here. */
+struct transport *local_transport_dial_here(void *links, const struct uri *uri,
+                                            struct transport_user user);
+
+/* The broker's side of a transport from these, while that is open here; or NULL. Accepts NULL. */
+struct connection *local_transport_connection(struct transport *transport);

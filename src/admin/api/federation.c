@@ -22,7 +22,7 @@ static json_t *describe_link(const struct federation_link *link)
     json_t *item = link_report_describe(&link->report, link->ends.uri);
     json_object_set_new(item, "node", json_string(node_name()));
     if (link->report.status == LINK_RUNNING)
-        add_local_end(item, link->local_connection);
+        add_local_end(item, federation_link_connection(link));
     return item;
 }
 

@@ -1,6 +1,8 @@
 #include "supervisor/shovels/atomic.h"
 
+#include "amqp/connection.h"
 #include "broker/transfer/tx.h"
+#include "supervisor/local_transport.h"
 #include "supervisor/shovels/tx_channel.h"
 
 enum {
@@ -13,7 +15,6 @@ enum {
 
 struct atomic_shovel {
     struct shovel_settings settings;
-    const struct broker_sides *sides;
     struct tx_channel source, target;
     bool is_consuming, is_target_ready;
     bool has_consumed, is_stopping, has_ended;
@@ -57,8 +58,9 @@ static void work_after(struct atomic_shovel *shovel, int64_t delay_ms)
 
 /* The broker's side of an end's channel, which is the last that its connection opened. NULL if the
  * broker has closed it, though the client may have yet to hear that. */
-static struct session *session_of(const struct connection *connection)
+static struct session *session_of(const struct amqp_client *client)
 {
+    struct connection *connection = local_transport_connection(client_transport(client));
     if (!connection || connection->state != CONNECTION_OPEN ||
         list_is_empty(&connection->client.sessions))
         return NULL;
@@ -120,8 +122,8 @@ static void pause_for(struct atomic_shovel *shovel, enum shovel_event refusal)
 
 static void commit_batch(struct atomic_shovel *shovel)
 {
-    struct session *source = session_of(shovel->sides->source);
-    struct session *target = session_of(shovel->sides->target);
+    struct session *source = session_of(shovel->settings.source);
+    struct session *target = session_of(shovel->settings.target);
     if (!shovel->is_target_ready || !shovel->held.count || !source || !target)
         return;
     shovel->batch = publish_batch(shovel);
@@ -152,7 +154,7 @@ static void on_work(evutil_socket_t socket, short events, void *context)
  * delivery, which a quorum queue would count. */
 static void abandon_commit(struct atomic_shovel *shovel)
 {
-    struct session *source = session_of(shovel->sides->source);
+    struct session *source = session_of(shovel->settings.source);
     if (shovel->batch && !(source && tx_abandon_move(source, shovel->batch)))
         reopen_source(shovel, 0);
     shovel->is_committing = false;
@@ -163,7 +165,7 @@ static void abandon_commit(struct atomic_shovel *shovel)
 
 static void conclude_commit(struct atomic_shovel *shovel)
 {
-    const struct session *target = session_of(shovel->sides->target);
+    const struct session *target = session_of(shovel->settings.target);
     if (!target) {
         abandon_commit(shovel);
         return;
@@ -274,8 +276,7 @@ static void on_source_closed(struct tx_channel *end, const struct reply *reply)
         notify(shovel, SHOVEL_SOURCE_REFUSED, reply);
 }
 
-struct atomic_shovel *atomic_shovel_create(const struct shovel_settings *settings,
-                                           const struct broker_sides *sides)
+struct atomic_shovel *atomic_shovel_create(const struct shovel_settings *settings)
 {
     static const struct tx_channel_calls source_calls = {on_source_opened, on_source_method,
                                                          on_delivery, on_source_closed};
@@ -285,7 +286,6 @@ struct atomic_shovel *atomic_shovel_create(const struct shovel_settings *setting
     struct atomic_shovel *shovel = allocate(sizeof *shovel);
     *shovel = (struct atomic_shovel){
         .settings = *settings,
-        .sides = sides,
         .source = {.calls = &source_calls,
                    .client = settings->source,
                    .setup = &shovel->settings.source_setup,

@@ -3,20 +3,13 @@
  * commit forms the next. */
 #pragma once
 
-#include "amqp/connection.h"
 #include "shovel/shovel.h"
 
 struct atomic_shovel;
 
-/* The broker's side of each client, as local_transport_dial_exposed keeps it. */
-struct broker_sides {
-    struct connection *source, *target;
-};
-
-/* Borrows `sides` and all that `settings` points to. The ack mode makes no difference, `route` must
- * skip nothing, and no hook may free it. */
-struct atomic_shovel *atomic_shovel_create(const struct shovel_settings *settings,
-                                           const struct broker_sides *sides);
+/* Borrows all that `settings` points to. Both clients must dial with local_transport_dial_here. The
+ * ack mode makes no difference, `route` must skip nothing, and no hook may free it. */
+struct atomic_shovel *atomic_shovel_create(const struct shovel_settings *settings);
 
 /* Accepts NULL. */
 void atomic_shovel_free(struct atomic_shovel *shovel);

@@ -14,8 +14,7 @@ struct end {
     const char *name;
     struct amqp_client *client;
     struct client_watcher watcher;
-    struct connection **broker_side; /* NULL unless the shovel is atomic */
-    struct problem failure;          /* the last */
+    struct problem failure; /* the last */
     bool is_failing;
     int64_t reported_at;
 };
@@ -24,7 +23,6 @@ struct attempt {
     struct supervisor *supervisor;
     const struct shovel_definition *definition;
     struct end source, target;
-    struct broker_sides sides;
     struct shovel *shovel;        /* one of */
     struct atomic_shovel *atomic; /* these two */
     enum phase phase;
@@ -177,15 +175,7 @@ static bool route(void *context, const struct client_message *message,
     return true;
 }
 
-static struct transport *dial_local(void *context, const struct uri *uri,
-                                    struct transport_user user)
-{
-    const struct end *end = context;
-    return local_transport_dial_exposed(end->attempt->supervisor->links, uri, user,
-                                        end->broker_side);
-}
-
-static void open_end(struct end *end, const struct shovel_end *defined)
+static void open_end(struct end *end, const struct shovel_end *defined, transport_dial_fn *dial)
 {
     const struct shovel_definition *definition = end->attempt->definition;
     char *name = format_text("Shovel %.*s", PRINT_BYTES(definition->name));
@@ -196,8 +186,8 @@ static void open_end(struct end *end, const struct shovel_end *defined)
                                                 .reconnect_ms = definition->reconnect_ms,
                                                 .connection_name = name,
                                                 .budget = &end->attempt->supervisor->budget,
-                                                .dial_local = dial_local,
-                                                .dial_context = end});
+                                                .dial_local = dial,
+                                                .dial_context = end->attempt->supervisor->links});
     free(name);
     end->watcher.notice = on_client_event;
     client_watch(end->client, &end->watcher);
@@ -208,19 +198,15 @@ struct attempt *attempt_start(struct supervisor *supervisor,
                               uint64_t moved)
 {
     struct attempt *attempt = allocate(sizeof *attempt);
-    *attempt =
-        (struct attempt){.supervisor = supervisor,
-                         .definition = definition,
-                         .source = {.attempt = attempt,
-                                    .name = "source",
-                                    .broker_side = is_atomic ? &attempt->sides.source : NULL},
-                         .target = {.attempt = attempt,
-                                    .name = "destination",
-                                    .broker_side = is_atomic ? &attempt->sides.target : NULL},
-                         .stop_timer.fire = on_stop_overdue,
-                         .reconnect_timer.fire = on_queue_missing};
-    open_end(&attempt->source, &definition->source);
-    open_end(&attempt->target, &definition->target);
+    *attempt = (struct attempt){.supervisor = supervisor,
+                                .definition = definition,
+                                .source = {.attempt = attempt, .name = "source"},
+                                .target = {.attempt = attempt, .name = "destination"},
+                                .stop_timer.fire = on_stop_overdue,
+                                .reconnect_timer.fire = on_queue_missing};
+    transport_dial_fn *dial = is_atomic ? local_transport_dial_here : local_transport_dial;
+    open_end(&attempt->source, &definition->source, dial);
+    open_end(&attempt->target, &definition->target, dial);
     struct shovel_settings settings = definition->settings;
     settings.source = attempt->source.client;
     settings.target = attempt->target.client;
@@ -229,7 +215,7 @@ struct attempt *attempt_start(struct supervisor *supervisor,
     settings.notice = on_notice;
     settings.context = attempt;
     if (is_atomic)
-        attempt->atomic = atomic_shovel_create(&settings, &attempt->sides);
+        attempt->atomic = atomic_shovel_create(&settings);
     else
         attempt->shovel = shovel_create(&settings);
     return attempt;
