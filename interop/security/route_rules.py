@@ -68,7 +68,7 @@ RULES = [
     *reads(MANAGEMENT, NOTHING, """
         whoami overview cluster-name exchanges queues queues/detailed bindings policies operator-policies
         vhost-limits pgque/summary pgque/dead-letter-paths pgque/access pgque/access/{vhost}/{queue}
-        deprecated-features deprecated-features/used healthchecks/node
+        deprecated-features deprecated-features/used healthchecks/node feature-flags
         health/checks/local-alarms health/checks/virtual-hosts health/checks/is-in-service
         health/checks/ready-to-serve-clients health/checks/below-node-connection-limit
         health/checks/node-is-quorum-critical health/checks/port-listener/{port}
@@ -103,7 +103,7 @@ RULES = [
         shovels/{vhost} shovels/vhost/{vhost}/{name} shovels/vhost/{vhost}/{name}/restart
         federation-links/{vhost} federation-links/{vhost}/state/down"""),
     *reads(ADMINISTRATOR, NOTHING, """
-        definitions definitions/{vhost} feature-flags
+        definitions definitions/{vhost}
         users users/without-permissions users/{user} users/{user}/permissions users/{user}/topic-permissions
         vhosts/{vhost} vhosts/{vhost}/permissions vhosts/{vhost}/topic-permissions operator-policies/{vhost}/{name}
         permissions permissions/{vhost}/{user} topic-permissions topic-permissions/{vhost}/{user}"""),
