@@ -12,7 +12,7 @@ from psycopg2 import errors
 from psycopg2.extensions import parse_dsn
 
 from backup.moving import between, move
-from support import api, dumps, program
+from support import accounts, api, dumps, program
 from support.database import LIBPQ_VARIABLES, Queries
 from support.server import ROOT
 from support.shovels import LOCAL, Shovel
@@ -292,6 +292,16 @@ def restored(source, stack, template):
     dumps.restore(dumps.dump(source), copy)
     program.run("repair", "--database", copy.conninfo).check_returncode()
     return copy
+
+
+def test_receipts_hold_when_another_vhost_moves_out(server, database, template, amqp):
+    accounts.change(server, "PUT", "vhosts", "leaving")
+    _, booked, unbooked = held(amqp(server), count=2)
+    assert ack(database, booked)
+    server.stop()
+    with template.clone() as target:
+        move(*between(database, target), "--vhost", "leaving")
+    assert [ack(database, booked), ack(database, unbooked)] == [False, True]
 
 
 def moved(source, stack, template):

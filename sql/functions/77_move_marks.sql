@@ -154,9 +154,11 @@ language sql as $$
 $$;
 
 -- The main database keeps only the queues' tables of a vhost that has left it, until they are dropped.
+-- Rows that all vhosts share were copied, and stay too.
 create function pgque_amqp._release_vhost() returns void
 language sql as $$
-    select pgque_amqp._delete_moved_rows(vhost, '{vhost,clock_step}') from pgque_amqp._move_of('source');
+    select pgque_amqp._delete_moved_rows(vhost, '{vhost,clock_step,key_rotation,receipt_rotation}')
+    from pgque_amqp._move_of('source');
     update pgque_amqp.move set state = 'dropping' where side = 'source';
 $$;
 
