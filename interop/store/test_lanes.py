@@ -255,13 +255,17 @@ def test_a_fan_out_past_the_lock_table_names_the_setting(small_lock_table, amqp)
 
 def test_backends_are_renewed_after_many_deleted_queues_with_no_outage(database, server, amqp):
     t = amqp(server)
-    queue, old = t.queue(), {role: backend_of(database, role) for role in ("writer", "writer-catalog", "reader")}
+    queue, stream = t.queue(), t.queue({"x-queue-type": "stream"})
+    renewed = ("writer-catalog", "reader", "indexer")
+    old = {role: backend_of(database, role) for role in ("writer", *renewed)}
     for name in [t.queue() for _ in range(250)]:  # all at once, so that none gets the tables of another
         t.ch.call("queue.delete", queue=name)
-    wait_until(lambda: health(server) != 200 or all(backend_of(database, role) != old[role]
-                                                    for role in ("writer-catalog", "reader")), "new backends")
+    wait_until(lambda: health(server) != 200 or all(backend_of(database, role) != old[role] for role in renewed),
+               "new backends")
     assert health(server) == 200
     passes(t, database, queue)
+    t.put(stream, "indexed")
+    t.reaches(stream, 1)
     t.queue()
     assert backend_of(database, "writer") == old["writer"] and "lost the" not in server.log
 

@@ -98,12 +98,13 @@ static void count_closed_queue(struct postgres_store *store)
     store->context.dropped_queues = 0;
     for (size_t role = ROLE_WRITER + 1; role < ROLE_REPORTS; role++)
         store->io.connections[role]->wants_renewal = true;
+    store->io.indexer->wants_renewal = true;
 }
 
 static void renew_backends(const struct postgres_store *store)
 {
-    for (size_t role = 0; role < ROLE_HEARTBEAT; role++) {
-        struct pg_connection *connection = store->io.connections[role];
+    for (size_t i = 0; i < store->connection_count; i++) {
+        struct pg_connection *connection = store->all_connections[i];
         if (connection->wants_renewal && connection->is_up && !connection->requests)
             connection->methods->renew(connection);
     }
