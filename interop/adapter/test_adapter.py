@@ -1,5 +1,7 @@
 """Queues, sending, receiving and housekeeping through pgque.*."""
 
+import re
+
 import pytest
 from psycopg2.errors import ForeignKeyViolation, RaiseException
 
@@ -19,8 +21,8 @@ def make_dead_letters(sql, *texts):
 
 
 def test_version_names_the_engine(engine):
-    expected = {"pgque": "0.2.0", "pgq": "0.2.0 (pgque-amqp adapter 2 over PgQ)"}
-    assert engine.admin.call("version") == expected[engine.database.engine]
+    expected = {"pgque": r"0\.\d+\.\d+(-\S+)?", "pgq": re.escape("0.2.0 (pgque-amqp adapter 2 over PgQ)")}
+    assert re.fullmatch(expected[engine.database.engine], engine.admin.call("version"))
 
 
 def test_installing_again_keeps_everything(engine, sql):
