@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from faults.history import Action, Copy, History, Outcome, Publish
+from faults.history import Action, Copy, Delivery, History, Outcome, Publish
 from faults.topology import ORDERS
 
 
@@ -63,12 +63,19 @@ def phantoms(history: History) -> Iterator[Violation]:
             yield Violation("phantom", delivery[:3])
 
 
+def may_precede(delivery: Delivery, noted: Delivery, place: int) -> bool:
+    """Whether it may be the first delivery, read late, of a message that another consumer has meanwhile got
+    flagged. Its connection must then have been open when that one was noted, at `place` in the history."""
+    return noted.redelivered is True and noted.session.consumer != delivery.session.consumer and \
+        delivery.session.first <= place
+
+
 def unflagged_repeats(history: History) -> Iterator[Violation]:
-    seen: set[Copy] = set()
-    for delivery in history.deliveries:
-        if delivery[:3] in seen and delivery.redelivered is False:
+    seen: dict[Copy, list[tuple[Delivery, int]]] = defaultdict(list)
+    for place, delivery in enumerate(history.deliveries):
+        if delivery.redelivered is False and not all(may_precede(delivery, *each) for each in seen[delivery[:3]]):
             yield Violation("unflagged repeat", delivery[:3])
-        seen.add(delivery[:3])
+        seen[delivery[:3]].append((delivery, place))
 
 
 def disorders(history: History) -> Iterator[Violation]:

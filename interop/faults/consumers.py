@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from faults.clients import Client, arrivals
-from faults.history import Delivery, History
+from faults.history import Delivery, History, Session
 from faults.stage import SUBSCRIBER, Stage
 from faults.topology import Queue, identify
 from support.subscriber import ALL
@@ -20,11 +20,12 @@ class Receiver(Client):
         super().__init__(f"{type(self).__name__} of {queue.name}", stage, history, seed, queue.vhost)
         self.queue = queue.name
         self.highest: dict[str, int] = {}  # of each flow
+        self.current = Session(id(self), 0)
 
     def note(self, text: str, redelivered: bool | None, offset: int | None = None,
              asked_at: float | None = None) -> Delivery:
         flow, number, intact = identify(text)
-        delivery = Delivery(self.queue, flow, number, redelivered, intact, offset, asked_at)
+        delivery = Delivery(self.queue, flow, number, redelivered, intact, offset, asked_at, self.current)
         self.history.deliveries.append(delivery)
         self.highest[flow] = max(number, self.highest.get(flow, 0))
         return delivery
@@ -32,6 +33,7 @@ class Receiver(Client):
     @contextmanager
     def channel(self) -> Iterator[Channel]:
         """Its connection is on offer to `dropped_consumer`."""
+        self.current = Session(id(self), len(self.history.deliveries))
         with super().channel() as channel:
             self.stage.consuming.append(channel.conn)
             try:

@@ -21,6 +21,13 @@ class Publish:
     outcome: Outcome = Outcome.UNKNOWN
 
 
+class Session(NamedTuple):
+    """One connection of a consumer."""
+
+    consumer: int
+    first: int  # the number of deliveries that the history had when it was opened
+
+
 class Delivery(NamedTuple):
     queue: str
     flow: str
@@ -29,6 +36,7 @@ class Delivery(NamedTuple):
     intact: bool = True
     offset: int | None = None  # in a stream
     asked_at: float | None = None  # when its basic.get was sent
+    session: Session = Session(0, 0)
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ import pytest
 
 from faults import runner
 from faults.checker import Violation, check
-from faults.history import Action, Delivery, History, Outcome, Publish
+from faults.history import Action, Delivery, History, Outcome, Publish, Session
 from faults.kinds import FAULTS
 from faults.stage import staged
 from support.waiting import wait_until
@@ -111,6 +111,17 @@ def test_an_order_is_booked_neither_twice_nor_never(history):
 def test_a_repeat_needs_its_flag(history):
     deliver(history, "a", 0)
     assert found(history) == [("unflagged repeat", "a", 0)]
+
+
+@pytest.mark.parametrize("flag, session, is_sound", [
+    (True, Session(1, 0), True), (True, Session(0, 0), False), (True, Session(1, 1), False),
+    (False, Session(1, 0), False), (None, Session(1, 0), False)],
+    ids=["read late", "same consumer", "connected later", "both unflagged", "after a SQL worker"])
+def test_only_another_consumer_may_read_the_first_delivery_late(flag, session, is_sound):
+    history = History([Publish("s", range(1), ("a",), Outcome.CONFIRMED)])
+    deliver(history, "a", 0, flag)
+    deliver(history, "a", 0, session=session)
+    assert found(history) == ([] if is_sound else [("unflagged repeat", "a", 0)])
 
 
 @pytest.mark.parametrize("queue, number, intact", [("a", 6, True), ("a", 5, True), ("c", 0, True), ("a", 2, False)],
