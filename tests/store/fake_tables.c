@@ -13,6 +13,7 @@ enum { ARRAY_HEADER_SIZE = 20, SEQUENCE_OID = 7, COLUMN_BODY = 3, COLUMN_ENVELOP
 
 enum { TABLE_OID = 8, OID_SIZE = 4, ROW_ID_SIZE = 6 };
 enum { DELAYED_DUE, DELAYED_ID, DELAYED_VHOST, DELAYED_EXCHANGE, DELAYED_COLUMNS = 6 };
+enum { MOST_DELAYED = 8 };
 
 /* Its id is its place among all events, from 1. */
 struct event {
@@ -20,6 +21,11 @@ struct event {
     struct bytes queue;
     struct bytes body;
     struct bytes envelope;
+};
+
+/* As `delay` has it. */
+struct delayed_row {
+    struct bytes columns[DELAYED_COLUMNS];
 };
 
 static struct {
@@ -32,8 +38,8 @@ static struct {
     int64_t group_txid; /* the group has handed out all before this; 0 with no group */
     const char *verdict;
     struct buffer bodies;
-    struct bytes delayed[DELAYED_COLUMNS]; /* the one delayed message, as `delay` has it */
-    bool has_delayed;
+    struct delayed_row delayed[MOST_DELAYED]; /* in order of due time */
+    size_t delayed_count;
     struct range_set aborted;
 } tables;
 
@@ -296,41 +302,81 @@ static void last_ids(const struct bytes *values, struct fake_result *result)
     }
 }
 
-static void delay(const struct bytes *values, struct fake_result *result)
+static int64_t due_time(size_t row)
 {
-    for (size_t i = 0; i < DELAYED_COLUMNS; i++) {
-        bytes_free(tables.delayed[i]);
-        tables.delayed[i] = bytes_copy(array_item(values[i], 0));
-    }
-    tables.has_delayed = true;
-    writes(values, result);
+    return number(tables.delayed[row].columns[DELAYED_DUE]);
 }
 
-static int64_t due_time(void)
+/* Or `delayed_count`. */
+static size_t find_delayed(struct bytes id)
 {
-    return tables.has_delayed ? number(tables.delayed[DELAYED_DUE]) : INT64_MAX;
+    size_t row = 0;
+    while (row < tables.delayed_count && !bytes_equal(tables.delayed[row].columns[DELAYED_ID], id))
+        row++;
+    return row;
+}
+
+static void delete_delayed(size_t row)
+{
+    if (row == tables.delayed_count)
+        return;
+    for (size_t i = 0; i < DELAYED_COLUMNS; i++)
+        bytes_free(tables.delayed[row].columns[i]);
+    for (tables.delayed_count--; row < tables.delayed_count; row++)
+        tables.delayed[row] = tables.delayed[row + 1];
+}
+
+static void delay(const struct bytes *values, struct fake_result *result)
+{
+    for (size_t item = 0; item < array_length(values[DELAYED_ID]); item++) {
+        delete_delayed(find_delayed(array_item(values[DELAYED_ID], item)));
+        assert(tables.delayed_count < MOST_DELAYED);
+        size_t row = tables.delayed_count++;
+        for (; row && due_time(row - 1) > number(array_item(values[DELAYED_DUE], item)); row--)
+            tables.delayed[row] = tables.delayed[row - 1];
+        for (size_t i = 0; i < DELAYED_COLUMNS; i++)
+            tables.delayed[row].columns[i] = bytes_copy(array_item(values[i], item));
+    }
+    writes(values, result);
 }
 
 static void next_due(const struct bytes *values, struct fake_result *result)
 {
-    result_add_integer(result, due_time() > number(values[1]) ? due_time() : INT64_MAX);
+    size_t row = 0;
+    while (row < tables.delayed_count && due_time(row) <= number(values[1]))
+        row++;
+    result_add_integer(result, row < tables.delayed_count ? due_time(row) : INT64_MAX);
+}
+
+/* An array with no items has no dimension either. */
+static bool array_has(struct bytes array, struct bytes item)
+{
+    for (size_t i = 0; array.size > ARRAY_HEADER_SIZE && i < array_length(array); i++)
+        if (bytes_equal(array_item(array, i), item))
+            return true;
+    return false;
 }
 
 static void due_messages(const struct bytes *values, struct fake_result *result)
 {
-    if (due_time() < number(values[4]) || due_time() > number(values[5]))
-        return;
-    uint8_t receipt[2 * sizeof(int64_t)];
-    bytes_put(bytes_put(receipt, tables.delayed[DELAYED_DUE]), tables.delayed[DELAYED_ID]);
-    result_add_bytes(result, tables.delayed[DELAYED_EXCHANGE]);
-    result_add_bytes(result, bytes_at(receipt, sizeof receipt));
-    for (size_t i = DELAYED_VHOST; i < DELAYED_COLUMNS; i++)
-        result_add_bytes(result, tables.delayed[i]);
+    for (size_t row = 0; row < tables.delayed_count; row++) {
+        const struct bytes *columns = tables.delayed[row].columns;
+        if (due_time(row) < number(values[4]) || due_time(row) > number(values[5]) ||
+            array_has(values[1], columns[DELAYED_EXCHANGE]) != (number(values[2]) != 0))
+            continue;
+        uint8_t receipt[2 * sizeof(int64_t)];
+        bytes_put(bytes_put(receipt, columns[DELAYED_DUE]), columns[DELAYED_ID]);
+        result_add_bytes(result, columns[DELAYED_EXCHANGE]);
+        result_add_bytes(result, bytes_at(receipt, sizeof receipt));
+        for (size_t i = DELAYED_VHOST; i < DELAYED_COLUMNS; i++)
+            result_add_bytes(result, columns[i]);
+    }
 }
 
 static void release(const struct bytes *values, struct fake_result *result)
 {
-    tables.has_delayed = false;
+    for (size_t item = 0; item < array_length(values[1]); item++)
+        delete_delayed(find_delayed(array_item(values[1], item)));
     writes(values, result);
 }
 
@@ -556,7 +602,8 @@ bool statement_inserts(const struct fake_statement *statement, const char *body)
 
 bool statement_fails(const struct fake_statement *statement)
 {
-    return strcmp(statement->name, "release") == 0 && !tables.has_delayed &&
+    return strcmp(statement->name, "release") == 0 &&
+           find_delayed(array_item(statement->values[1], 0)) == tables.delayed_count &&
            !number(array_item(statement->values[2], 0));
 }
 
@@ -568,7 +615,8 @@ void sql_send(const char *body)
 
 void sql_cancel_delayed(void)
 {
-    tables.has_delayed = false;
+    while (tables.delayed_count)
+        delete_delayed(0);
 }
 
 const char *stored_bodies(const char *queue)
@@ -609,8 +657,7 @@ void tables_free(void)
         bytes_free(event_at(id)->body);
         bytes_free(event_at(id)->envelope);
     }
-    for (size_t i = 0; i < DELAYED_COLUMNS; i++)
-        bytes_free(tables.delayed[i]);
+    sql_cancel_delayed();
     ring_free(&tables.events);
     range_set_free(&tables.claimed);
     range_set_free(&tables.aborted);

@@ -158,6 +158,29 @@ STORE_CONVERSATION(release_that_a_side_lane_did_not_commit_still_yields_to_a_can
     HOLDS(client, "memory", "");
 }
 
+/* Two other exchanges bring about a fetch that passes "one", and a slow one that has "two". */
+STORE_CONVERSATION(delayed_messages_that_commit_during_a_fetch_keep_their_order)
+{
+    declare_exchange(client, "later", "x-delayed-message", "x-delayed-type=fanout");
+    declare_exchange(client, "soon", "x-delayed-message", "x-delayed-type=fanout");
+    declare_exchange(client, "last", "x-delayed-message", "x-delayed-type=fanout");
+    declare_queue(client, "memory", false, "");
+    bind_queue(client, "memory", "later", "", "");
+    PUBLISH(client, .exchange = "soon", .headers = "x-delay=30");
+    PUBLISH(client, .exchange = "last", .headers = "x-delay=200");
+    hold_requests(ROLE_WRITER, true);
+    PUBLISH(client, .exchange = "later", .headers = "x-delay=10", .body = "one");
+    pass_time(50);
+    PUBLISH(client, .exchange = "later", .headers = "x-delay=10", .body = "two");
+    hold_requests(ROLE_READER, true);
+    pass_time(200);
+    EXPECT(strstr(waiting_request(ROLE_READER), "due_messages"));
+    hold_requests(ROLE_WRITER, false);
+    hold_requests(ROLE_READER, false);
+    pass_time(SETTLE_MS);
+    HOLDS(client, "memory", "one two");
+}
+
 /* Underscores fill the body. */
 static void publish_bulk(struct test_client *client, const char *exchange, const char *key,
                          const char *start)

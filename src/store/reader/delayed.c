@@ -17,7 +17,8 @@ enum {
 
 struct fetch {
     struct source *source; /* NULL for the common fetch */
-    struct place end;      /* up to which it sees all rows, unless it reaches a limit */
+    int64_t first_due;
+    struct place end; /* up to which it sees all rows, unless it reaches a limit */
     int64_t asked_at;
     bool is_rescan;
 };
@@ -99,6 +100,12 @@ static bool is_stopping(const struct store_context *context)
     return context->is_stopping || storage_broker_is_stopping(context->journal);
 }
 
+/* Whether it may have rows that were committed with earlier ones, which lie before its start. */
+static bool might_overtake(const struct delayed *delayed, const PGresult *rows)
+{
+    return PQntuples(rows) && delayed->lowest_new.due < delayed->fetch.first_due;
+}
+
 static void on_fetched(void *argument, PGresult *const *results, const struct failure *failure)
 {
     struct delayed *delayed = argument;
@@ -109,6 +116,8 @@ static void on_fetched(void *argument, PGresult *const *results, const struct fa
     if (failure || is_stopping(context)) {
         delayed->next_due = 0;
         delayed->retry_at = context_now(context) + RETRY_MS;
+    } else if (might_overtake(delayed, results[0])) {
+        delayed->next_due = 0;
     } else if (delayed->fetch.source) {
         source_catch_up(delayed->fetch.source, results[0], delayed->fetch.end);
     } else {
@@ -134,6 +143,7 @@ static void send_fetch(struct delayed *delayed, struct source *source, struct ar
     int64_t reached = due_time_reached(&context->database_clock, context_now(context));
     delayed->is_fetching = true;
     delayed->fetch = (struct fetch){.source = source,
+                                    .first_due = start.due,
                                     .end = {delayed->hand_overs.first_open, reached + 1},
                                     .asked_at = context_now(context),
                                     .is_rescan = start.due == 0};
