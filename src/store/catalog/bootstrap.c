@@ -55,7 +55,8 @@ static bool check_sessions_last(struct blocking *first, struct blocking *second,
 /* Two or more, of which some may be open. Each has our settings as soon as that is safe, as a
  * role's timeouts may be short. The caller closes them, after a failure too. */
 static bool connect_all(PGconn **connections, const struct pg_role *for_roles, size_t count,
-                        const char *conninfo, int64_t timeout_ms, struct problem *problem)
+                        const char *conninfo, int64_t timeout_ms, bool *has_met_silence,
+                        struct problem *problem)
 {
     for (size_t i = 0; i < count; i++) {
         if (connections[i])
@@ -71,8 +72,10 @@ static bool connect_all(PGconn **connections, const struct pg_role *for_roles, s
         struct blocking earlier = {connections[0], .timeout_ms = timeout_ms};
         struct blocking later = {connections[i], .timeout_ms = timeout_ms};
         if (i == 1 && !(check_sessions_last(&earlier, &later, problem) &&
-                        pg_apply_settings(connections[0], problem)))
+                        pg_apply_settings(connections[0], problem))) {
+            *has_met_silence = earlier.has_met_silence || later.has_met_silence;
             return false;
+        }
         if (i >= 1 && !pg_apply_settings(connections[i], problem))
             return false;
     }
@@ -147,14 +150,16 @@ static bool read_membership(struct bootstrap *bootstrap, struct blocking *sessio
 }
 
 /* Before anything is installed there, and with few connections, as it may be another's. */
-static bool may_take(struct bootstrap *bootstrap, int64_t timeout_ms)
+static bool may_take(struct bootstrap *bootstrap, int64_t timeout_ms, bool *has_met_silence)
 {
     struct problem *problem = &bootstrap->problem;
-    if (!connect_all(bootstrap->connections, roles, 2, bootstrap->conninfo, timeout_ms, problem))
+    if (!connect_all(bootstrap->connections, roles, 2, bootstrap->conninfo, timeout_ms,
+                     has_met_silence, problem))
         return false;
     struct blocking session = {bootstrap->connections[0], .timeout_ms = timeout_ms};
     enum tenant_verdict verdict = tenant_judge(&session, bootstrap->vhost, &bootstrap->claim,
                                                &bootstrap->found_term, problem);
+    *has_met_silence = session.has_met_silence;
     bootstrap->is_from_copy = verdict == TENANT_OF_ANOTHER_MAIN;
     if (verdict == TENANT_FOREIGN)
         explain(bootstrap, "foreign");
@@ -167,17 +172,20 @@ bool bootstrap_run(struct bootstrap *bootstrap)
     PGconn **connections = bootstrap->connections;
     size_t count = bootstrap->vhost.size ? ROLE_HEARTBEAT : ROLE_COUNT;
     int64_t timeout_ms = bootstrap->timeout_ms << bootstrap->doublings;
+    bool has_met_silence = false;
     bool is_connected =
-        (!bootstrap->vhost.size || may_take(bootstrap, timeout_ms)) &&
-        connect_all(connections, roles, count, bootstrap->conninfo, timeout_ms, problem);
+        (!bootstrap->vhost.size || may_take(bootstrap, timeout_ms, &has_met_silence)) &&
+        connect_all(connections, roles, count, bootstrap->conninfo, timeout_ms, &has_met_silence,
+                    problem);
     struct blocking last = {connections[count - 1], .timeout_ms = timeout_ms};
     bool is_open = is_connected && install(&last, problem) &&
                    first_user_create(&bootstrap->first_user, &last, problem) &&
                    check_servable(&last, problem) && join(bootstrap, &last) &&
                    read_membership(bootstrap, &last) && blocking_script(&last, "commit", problem);
-    bootstrap->has_given_up_waiting = last.has_met_silence || last.has_met_lock;
+    has_met_silence |= last.has_met_silence;
+    bootstrap->has_given_up_waiting = has_met_silence || last.has_met_lock;
     bootstrap->is_outdated = last.has_met_newer_schema;
-    if (last.has_met_silence && bootstrap->doublings < MOST_DOUBLINGS)
+    if (has_met_silence && bootstrap->doublings < MOST_DOUBLINGS)
         bootstrap->doublings++;
     if (is_open)
         bootstrap->doublings = 0;
@@ -201,7 +209,8 @@ bool bootstrap_probe(const char *conninfo, int64_t timeout_ms, struct problem *p
     static const struct pg_role probes[] = {{.application_name = "pgque-amqp probe"},
                                             {.application_name = "pgque-amqp probe"}};
     PGconn *pair[COUNT_OF(probes)] = {0};
-    bool is_fit = connect_all(pair, probes, COUNT_OF(probes), conninfo, timeout_ms, problem) &&
+    bool is_fit = connect_all(pair, probes, COUNT_OF(probes), conninfo, timeout_ms, &(bool){false},
+                              problem) &&
                   check_unused(&(struct blocking){pair[0], .timeout_ms = timeout_ms}, problem);
     PQfinish(pair[0]);
     PQfinish(pair[1]);

@@ -1,6 +1,7 @@
 #include "store/catalog/vhost_loader.h"
 #include "store/writer/finished.h"
 
+#include "base/ring.h"
 #include "codec/json.h"
 #include "store/pgque/cursor.h"
 #include "store/pgque/event.h"
@@ -14,12 +15,14 @@ struct vhost_loader {
     bool is_loading;
     int64_t retry_at;
     uint64_t awaited_read; /* not 0 while vhosts wait for their queues to be counted */
+    struct ring uncounted; /* the PgQue names of those queues, as struct bytes */
 };
 
 /* Each of these returns false for a row that this server cannot make sense of. */
 
-static bool load_exchange(struct store_context *context, struct bytes vhost, struct row *row)
+static bool load_exchange(struct vhost_loader *loader, struct bytes vhost, struct row *row)
 {
+    struct store_context *context = loader->with.context;
     struct exchange_record record;
     record.name = row_bytes(row);
     record.type = row_bytes(row);
@@ -29,8 +32,9 @@ static bool load_exchange(struct store_context *context, struct bytes vhost, str
     return storage_load_exchange(context->journal, vhost, &record);
 }
 
-static bool load_queue(struct store_context *context, struct bytes vhost, struct row *row)
+static bool load_queue(struct vhost_loader *loader, struct bytes vhost, struct row *row)
 {
+    struct store_context *context = loader->with.context;
     struct queue_record record;
     record.name = row_bytes(row);
     record.auto_delete = row_boolean(row);
@@ -39,6 +43,7 @@ static bool load_queue(struct store_context *context, struct bytes vhost, struct
     if (!queue)
         return true;
     struct stored_queue *stored = cursor_restore(context, queue, row);
+    *RING_PUSH(&loader->uncounted, struct bytes) = bytes_copy(stored->name);
     int64_t recorded_ttl = stored->ttls.count ? ttl_history_at(&stored->ttls, NEVER) : NO_TTL;
     ttl_history_cover(&stored->ttls, storage_load_ttl(queue, recorded_ttl));
     finished_restore(stored, row_integer(row));
@@ -52,8 +57,9 @@ static bool load_queue(struct store_context *context, struct bytes vhost, struct
     return true;
 }
 
-static bool load_retries(struct store_context *context, struct bytes vhost, struct row *row)
+static bool load_retries(struct vhost_loader *loader, struct bytes vhost, struct row *row)
 {
+    struct store_context *context = loader->with.context;
     (void)vhost;
     const struct stored_queue *stored = stored_queue_find(context, row_bytes(row));
     struct tally retries;
@@ -65,8 +71,9 @@ static bool load_retries(struct store_context *context, struct bytes vhost, stru
     return true;
 }
 
-static bool load_receipts(struct store_context *context, struct bytes vhost, struct row *row)
+static bool load_receipts(struct vhost_loader *loader, struct bytes vhost, struct row *row)
 {
+    struct store_context *context = loader->with.context;
     (void)vhost;
     const struct stored_queue *stored = stored_queue_find(context, row_bytes(row));
     if (stored)
@@ -74,8 +81,9 @@ static bool load_receipts(struct store_context *context, struct bytes vhost, str
     return true;
 }
 
-static bool load_binding(struct store_context *context, struct bytes vhost, struct row *row)
+static bool load_binding(struct vhost_loader *loader, struct bytes vhost, struct row *row)
 {
+    struct store_context *context = loader->with.context;
     struct binding_record record;
     record.source = row_bytes(row);
     record.to_exchange = row_boolean(row);
@@ -86,8 +94,9 @@ static bool load_binding(struct store_context *context, struct bytes vhost, stru
     return true;
 }
 
-static bool load_history(struct store_context *context, struct bytes vhost, struct row *row)
+static bool load_history(struct vhost_loader *loader, struct bytes vhost, struct row *row)
 {
+    struct store_context *context = loader->with.context;
     struct bytes exchange = row_bytes(row);
     int64_t number = row_integer(row);
     struct bytes envelope = row_bytes(row);
@@ -99,8 +108,9 @@ static bool load_history(struct store_context *context, struct bytes vhost, stru
     return true;
 }
 
-static bool load_request(struct store_context *context, struct bytes vhost, struct row *row)
+static bool load_request(struct vhost_loader *loader, struct bytes vhost, struct row *row)
 {
+    struct store_context *context = loader->with.context;
     (void)vhost;
     request_start(context, row);
     return true;
@@ -108,7 +118,7 @@ static bool load_request(struct store_context *context, struct bytes vhost, stru
 
 static const struct {
     const char *statement;
-    bool (*load_row)(struct store_context *context, struct bytes vhost, struct row *row);
+    bool (*load_row)(struct vhost_loader *loader, struct bytes vhost, struct row *row);
 } steps[] = {
     {"load_exchanges", load_exchange}, {"load_queues", load_queue},
     {"load_retries", load_retries},    {"load_bindings", load_binding},
@@ -116,8 +126,9 @@ static const struct {
     {"load_requests", load_request},
 };
 
-static bool load(struct store_context *context, PGresult *const *results)
+static bool load(struct vhost_loader *loader, PGresult *const *results)
 {
+    struct store_context *context = loader->with.context;
     for (int i = 0; i < PQntuples(results[0]); i++) {
         struct row row = row_of(results[0], i);
         storage_load_vhost(context->journal, row_bytes(&row));
@@ -126,7 +137,7 @@ static bool load(struct store_context *context, PGresult *const *results)
         for (int i = 0; i < PQntuples(results[step + 1]); i++) {
             struct row row = row_of(results[step + 1], i);
             struct bytes vhost = row_bytes(&row);
-            if (!steps[step].load_row(context, vhost, &row))
+            if (!steps[step].load_row(loader, vhost, &row))
                 return false;
         }
     }
@@ -147,7 +158,7 @@ static void on_loaded(void *argument, PGresult *const *results, const struct fai
         loader->retry_at = context_now(context) + RETRY_MS;
     if (failure && failure->cause != CAUSE_LOCK)
         context_report(context, "load a vhost", failure);
-    if (!failure && load(context, results))
+    if (!failure && load(loader, results))
         loader->awaited_read = watcher_read_all(loader->with.watcher);
     else if (!failure)
         context_fail(context, "schema pgque_amqp holds a row that this server does not understand; "
@@ -162,8 +173,17 @@ struct vhost_loader *vhost_loader_create(const struct vhost_loader_setup *setup)
     return loader;
 }
 
+static void forget_first_uncounted(struct vhost_loader *loader)
+{
+    bytes_free(*RING_AT(&loader->uncounted, 0, struct bytes));
+    RING_POP(&loader->uncounted, struct bytes);
+}
+
 void vhost_loader_destroy(struct vhost_loader *loader)
 {
+    while (loader->uncounted.count)
+        forget_first_uncounted(loader);
+    ring_free(&loader->uncounted);
     free(loader);
 }
 
@@ -197,11 +217,23 @@ void vhost_loader_load(struct vhost_loader *loader, const json_t *names)
     review_hurry(loader);
 }
 
+/* The queues of vhosts that are open may never all be at rest. */
+static bool has_counted_loaded_queues(struct vhost_loader *loader)
+{
+    for (; loader->uncounted.count; forget_first_uncounted(loader)) {
+        const struct stored_queue *stored =
+            stored_queue_find(loader->with.context, *RING_AT(&loader->uncounted, 0, struct bytes));
+        if (stored && reader_awaits_count(stored))
+            return false;
+    }
+    return true;
+}
+
 void vhost_loader_flush(struct vhost_loader *loader)
 {
     if (!loader->awaited_read || !context_is_ready(loader->with.context) ||
         !watcher_has_read_all(loader->with.watcher, loader->awaited_read) ||
-        !reader_has_counted_all(loader->with.reader))
+        !has_counted_loaded_queues(loader))
         return;
     loader->awaited_read = 0;
     review_hurry(loader);

@@ -160,9 +160,9 @@ uint64_t reader_counted_epoch(const struct stored_queue *stored)
     return stored->reads->count.epoch;
 }
 
-bool reader_has_counted_all(const struct reader *reader)
+bool reader_awaits_count(const struct stored_queue *stored)
 {
-    return list_is_empty(&reader->to_count) && !reader->counts_under_way;
+    return stored->reads->counts_on || list_is_linked(&stored->reads->in_to_count);
 }
 
 static void show_state(const struct stored_queue *stored)

@@ -13,8 +13,8 @@ void reader_destroy(struct reader *reader);
 /* Ends a loop turn: sends what it can. */
 void reader_flush(struct reader *reader);
 
-/* Whether no count is wanted at once, or under way. */
-bool reader_has_counted_all(const struct reader *reader);
+/* Whether a count is wanted at once, or under way. One that has failed and waits is neither. */
+bool reader_awaits_count(const struct stored_queue *stored);
 
 void reads_create(struct reader *reader, struct stored_queue *stored);
 void reads_close(struct stored_queue *stored);
