@@ -48,7 +48,9 @@ void range_set_add(struct range_set *set, int64_t start, int64_t end)
     if (start >= end)
         return;
     struct range merged = {start, end};
-    size_t from = first_ending_after(set, start - 1);
+    size_t from = first_ending_after(set, start);
+    if (from > 0 && set->ranges[from - 1].end == start)
+        from--;
     size_t to = from;
     for (; to < set->count && set->ranges[to].start <= end; to++) {
         if (set->ranges[to].start < merged.start)
