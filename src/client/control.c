@@ -150,6 +150,8 @@ static bool on_blocked(struct amqp_client *client, struct bytes fields)
     if (!take_short_string(&fields, &reason))
         return false;
     problem_set(&client->status.cause, "%.*s", PRINT_BYTES(reason));
+    if (!*client->status.cause.text)
+        problem_set(&client->status.cause, "it gave no reason");
     client->status.is_blocked = true;
     client_notify(client, CLIENT_BLOCKED);
     return true;
@@ -165,6 +167,8 @@ static bool on_close(struct amqp_client *client, struct bytes fields)
     client->transport->write(client->transport, output_seal(&client->output));
     client->status.close_code = reply.code;
     client_lose(client, "%.*s", PRINT_BYTES(reply.text));
+    if (!*client->status.cause.text)
+        problem_set(&client->status.cause, "it closed the connection with code %u", reply.code);
     return true;
 }
 

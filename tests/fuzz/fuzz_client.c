@@ -119,8 +119,8 @@ static void check_status(const struct shovel *shovel)
     EXPECT(status.in_flight <= status.held);
     for (size_t i = 0; i < COUNT_OF(brokers); i++) {
         const struct client_status *client = client_status(brokers[i].client);
-        EXPECT(brokers[i].is_dialled || !brokers[i].dials || client->cause.text[0] ||
-               client->close_code);
+        bool is_lost = brokers[i].dials && !brokers[i].is_dialled;
+        EXPECT(*client->cause.text || !(is_lost || client->is_blocked));
     }
 }
 
