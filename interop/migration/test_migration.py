@@ -173,10 +173,11 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
     monkeypatch.chdir(tmp_path)
     new = server
     build_estate(old)
+    add_user(new, "mover", tags="administrator", password="set-here")
 
     with ExitStack() as stack:
-        source = api_url(old, "mover:" + PASSWORD.replace(" ", "%20"))
-        book = Runbook(stack, OLD=old.url, NEW=new.url, OLD_API=source, NEW_API=api_url(new))
+        source, target = api_url(old, "mover:" + PASSWORD.replace(" ", "%20")), api_url(new, "mover:set-here")
+        book = Runbook(stack, OLD=url_of(old, "mover", PASSWORD), NEW=new.url, OLD_API=source, NEW_API=target)
         shop = Application(stack)
 
         def move_consumers(stops, broker):
@@ -215,7 +216,9 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         assert DONE not in first.ends(1)
 
         book.run("export")
-        book.run("import")
+        said = book.run("import")
+        assert logs_in(old, "mover")
+        assert "otherwise than on RabbitMQ" not in said
         wait_until(lambda: links_run(old), "RabbitMQ's links")
         stop_publisher, consumers = shop.publish(old), move_consumers(consumers, old)
         bridge = book.start("bridge")
@@ -224,10 +227,10 @@ def test_an_estate_is_migrated_under_traffic_and_loses_nothing(old, server, amqp
         book.run("bridge")
         assert not book.commands
 
-        with Bridge(source, api_url(new), command="migrate") as killed:
+        with Bridge(source, target, command="migrate") as killed:
             consumers = move_consumers(consumers, new)
             shop.flows()
-        last = stack.enter_context(Bridge(source, api_url(new), "--quiet-for", "2", command="migrate"))
+        last = stack.enter_context(Bridge(source, target, "--quiet-for", "2", command="migrate"))
         shop.flows()
         change(old, "PUT", "vhosts", "late")
         change(old, "PUT", "permissions", "late", "shop", configure=".*", write=".*", read=".*")

@@ -33,13 +33,30 @@ static void export_user(json_t *user)
                                      "rabbit_password_hashing_sha256", OWN_MEMBER, own));
 }
 
+static bool has_only_own_hash(const json_t *user)
+{
+    return json_object_get(user, OWN_MEMBER) && !json_bytes(user, "password_hash").size &&
+           !json_bytes(user, "password").size;
+}
+
 void portable_restore_user(json_t *user)
 {
-    json_t *own = json_object_get(user, OWN_MEMBER);
-    if (!own || json_bytes(user, "password_hash").size || json_bytes(user, "password").size)
+    if (!has_only_own_hash(user))
         return;
+    json_t *own = json_object_get(user, OWN_MEMBER);
     move_member(own, user, "password_hash");
     move_member(own, user, "hashing_algorithm");
+}
+
+json_t *portable_find_locked_out(const json_t *export, const char *name)
+{
+    const json_t *users = items_of(export, KIND_USER);
+    for (size_t i = 0; i < json_array_size(users); i++) {
+        json_t *user = json_array_get(users, i);
+        if (bytes_are(json_bytes(user, "name"), name) && has_only_own_hash(user))
+            return user;
+    }
+    return NULL;
 }
 
 static bool is_refused_by_rabbitmq(const char *key)

@@ -22,5 +22,8 @@ void portable_restore_policy(json_t *policy);
 void portable_restore_parameter(json_t *parameter);
 void portable_restore_queue(json_t *queue);
 
+/* The export's user of this name, if RabbitMQ would leave them without a password; else NULL. */
+json_t *portable_find_locked_out(const json_t *export, const char *name);
+
 /* What RabbitMQ will do otherwise with an export: an array of sentences. */
 json_t *portable_caveats(const json_t *export);

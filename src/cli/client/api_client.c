@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "cli/client/trust.h"
+#include "codec/json.h"
 
 enum { TIMEOUT_SECONDS = 60 };
 
@@ -208,4 +209,9 @@ bool api_put(struct api_client *api, const char *const *path, json_t *body)
 bool api_delete(struct api_client *api, const char *const *path)
 {
     return hand_over(call(api, "DELETE", path, "", NULL), NULL);
+}
+
+bool api_overview_is_ours(const json_t *overview)
+{
+    return bytes_are(json_bytes(overview, "product_name"), "pgque-amqp");
 }

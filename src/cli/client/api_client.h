@@ -52,3 +52,6 @@ json_t *api_post_query(struct api_client *api, const char *const *path, const ch
                        json_t *body);
 
 bool api_delete(struct api_client *api, const char *const *path);
+
+/* Whether this answer of /api/overview is a pgque-amqp's. */
+bool api_overview_is_ours(const json_t *overview);

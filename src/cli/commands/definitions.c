@@ -59,15 +59,42 @@ static bool check_file(struct invocation *invocation)
                                    "an import would be refused; change or remove what blocks");
 }
 
-static void warn_of_differences(json_t *document)
+/* False too if the server does not say. */
+static bool is_rabbitmq(struct api_client *api)
+{
+    json_t *overview = api_get(api, API_PATH("overview"));
+    bool is_another = overview && !api_overview_is_ours(overview);
+    json_decref(overview);
+    return is_another;
+}
+
+/* RabbitMQ would take the password from a login that also has one of our hashes in the file, which
+ * shuts out the administrator amid a rollback. */
+static void keep_own_password(struct api_client *api, json_t *document)
+{
+    json_t *user = portable_find_locked_out(document, api->server.user);
+    if (!user || !is_rabbitmq(api))
+        return;
+    json_t *current = api_get(api, API_PATH("users", api->server.user));
+    if (json_bytes(current, "password_hash").size) {
+        json_object_set(user, "password_hash", json_object_get(current, "password_hash"));
+        json_object_set(user, "hashing_algorithm", json_object_get(current, "hashing_algorithm"));
+        log_info("user '%s' runs this import, and so keeps the password that RabbitMQ has",
+                 api->server.user);
+    }
+    json_decref(current);
+}
+
+static void warn_of_differences(struct api_client *api, json_t *document)
 {
     struct review review = review_for_new_server(document);
-    review_warn_of_users(&review);
-    if (review.counts[VERDICT_DIFFERS])
+    if (review.counts[VERDICT_DIFFERS] && !is_rabbitmq(api)) {
+        review_warn_of_users(&review);
         fprintf(stderr,
                 "pgque-amqp: imported, with %zu item(s) left out or working otherwise than on "
                 "RabbitMQ; pgque-amqp check lists them\n",
                 review.counts[VERDICT_DIFFERS]);
+    }
     review_free(&review);
 }
 
@@ -85,6 +112,7 @@ static bool import_file(struct invocation *invocation)
     json_t *document = definitions_read(invocation->operands[0], &invocation->problem);
     if (!document)
         return false;
+    keep_own_password(&invocation->api, document);
     invocation->api.timeout_seconds = IMPORT_TIMEOUT_SECONDS;
     json_t *answer = api_post_query(
         &invocation->api, API_PATH("definitions", invocation_flag(invocation, &target_flag)),
@@ -93,7 +121,7 @@ static bool import_file(struct invocation *invocation)
     bool is_imported = answer != NULL;
     print_skipped(json_object_get(answer, "skipped"));
     if (is_imported)
-        warn_of_differences(document);
+        warn_of_differences(&invocation->api, document);
     json_decref(answer);
     json_decref(document);
     return is_imported;

@@ -124,18 +124,13 @@ static bool has_node(const json_t *nodes, struct bytes name)
     return false;
 }
 
-static bool is_pgque_amqp(const struct surveyed_broker *broker)
-{
-    return bytes_are(json_bytes(broker->overview, "product_name"), "pgque-amqp");
-}
-
 static bool check_sides(struct survey_of_brokers *survey)
 {
     const struct surveyed_broker *to = &survey->brokers[TO];
-    if (!is_pgque_amqp(to))
+    if (!api_overview_is_ours(to->overview))
         return problem_set(&survey->problem,
                            "--to is no pgque-amqp; for the way back, use import and bridge");
-    return !is_pgque_amqp(&survey->brokers[FROM]) ||
+    return !api_overview_is_ours(survey->brokers[FROM].overview) ||
            !has_node(survey->nodes, json_bytes(to->overview, "node")) ||
            problem_set(&survey->problem, "--from and --to are the same broker; give two");
 }
