@@ -17,6 +17,7 @@ from support import accounts, dumps
 from support.cluster import EPOCH, Cluster, postgres_bin
 from support.database import Queries, Template, run_once
 from support.nodes import at, read
+from support.private import needs_debians_programs
 from support.server import BINARY, ROOT, Server
 from support.waiting import PATIENCE, wait_until
 
@@ -131,6 +132,7 @@ def test_postgresqls_tools_one_after_another(database, stack, make_server):
     whole.check(traffic, moment, stack.enter_context(Server(upgraded.conninfo)).start(), upgraded)
 
 
+@needs_debians_programs
 def test_through_the_private_postgresql_and_out_again(database, template, stack, make_server, tmp_path):
     traffic = Traffic(2, make_server(*SMALL_MEMORY).start(), database)
     traffic.run_briefly(80)

@@ -12,7 +12,7 @@ from support import dumps, program
 from support.cluster import Cluster
 from support.database import Queries, Template
 from support.disk import Disk, MountRefused
-from support.private import home_of
+from support.private import home_of, needs_debians_programs
 from support.server import Server
 from support.transactions import open_transaction
 from support.waiting import wait_until
@@ -112,6 +112,7 @@ def test_a_deleted_queues_tables_outlast_a_dump_that_has_yet_to_lock_them(home, 
         wait_until(lambda: not database.value("select to_regclass(%s)", table), "the drop")
 
 
+@needs_debians_programs
 def test_a_dump_of_another_database_is_refused_with_the_way_for_it(home):
     file, new = home.path / "other.dump", home.path / "other"
     home.runs[0].sql("create database shop")

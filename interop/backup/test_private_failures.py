@@ -7,10 +7,9 @@ import subprocess
 import pytest
 
 from support.cluster import postgres_bin
-from support.private import home_of, needs_root
+from support.private import MAJOR, home_of, needs_debians_programs, needs_root
 
-MAJOR = int(postgres_bin().parent.name) if postgres_bin().parent.name.isdigit() else None
-pytestmark = pytest.mark.skipif(MAJOR is None, reason="the private PostgreSQL is Debian's")
+pytestmark = needs_debians_programs
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,8 @@ from support.shovels import Shovel
 from support.subscriber import Subscriber
 from support.waiting import wait_until
 
+SUBSCRIBER = MARKUP.replace("#", "")  # which PgQue 0.3 reserves
+
 
 def comes_to(browser, label, *titles, rows):
     def found():
@@ -39,7 +41,7 @@ def test_the_overview_is_calm_until_something_needs_attention(browser, server, d
     make_dead_letters(t, database, "one", "two", name="failing")
     t.queue({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": t.queue(name="parked")})
     t.put("parked", "letter")
-    Subscriber(database, t.queue({"x-pgque-mode": "sql-only"}, "audited"), MARKUP)
+    Subscriber(database, t.queue({"x-pgque-mode": "sql-only"}, "audited"), SUBSCRIBER)
     t.put("audited", "one")
     database.execute("select pgque_amqp._force_tick('audited'); update pgque.tick set tick_time = tick_time - interval '2 min' "
                      "from pgque.queue where tick_queue = queue_id and queue_name = 'audited'")
@@ -50,7 +52,7 @@ def test_the_overview_is_calm_until_something_needs_attention(browser, server, d
     shovel = Shovel(server, src_queue="far", src_uri=nowhere, dest_queue="failing")
     change(server, "PUT", "parameters", "federation-upstream", "/", "east", value={"uri": nowhere})
     change(server, "PUT", "policies", "/", "federated", pattern="^amq.topic$", definition={"federation-upstream": "east"})
-    expected = {("dead letters", "failing"), ("dead-letter queue", "parked"), ("subscriber behind", f"{MARKUP} on audited"),
+    expected = {("dead letters", "failing"), ("dead-letter queue", "parked"), ("subscriber behind", f"{SUBSCRIBER} on audited"),
                 ("old messages", "stale"), ("shovel stopped", shovel.name), ("federation down", "exchange amq.topic from east"),
                 ("grows, no consumer", MARKUP)}
     t.queue(name=MARKUP)
@@ -66,14 +68,14 @@ def test_the_overview_is_calm_until_something_needs_attention(browser, server, d
 
 
 def test_a_subscriber_with_nothing_to_read_is_caught_up(page, t, shared_database):
-    subscriber = Subscriber(shared_database, queue := t.queue(), MARKUP)
+    subscriber = Subscriber(shared_database, queue := t.queue(), SUBSCRIBER)
     t.put(queue, "one")
     page.go("subscribers")
     titles = "Subscriber", "Queue", "State", "Pending"
-    comes_to(page, "SQL subscribers", *titles, rows={(MARKUP, queue, "has work", "1")})
+    comes_to(page, "SQL subscribers", *titles, rows={(SUBSCRIBER, queue, "has work", "1")})
     subscriber.finishes(1)
     shared_database.execute("select pgque_amqp._force_tick(%s)", queue)
-    comes_to(page, "SQL subscribers", *titles, rows={(MARKUP, queue, "caught up", "0")})
+    comes_to(page, "SQL subscribers", *titles, rows={(SUBSCRIBER, queue, "caught up", "0")})
 
 
 def test_a_frozen_or_stopped_database_raises_the_banner(browser):

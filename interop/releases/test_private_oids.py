@@ -12,7 +12,7 @@ import pytest
 import harness
 from support import dumps, release
 from support.cluster import Cluster
-from support.private import home_of
+from support.private import home_of, needs_debians_programs
 from support.server import BINARY
 from support.waiting import wait_until
 
@@ -78,6 +78,7 @@ def pg_upgrade(home):
         new.destroy()
 
 
+@needs_debians_programs
 def test_a_new_directory_has_no_reserved_oids_and_survives_pg_upgrade(amqp):
     with home_of("current") as home:
         run = home.serve()
@@ -90,6 +91,7 @@ def test_a_new_directory_has_no_reserved_oids_and_survives_pg_upgrade(amqp):
         amqp(home.serve()).holds("orders", "one", "two")
 
 
+@needs_debians_programs
 def test_the_start_renumbers_and_keeps_what_the_user_built(home, amqp):
     run = serve_release(home)
     # A backup mends the extension, without which pg_dump would not describe it.

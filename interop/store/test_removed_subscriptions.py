@@ -45,10 +45,12 @@ def rotate_after(database, queue, harm, holder, rotation):
 
 
 def holder_is_before_the_backlog(database, queue, holder):
-    """There are more events once some have been copied forward."""
+    """Rotation goes by the tick's oldest open transaction, which may be another database's. There are more
+    events once some have been copied forward."""
     return COUNT <= database.value(
         f"""select count(*) from {database.event_table(queue)}, pgque_amqp._subscription(%s, %s) s
-            where ev_txid::text::bigint <@ pgque_amqp._between(s.queue_id, s.tick_id, null)""", queue, holder)
+            join pgque.tick t on (t.tick_queue, t.tick_id) = (s.queue_id, s.tick_id)
+            where ev_txid::text::bigint >= pgque_amqp._xmin(t.tick_snapshot)""", queue, holder)
 
 
 @pytest.mark.parametrize("rotation", ["pgque_amqp._rotate(%(queue)s)", "pgque.maint()"], ids=["ours", "maint"])

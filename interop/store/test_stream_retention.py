@@ -1,5 +1,7 @@
 """What frees a stream's events, and what does not."""
 
+import itertools
+
 from support import api, program
 from support.messages import fill, numbered
 from support.offsets import (current_table, declare, first_offset, frees, read, read_all, rotate_from_outside,
@@ -95,7 +97,12 @@ def test_old_ticks_of_a_stream_that_never_rotates_are_pruned(server, database, a
         app.finishes(count)
     t.put("log", "y")
     assert t.counts("log")[0] == 4
-    api.set_policy(server, "long", "^log$", {"max-age": "1Y"})  # has it look now
-    wait_until(lambda: database.value("select min(tick_id) from pgque.tick") >= 4)
+    years = itertools.count(1)
+
+    def is_pruned():
+        """A new limit has it look now. Any open transaction in the cluster may hold back that look."""
+        api.set_policy(server, "long", "^log$", {"max-age": f"{next(years)}Y"})
+        return database.value("select min(tick_id) from pgque.tick") >= 4
+    wait_until(is_pruned)
     assert app.finishes(4) == list("xxxy")
     assert stored_events(database) == 4

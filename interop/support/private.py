@@ -12,12 +12,15 @@ from pathlib import Path
 import psycopg2
 import pytest
 
+from support.cluster import postgres_bin
 from support.ports import accepts, free_port
 from support.server import BINARY, SANITIZER_REPORT
 from support.waiting import PATIENCE, wait_until
 
 NOBODY = pwd.getpwnam("nobody")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+MAJOR = int(postgres_bin().parent.name) if postgres_bin().parent.name.isdigit() else None
+needs_debians_programs = pytest.mark.skipif(MAJOR is None, reason="the private PostgreSQL is Debian's")
 for_both_users = pytest.mark.parametrize(
     "home", [pytest.param("root", marks=needs_root), "ordinary"], indirect=True)
 
