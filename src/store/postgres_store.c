@@ -10,6 +10,7 @@
 #include "store/pgque/pending.h"
 #include "store/pgque/rotation.h"
 #include "store/pgque/sequence.h"
+#include "store/reader/reader.h"
 #include "store/reader/receipts.h"
 #include "store/reader/searcher.h"
 #include "store/stream/indexer.h"
@@ -298,7 +299,7 @@ static void create_parts(struct postgres_store *store)
         maintenance_create(context, to[ROLE_MAINTENANCE], store->ticker, store->extra_maint);
     store->heartbeat = to[ROLE_HEARTBEAT] ? heartbeat_create(context, to[ROLE_HEARTBEAT]) : NULL;
     store->loader = vhost_loader_create(&(struct vhost_loader_setup){
-        context, to[ROLE_WRITER], store->watcher, store->reader, store->delayed, store->heartbeat});
+        context, to[ROLE_WRITER], store->watcher, store->delayed, store->heartbeat});
 }
 
 struct postgres_store *postgres_store_create(const struct store_io *io, struct journal *journal)

@@ -1,12 +1,13 @@
 #include "store/catalog/vhost_loader.h"
-#include "store/writer/finished.h"
 
 #include "base/ring.h"
 #include "codec/json.h"
 #include "store/pgque/cursor.h"
 #include "store/pgque/event.h"
 #include "store/pgque/sequence.h"
+#include "store/reader/reader.h"
 #include "store/reader/requests.h"
+#include "store/writer/finished.h"
 
 enum { RETRY_MS = 100 };
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "store/catalog/heartbeat.h"
-#include "store/reader/reader.h"
 #include "store/reader/watcher.h"
 
 /* All borrowed. */
@@ -10,7 +9,6 @@ struct vhost_loader_setup {
     struct store_context *context;
     struct pg_connection *connection; /* the writer's, so that a load sees all earlier saves */
     struct watcher *watcher;
-    const struct reader *reader;
     struct delayed *delayed;
     struct heartbeat *heartbeat; /* NULL in a vhost's own database */
 };
