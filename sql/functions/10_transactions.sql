@@ -26,6 +26,12 @@ language sql stable as $$
     select pg_snapshot_xmax(snapshot)::text::bigint
 $$;
 
+-- For array_agg of sets. PostgreSQL 14's range_agg takes only single ranges.
+create function pgque_amqp._union(sets int8multirange[]) returns int8multirange
+language sql immutable strict as $$
+    select coalesce(range_agg(span), '{}') from unnest(sets) as each_set, unnest(each_set) as span
+$$;
+
 -- The transactions that had ended, one way or the other, when the snapshot was taken.
 create function pgque_amqp._finished(snapshot pg_snapshot) returns int8multirange
 language plpgsql stable as $$

@@ -43,7 +43,7 @@ begin
            e.txid, e.ev_time, e.ev_type, e.ev_data, e.ev_extra1, e.ev_extra2, e.ev_extra3,
            pgque_amqp._place_of('done', null, null, done.id)
     from done full join pgque_amqp._find_events( -- which is never a nested loop
-        in_queue, (select coalesce(range_agg(txids), '{}') from unnest(records)), array(select id from done),
+        in_queue, pgque_amqp._union(array(select txids from unnest(records))), array(select id from done),
         pgque_amqp._is_pending_sql(in_queue), 0) e on e.id = done.id
     order by done.id, e.txid desc;
 end
@@ -60,7 +60,7 @@ declare
     later constant int8range := int8range(least(after, 9223372036854775806), null, '()');
     wanted int8multirange;
 begin
-    select range_agg(ids) * int8multirange(later) into wanted from pgque_amqp.finished
+    select pgque_amqp._union(array_agg(ids)) * int8multirange(later) into wanted from pgque_amqp.finished
     where pgque_name = queue and finished_ms - since_ms > 0 and block = (
         select block from pgque_amqp.finished
         where pgque_name = queue and block >= pgque_amqp._id_block(after) and ids && later and finished_ms - since_ms > 0

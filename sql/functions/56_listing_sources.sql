@@ -94,11 +94,13 @@ $$;
 create function pgque_amqp._group_sources(in_queue text) returns jsonb
 language sql stable as $$
     select pgque_amqp._events_source(
-               null, range_agg(pgque_amqp._between(queue_id, tick_id, next_tick_id)) filter (where batch_id is not null),
+               null, pgque_amqp._union(array_agg(pgque_amqp._between(queue_id, tick_id, next_tick_id))
+                                       filter (where batch_id is not null)),
                '{"cut": 1, "state": "unacked"}')
         || pgque_amqp._events_source(
-               null, range_agg(pgque_amqp._between(queue_id, coalesce(next_tick_id, tick_id), null))
-                     filter (where member is null), '{"cut": 1}')
+               null, pgque_amqp._union(array_agg(pgque_amqp._between(queue_id, coalesce(next_tick_id, tick_id), null))
+                                       filter (where member is null)),
+               '{"cut": 1}')
     from pgque_amqp._group(in_queue)
 $$;
 

@@ -14,7 +14,8 @@ declare
 begin
     open portal no scroll for execute format($sql$
         select found.* from (
-            select range_agg(ids) * coalesce($3, '{(,)}') as ids, range_agg(txids) as txids
+            select pgque_amqp._union(array_agg(ids)) * coalesce($3, '{(,)}') as ids,
+                   pgque_amqp._union(array_agg(txids)) as txids
             from pgque_amqp.finished
             where pgque_name = $1 and finished_ms > $2 and coalesce(ids && $3, is_consumed) and $4
             group by block >> 4 order by block >> 4) as done,
