@@ -187,7 +187,7 @@ def test_pg_upgrade_needs_no_step():
         furnish(server.start(), SimpleNamespace(conninfo=own))
         server.stop()
         old.stop()
-        new.execute("pg_upgrade", "--no-sync", "--link", "--username=postgres", f"--old-datadir={old.data}",
+        new.execute("pg_upgrade", "--link", "--username=postgres", f"--old-datadir={old.data}",
                     f"--new-datadir={new.data}", f"--old-bindir={old.programs}")
         new.start()
         serves(server.start())

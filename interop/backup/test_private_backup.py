@@ -98,6 +98,7 @@ def test_the_configuration_file_names_the_directory_and_what_is_left_out_is_said
     assert "Not in the backup: the queues and messages of 1 vhost" in output
 
 
+@needs_debians_programs
 def test_a_deleted_queues_tables_outlast_a_dump_that_has_yet_to_lock_them(home, t):
     queue = t.queue()
     with closing(Queries(home.runs[0].conninfo)) as database:
