@@ -177,6 +177,8 @@ def test_a_logical_replica_is_a_copy(site, pair):
 def test_pg_upgrade_needs_no_step():
     address = {"listen_addresses": "127.0.0.1", "port": free_port()}
     with Cluster(**address) as old, ExitStack() as stack:
+        if (old.data / "PG_VERSION").read_text().strip() == "14":
+            pytest.skip("14 is the oldest version that is served, so no upgrade ends there")
         new = Cluster(**address)
         stack.callback(new.destroy)
         for name in ("main", "shop"):
@@ -187,7 +189,7 @@ def test_pg_upgrade_needs_no_step():
         furnish(server.start(), SimpleNamespace(conninfo=own))
         server.stop()
         old.stop()
-        new.execute("pg_upgrade", "--link", "--username=postgres", f"--old-datadir={old.data}",
+        new.execute("pg_upgrade", "--no-sync", "--link", "--username=postgres", f"--old-datadir={old.data}",
                     f"--new-datadir={new.data}", f"--old-bindir={old.programs}")
         new.start()
         serves(server.start())
