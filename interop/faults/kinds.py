@@ -183,9 +183,11 @@ def long_transaction(stage: Stage, chance: random.Random) -> Iterator[None]:
 @fault
 def full_disk(stage: Stage, chance: random.Random) -> None:
     """Lasts until a write has failed."""
-    with stage.disk.full():
-        log = stage.cluster.directory / "log"
-        with open(log, errors="replace") as lines:
-            lines.seek(0, os.SEEK_END)
-            wait_until(lambda: "No space left on device" in lines.read(), "a write to fail")
+    def has_write_failed() -> bool:
+        fill()
+        return "No space left on device" in log.read()
+
+    with open(stage.cluster.directory / "log", errors="replace") as log, stage.disk.full() as fill:
+        log.seek(0, os.SEEK_END)
+        wait_until(has_write_failed, "a write to fail")
         time.sleep(chance.uniform(0, 0.4))

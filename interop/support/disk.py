@@ -47,7 +47,8 @@ class Disk:
 
     @contextmanager
     def full(self):
-        with tempfile.TemporaryFile(dir=self.path) as ballast:
+        """Yields a function that takes what has been freed since, as by a rotation."""
+        def fill():
             while free := (status := os.statvfs(self.path)).f_bavail * status.f_frsize:
                 try:
                     os.posix_fallocate(ballast.fileno(), os.fstat(ballast.fileno()).st_size,
@@ -55,4 +56,6 @@ class Disk:
                 except OSError as error:
                     if error.errno != errno.ENOSPC:
                         raise
-            yield
+        with tempfile.TemporaryFile(dir=self.path) as ballast:
+            fill()
+            yield fill
