@@ -136,8 +136,8 @@ create function pgque_amqp._unsettled_among(in_queue text, in_ids bigint[]) retu
 language plpgsql stable as $$
 declare
     listing constant jsonb := pgque_amqp._listing(in_queue);
-    least_unread constant bigint := pgque_amqp._least_searched(in_queue, pgque_amqp._union(array(
-        select (source ->> 'txids')::int8multirange from pgque_amqp._plain_sources(listing -> 'sources'))));
+    least_unread constant bigint := pgque_amqp._least_searched(
+        in_queue, pgque_amqp._txids_of_sources(listing -> 'sources'));
 begin
     return query
     select generate_series(run[2], run[2] + run[3] - 1) from pgque_amqp._runs(in_queue)

@@ -228,7 +228,7 @@ begin
         union all
         table seen
         union all
-        select open - earlier - (select coalesce(range_agg(span), '{}') from seen, unnest(txids) as span),
+        select open - earlier - pgque_amqp._union(array(select txids from seen)),
                9223372036854775807, in_rest_ms
         where in_rest_ms > 0)
     select array_agg(span) as spans, array_agg(step) as steps, array_agg(zero + ms * interval '1 ms') as times

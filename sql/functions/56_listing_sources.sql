@@ -147,6 +147,13 @@ language sql immutable as $$
          with ordinality as i (plain, inner_number)
 $$;
 
+-- The transactions whose events any of the sources may have.
+create function pgque_amqp._txids_of_sources(in_sources jsonb) returns int8multirange
+language sql immutable as $$
+    select pgque_amqp._union(array(
+        select (source ->> 'txids')::int8multirange from pgque_amqp._plain_sources(in_sources)))
+$$;
+
 -- Whether a source of kind `events` has the event.
 create function pgque_amqp._source_has(in_source jsonb, in_level integer, in_txid bigint, in_id bigint) returns boolean
 language sql stable as $$

@@ -8,8 +8,7 @@ declare
     queue constant text := in_listing ->> 'queue';
     sources constant jsonb := case when in_listing #>> '{sources,0,kind}' = 'stream'
                                    then pgque_amqp._events_source(null, '{[0,)}', '{}') else in_listing -> 'sources' end;
-    txids constant int8multirange := pgque_amqp._union(array(
-        select (source ->> 'txids')::int8multirange from pgque_amqp._plain_sources(sources)));
+    txids constant int8multirange := pgque_amqp._txids_of_sources(sources);
 begin
     return query
     with plain as (select * from pgque_amqp._plain_sources(sources)),

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/memory.h"
 
 enum { SHORT_STRING_MAX = 255 };
@@ -35,10 +36,10 @@ struct outcome refuse(enum reply_code code, const char *format, ...)
 
     char *text = format_text("%s - %s", names[code], cause);
     if (strlen(text) > SHORT_STRING_MAX) {
-        size_t cut = SHORT_STRING_MAX - strlen("...");
-        while ((text[cut] & 0xC0) == 0x80) /* clients decode it, so keep characters whole */
-            cut--;
-        memcpy(text + cut, "...", sizeof "...");
+        /* Clients decode it. */
+        struct bytes kept =
+            bytes_cut_between_characters(bytes_of_text(text), SHORT_STRING_MAX - strlen("..."));
+        memcpy(text + kept.size, "...", sizeof "...");
     }
     return (struct outcome){code, text};
 }
