@@ -11,15 +11,6 @@ enum {
     PRIORITY_CYCLE = 3,
 };
 
-static struct outcome check_definition(const struct subject *subject,
-                                       const struct queue_definition *definition)
-{
-    if (definition->name.size == 0)
-        return refuse(REPLY_PRECONDITION_FAILED,
-                      "Cannot declare a server-named queue for type rabbit_quorum_queue");
-    return check_lasting(subject, definition);
-}
-
 static void adjust_settings(struct queue_settings *settings, struct bytes policy)
 {
     settings->min_priority = NORMAL_PRIORITY;
@@ -62,7 +53,7 @@ const struct queue_type quorum_queue = {
     .counts_only_active_consumer = true,
     .replaces_active_consumer = true,
     .refuses_get_with_active_consumer = true,
-    .check_definition = check_definition,
+    .check_definition = check_lasting,
     .adjust_settings = adjust_settings,
     .mix_priorities = mix_priorities,
 };

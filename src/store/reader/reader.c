@@ -25,7 +25,6 @@ struct reader {
     struct list to_count;
     struct list to_catch_up; /* counted one at a time, so that no delivery waits behind them */
     struct list to_load;
-    size_t counts_under_way;
     size_t short_counts; /* under way, as is the next */
     size_t short_loads;
     struct retries retries;
@@ -67,7 +66,7 @@ struct reader *reader_create(struct store_context *context, struct read_connecti
 
 void reader_destroy(struct reader *reader)
 {
-    assert(!reader->counts_under_way && !reader->short_loads);
+    assert(!reader->short_counts && !reader->short_loads);
     retries_free(&reader->retries);
     timer_cancel(reader->context->clock, &reader->pause_timer);
     free(reader);
@@ -200,7 +199,6 @@ static bool is_short(const struct reader *reader, const struct pg_connection *co
 static void on_counted(struct stored_queue *stored, const struct failure *failure, bool needs_more)
 {
     struct queue_reads *reads = stored->reads;
-    reads->reader->counts_under_way--;
     reads->reader->short_counts -= is_short(reads->reader, reads->counts_on);
     reads->counts_on = NULL;
     note_outcome(&reads->count_retry, failure);
@@ -220,7 +218,6 @@ static void start_count(struct queue_reads *reads)
         return;
     }
     reads->counts_on = count_start(reads->stored, &reads->count, &reader->connections, on_counted);
-    reader->counts_under_way += reads->counts_on != NULL;
     reader->short_counts += is_short(reader, reads->counts_on);
     if (!reads->counts_on)
         note_outcome(&reads->count_retry, NULL);
