@@ -4,6 +4,7 @@
 #include "cluster/copy.h"
 #include "cluster/event_relay.h"
 #include "cluster/forward.h"
+#include "cluster/forwarded.h"
 #include "cluster/instance.h"
 #include "cluster/owner_lookup.h"
 #include "cluster/placement.h"
@@ -49,7 +50,7 @@ static void serve_rpc(struct cluster *cluster, struct node_rpc *rpc, json_t *req
     else if (bytes_are(json_bytes(request, "kind"), "status"))
         status_answer(cluster, rpc);
     else
-        forward_answer(cluster, rpc, request);
+        forwarded_answer(cluster, rpc, request);
 }
 
 static void review_lease(struct cluster *cluster)

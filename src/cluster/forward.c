@@ -7,16 +7,13 @@
 #include "admin/http/router.h"
 #include "admin/views/samples.h"
 #include "broker/vhost.h"
+#include "cluster/forwarded.h"
 #include "cluster/probe.h"
 #include "cluster/status.h"
 
 /* Long enough for a frozen server to be replaced. An edit is committed, and others will learn of it
  * by themselves, so its answer waits less. */
 enum { TIMEOUT_MS = 6000, SPREAD_TIMEOUT_MS = 1000, AGAIN_MS = 10, SLOW_AGAIN_MS = 100 };
-
-/* How `encode` begins a successful answer. Only the body and an end follow, so a long one is
- * passed on as text. The end is a brace, unless the answer has a head: see add_end. */
-#define SUCCESS_START BYTES("{\"status\":200,\"body\":")
 
 struct forward {
     struct list link;
@@ -38,90 +35,8 @@ struct part {
     struct forward *forward;
     struct node_rpc *rpc; /* NULL if it is this server */
     char node[24];
-    struct buffer text; /* of its answer, after SUCCESS_START */
+    struct buffer text; /* of its answer, after FORWARDED_SUCCESS_START */
 };
-
-/* A request without a URI asks whether an edit is in force. */
-static bool can_serve(const struct cluster *cluster, const json_t *request)
-{
-    if (!json_object_get(request, "uri"))
-        return !cluster->broker->open_setting_changes;
-    return !json_object_get(request, "vhost") ||
-           vhost_find_ready(cluster->broker, json_bytes(request, "vhost"));
-}
-
-static json_t *encode(const struct api_response *response)
-{
-    return json_pack("{s:i, s:O*, s:s*}", "status", response->status, "body", response->body,
-                     "location", response->location);
-}
-
-static void serve(struct cluster *cluster, const json_t *request, api_respond_fn *respond,
-                  void *context)
-{
-    if (!json_is_string(json_object_get(request, "uri"))) {
-        respond(context, &(struct api_response){.status = HTTP_NOCONTENT});
-        return;
-    }
-    char *body = json_dumps(json_object_get(request, "body"), JSON_COMPACT);
-    struct api_request decoded = {
-        .method = (enum evhttp_cmd_type)json_number_at(request, "method"),
-        .uri = json_string_value(json_object_get(request, "uri")),
-        .user_name = json_bytes(request, "user"),
-        .body = body ? bytes_of_text(body) : NO_BYTES,
-        .reason = json_string_value(json_object_get(request, "reason")),
-        .host = json_string_value(json_object_get(request, "host")),
-        .form = ANSWER_AS_TEXT,
-        .is_local = true,
-        .is_trusted = json_is_true(json_object_get(request, "trusted")),
-    };
-    router_serve(cluster->api, &decoded, respond, context);
-    free(body);
-}
-
-/* A head is the continuation, its length, and a mark that tells a download from JSON. Release 0.1.0
- * makes no call whose answer has one. */
-static void add_end(struct buffer *text, struct answer_head head)
-{
-    if (!head.continuation && !head.is_download) {
-        buffer_add_u8(text, '}');
-        return;
-    }
-    struct bytes continuation = head.continuation ? bytes_of_text(head.continuation) : NO_BYTES;
-    buffer_add(text, continuation);
-    buffer_add_u32(text, (uint32_t)continuation.size);
-    buffer_add_u8(text, head.is_download ? 'D' : 'J');
-}
-
-static void take_end(struct buffer *text, struct answer_head *head)
-{
-    uint8_t mark = text->data[--text->size];
-    if (mark == '}' || text->size < sizeof(uint32_t))
-        return;
-    text->size -= sizeof(uint32_t);
-    size_t length = (size_t)lesser(read_u32(text->data + text->size), (int64_t)text->size);
-    text->size -= length;
-    head->continuation = length ? format_text("%.*s", (int)length, text->data + text->size) : NULL;
-    head->is_download = mark == 'D';
-}
-
-static void reply_to_server(void *rpc, const struct api_response *response)
-{
-    if (response->text) {
-        add_end(response->text, response->head);
-        node_rpc_reply_text(rpc, SUCCESS_START, response->text);
-    } else {
-        node_rpc_reply(rpc, encode(response));
-    }
-}
-
-void forward_answer(struct cluster *cluster, struct node_rpc *rpc, json_t *request)
-{
-    if (can_serve(cluster, request))
-        serve(cluster, request, reply_to_server, rpc);
-    else
-        node_rpc_reply(rpc, json_object());
-}
 
 /* Frees the forward, and returns its call for the caller to answer. */
 static struct call *end(struct forward *forward)
@@ -243,7 +158,7 @@ static void end_part(struct part *part, json_t *answer)
 static void end_part_with_text(struct part *part, struct buffer *text)
 {
     struct call *call = part->forward->call;
-    take_end(text, &call->head);
+    forwarded_take_end(text, &call->head);
     texts_put(&call->texts, call->texts.count, text);
     end_part(part, json_pack("{s:i}", "status", HTTP_OK));
 }
@@ -251,10 +166,10 @@ static void end_part_with_text(struct part *part, struct buffer *text)
 static void on_served_here(void *part, const struct api_response *response)
 {
     if (response->text) {
-        add_end(response->text, response->head);
+        forwarded_add_end(response->text, response->head);
         end_part_with_text(part, response->text);
     } else {
-        end_part(part, encode(response));
+        end_part(part, forwarded_encode(response));
     }
 }
 
@@ -281,7 +196,7 @@ static bool ask(struct forward *forward, const json_t *node, bool may_ask)
     snprintf(model.node, sizeof model.node, "%lld", (long long)json_number_at(node, "id"));
     if (json_object_get(forward->answers, model.node))
         return false;
-    if (!may_ask || (!node && !can_serve(cluster, forward->request)))
+    if (!may_ask || (!node && !forwarded_can_serve(cluster, forward->request)))
         return true;
     struct part *part = allocate(sizeof *part);
     *part = model;
@@ -291,9 +206,9 @@ static bool ask(struct forward *forward, const json_t *node, bool may_ask)
         list_append(&forward->parts, &part->link);
         part->rpc = node_rpc_send(cluster, node, json_copy(forward->request), on_replied, part);
         if (forward->scope != SCOPE_SUM)
-            node_rpc_divert(part->rpc, SUCCESS_START, &part->text);
+            node_rpc_divert(part->rpc, FORWARDED_SUCCESS_START, &part->text);
     } else {
-        serve(cluster, forward->request, on_served_here, part);
+        forwarded_serve(cluster, forward->request, on_served_here, part);
     }
     return true;
 }

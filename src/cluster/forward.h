@@ -2,12 +2,9 @@
 #pragma once
 
 #include "admin/http/forwarder.h"
-#include "cluster/node_rpc.h"
+#include "cluster/state.h"
 
 extern const struct forwarder cluster_forwarder;
-
-/* The other side: serves the call in `request`, or says that it cannot just now. */
-void forward_answer(struct cluster *cluster, struct node_rpc *rpc, json_t *request);
 
 /* Refuses those that wait for other servers. */
 void forwards_free(struct cluster *cluster);

@@ -7,7 +7,7 @@
 #include "amqp/connection.h"
 #include "api_fixture.h"
 #include "cluster/event_relay.h"
-#include "cluster/forward.h"
+#include "cluster/forwarded.h"
 #include "cluster/node_rpc.h"
 #include "cluster/user_counts.h"
 #include "target.h"
@@ -30,7 +30,7 @@ static void serve(struct cluster *own, struct node_rpc *rpc, json_t *request)
     else if (bytes_are(json_bytes(request, "kind"), "user_counts"))
         user_counts_answer(own, rpc, request);
     else
-        forward_answer(own, rpc, request);
+        forwarded_answer(own, rpc, request);
 }
 
 /* The caller's nonce and the secret are all zero. */
