@@ -3,6 +3,12 @@
 #include "cli/migrate/links.h"
 #include "test.h"
 
+static json_t *binding(const char *vhost, const char *source, const char *type, const char *name)
+{
+    return json_pack("{s:s, s:s, s:s, s:s}", "vhost", vhost, "source", source, "destination_type",
+                     type, "destination", name);
+}
+
 static struct survey_of_brokers survey_with_policy(const char *definition)
 {
     struct survey_of_brokers survey = {0};
@@ -15,6 +21,11 @@ static struct survey_of_brokers survey_with_policy(const char *definition)
     survey.brokers[FROM].definitions =
         json_pack("{s:[{s:s, s:s, s:o}]}", "policies", "vhost", "shop", "apply-to", "exchanges",
                   "definition", json_loads(definition, 0, NULL));
+    json_object_set_new(survey.brokers[FROM].definitions, "bindings",
+                        json_pack("[o, o, o, o]", binding("shop", "in", "exchange", "work"),
+                                  binding("shop", "work", "exchange", "in"),
+                                  binding("shop", "work", "queue", "jobs"),
+                                  binding("post", "work", "queue", "mail")));
     return survey;
 }
 
@@ -84,6 +95,28 @@ TEST(without_a_destination_a_shovel_publishes_where_the_message_came_from)
                   LINK_INSIDE);
     EXPECT_NUMBER(shovel(from, to, "{\"src-exchange\": \"x\", \"dest-queue\": \"q\"}"),
                   LINK_INSIDE);
+}
+
+static enum link_kind into_exchange(const char *end, const char *name, const char *exchange,
+                                    const char *key)
+{
+    json_t *value = json_pack("{s:s, s:s, s:s, s:s, s:s*}", "src-uri", "amqp:///shop", "dest-uri",
+                              "amqp://new/shop", end, name, "dest-exchange", exchange,
+                              "dest-exchange-key", key);
+    return kind_of("{}", parameter_of("shovel", value));
+}
+
+TEST(a_shovel_may_feed_its_source_through_bindings)
+{
+    EXPECT_NUMBER(into_exchange("src-queue", "jobs", "work", NULL), LINK_TO_TARGET);
+    EXPECT_NUMBER(into_exchange("src-queue", "jobs", "in", NULL), LINK_TO_TARGET);
+    EXPECT_NUMBER(into_exchange("src-exchange", "work", "in", NULL), LINK_TO_TARGET);
+    EXPECT_NUMBER(into_exchange("src-queue", "jobs", "", "jobs"), LINK_TO_TARGET);
+    EXPECT_NUMBER(into_exchange("src-queue", "jobs", "", NULL), LINK_TO_TARGET);
+    EXPECT_NUMBER(into_exchange("src-queue", "jobs", "", "other"), LINK_INSIDE);
+    EXPECT_NUMBER(into_exchange("src-queue", "mail", "work", NULL), LINK_INSIDE);
+    EXPECT_NUMBER(into_exchange("src-queue", "work", "in", NULL), LINK_INSIDE);
+    EXPECT_NUMBER(into_exchange("src-exchange", "jobs", "in", NULL), LINK_INSIDE);
 }
 
 TEST(a_uri_that_becomes_local_keeps_its_vhost)

@@ -94,26 +94,61 @@ static bool federates_exchanges(const struct survey_of_brokers *survey, const js
     return false;
 }
 
-/* A shovel that names no destination publishes with each message's own exchange and key. */
-static bool has_same_name_at_both_ends(const json_t *value)
+/* Whether bindings, of whatever keys, lead from the exchange to the shovel's source. `tried` has
+ * the exchanges that need no second look. */
+static bool routes_to_source(const json_t *bindings, const char *vhost, const json_t *exchange,
+                             const json_t *value, json_t *tried)
 {
-    const json_t *queue = json_object_get(value, "dest-queue");
-    const json_t *exchange = json_object_get(value, "dest-exchange");
-    if (queue || exchange)
-        return json_equal(json_object_get(value, "src-queue"), queue) ||
-               json_equal(json_object_get(value, "src-exchange"), exchange);
-    return json_object_get(value, "src-exchange") || !json_object_get(value, "dest-exchange-key");
+    if (json_equal(json_object_get(value, "src-exchange"), exchange))
+        return true;
+    if (!json_is_string(exchange) || json_object_get(tried, json_string_value(exchange)))
+        return false;
+    json_object_set_new(tried, json_string_value(exchange), json_true());
+    for (size_t i = 0; i < json_array_size(bindings); i++) {
+        const json_t *binding = json_array_get(bindings, i);
+        const json_t *destination = json_object_get(binding, "destination");
+        if (bytes_are(json_bytes(binding, "vhost"), vhost) &&
+            json_equal(json_object_get(binding, "source"), exchange) &&
+            (bytes_are(json_bytes(binding, "destination_type"), "queue")
+                 ? json_equal(json_object_get(value, "src-queue"), destination)
+                 : routes_to_source(bindings, vhost, destination, value, tried)))
+            return true;
+    }
+    return false;
 }
 
-static bool moves_to_namesake(const struct survey_of_brokers *survey, const json_t *shovel)
+/* With both ends in `vhost`. A shovel that names no exchange or no key publishes with each
+ * message's own. */
+static bool may_feed_its_source(const struct survey_of_brokers *survey, const char *vhost,
+                                const json_t *value)
+{
+    const json_t *source = json_object_get(value, "src-queue");
+    const json_t *queue = json_object_get(value, "dest-queue");
+    const json_t *exchange = json_object_get(value, "dest-exchange");
+    const json_t *key = json_object_get(value, "dest-exchange-key");
+    if (queue)
+        return json_equal(source, queue);
+    if (!exchange)
+        return !source || !key;
+    if (!json_string_length(exchange))
+        return source && (!key || json_equal(source, key));
+    json_t *tried = json_object();
+    bool may = routes_to_source(items_of(survey->brokers[FROM].definitions, KIND_BINDING), vhost,
+                                exchange, value, tried);
+    json_decref(tried);
+    return may;
+}
+
+static bool would_loop_at_target(const struct survey_of_brokers *survey, const json_t *shovel)
 {
     char *from = vhost_at(&survey->brokers[FROM], shovel, "src-uri", BY_ADDRESS_OR_LOCAL);
     char *to = vhost_at(&survey->brokers[TO], shovel, "dest-uri", BY_ADDRESS);
-    bool has_same_vhost = from && to && strcmp(from, to) == 0;
+    bool would = from && to && strcmp(from, to) == 0 &&
+                 may_feed_its_source(survey, from, json_object_get(shovel, "value")) &&
+                 !leads_to_source(survey, shovel, "dest-uri", BY_ADDRESS_OR_LOCAL);
     free(from);
     free(to);
-    return has_same_vhost && has_same_name_at_both_ends(json_object_get(shovel, "value")) &&
-           !leads_to_source(survey, shovel, "dest-uri", BY_ADDRESS_OR_LOCAL);
+    return would;
 }
 
 enum link_kind link_kind_of(const struct survey_of_brokers *survey, const json_t *parameter)
@@ -126,7 +161,7 @@ enum link_kind link_kind_of(const struct survey_of_brokers *survey, const json_t
     if (!is_shovel(parameter))
         return LINK_NONE;
     if (leads_to_source(survey, parameter, "src-uri", BY_ADDRESS_OR_LOCAL))
-        return moves_to_namesake(survey, parameter) ? LINK_TO_TARGET : LINK_INSIDE;
+        return would_loop_at_target(survey, parameter) ? LINK_TO_TARGET : LINK_INSIDE;
     return json_object_get(json_object_get(parameter, "value"), "src-exchange") ? LINK_COPIES
                                                                                 : LINK_SHARES;
 }

@@ -7,7 +7,7 @@
 enum link_kind {
     LINK_NONE,      /* another parameter */
     LINK_INSIDE,    /* it takes only from the source, so once imported it takes other messages */
-    LINK_TO_TARGET, /* it feeds its source's namesake at the target, where it would loop */
+    LINK_TO_TARGET, /* it can feed its source's namesake at the target, where it would loop */
     LINK_DEMANDS,   /* it federates queues from elsewhere, and idles without a client's consumer */
     LINK_SHARES,    /* it consumes a queue elsewhere, which the two brokers would share */
     LINK_COPIES,    /* it is bound to an exchange elsewhere, so both brokers get each message */
