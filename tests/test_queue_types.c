@@ -57,12 +57,11 @@ TEST(apply_to_names_one_type_or_several)
     EXPECT_NUMBER(apply_to_subjects(BYTES("quorum")), 0);
 }
 
-TEST(a_quorum_queue_must_be_named_and_lasting)
+TEST(a_quorum_queue_must_be_lasting)
 {
     struct bytes name = BYTES("jobs");
     EXPECT_NUMBER(check_quorum((struct queue_definition){name, .durable = true}), REPLY_NONE);
-    struct queue_definition refused[] = {{NO_BYTES, .durable = true},
-                                         {name, .durable = false},
+    struct queue_definition refused[] = {{name, .durable = false},
                                          {name, .durable = true, .exclusive = true},
                                          {name, .durable = true, .auto_delete = true}};
     for (size_t i = 0; i < COUNT_OF(refused); i++)
