@@ -46,7 +46,6 @@ class Operator(Client):
         numbers = {id: identify(text)[1] for id, text in listing if self.chance.random() < 0.6}
         action = Action(PARKED, self.chance.choice([MOVED, None]), PARKED, list(numbers.values()))
         self.pace.pause()
-        self.history.actions.append(action)
         return action, numbers
 
     def note_answer(self, action: Action, numbers: dict[int, int], answer: dict[str, Any]) -> None:
@@ -68,9 +67,18 @@ class Operator(Client):
     def act_over_http(self) -> None:
         if listing := self.call("GET", "?count=30"):
             action, numbers = self.choose([(item["id"], item["body_text"]) for item in listing])
-            path, target = ("/move", {"to": action.target}) if action.target else ("/remove", {})
-            if numbers and (answer := self.call("POST", path, {"ids": list(numbers)} | target)):
+            if numbers:
+                self.post(action, numbers)
+
+    def post(self, action: Action, numbers: dict[int, int]) -> None:
+        path, target = ("/move", {"to": action.target}) if action.target else ("/remove", {})
+        self.history.actions.append(action)
+        try:
+            if answer := self.call("POST", path, {"ids": list(numbers)} | target):
                 self.note_answer(action, numbers, answer)
+        except ConnectionRefusedError:
+            action.numbers = []
+            raise
 
     def act_in_sql(self, cursor: Cursor) -> None:
         cursor.execute("select id, body_text from pgque_amqp.messages(%s) limit 30", (PARKED,))
@@ -82,6 +90,7 @@ class Operator(Client):
         cursor.execute(f"begin; select pgque_amqp.{call}",
                        {"queue": PARKED, "target": action.target, "choice": json.dumps({"ids": list(numbers)})})
         self.request = cursor.fetchone()[0], action, numbers
+        self.history.actions.append(action)
         cursor.execute("commit")
 
     def look_up_outcome(self, cursor: Cursor, request: str, action: Action, numbers: dict[int, int]) -> None:

@@ -141,12 +141,16 @@ class StreamReader(Receiver):
     """Resumes some way before where it was, to see that offsets stay."""
 
     next_offset = 0
+    starts_over = False  # until it has read a message again, that counts as lost
 
     def session(self) -> None:
+        if self.starts_over:
+            self.history.settled -= {copy for copy in self.history.settled.copy() if copy[0] == self.queue}
+            self.next_offset, self.starts_over = 0, False
         with self.channel() as channel:
             start = max(self.next_offset - self.chance.randrange(40), 0)
             channel.consume(self.queue, prefetch=30, arguments={"x-stream-offset": start})
-            while not self.stopping.is_set():
+            while not self.stopping.is_set() and not self.starts_over:
                 for message in arrivals(channel, LOOK, "basic.deliver"):
                     offset = message.headers["x-stream-offset"]
                     self.history.settled.add(self.note(message.text, None, offset)[:3])

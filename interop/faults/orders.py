@@ -26,7 +26,8 @@ LEVELS = ("read committed", "repeatable read", "serializable")
 
 
 class Resender(Sender):
-    """Sends each order until it is confirmed, and some again after that, as if the confirm were lost."""
+    """Sends each order until it is confirmed, and some again after that, as if the confirm were lost. Those have
+    even numbers, so that nothing makes up for the loss of an odd one."""
 
     def __init__(self, stage: Stage, history: History, seed: int) -> None:
         super().__init__(Flow(ORDERS, "", ORDERS, (ORDERS,), "confirms"), stage, history, seed)
@@ -39,7 +40,7 @@ class Resender(Sender):
         first = self.history.orders
         self.history.orders = self.next_number = first + self.chance.randint(1, 2)
         self.unconfirmed.update(range(first, self.history.orders))
-        self.unconfirmed.add(self.chance.randrange(self.history.orders))
+        self.unconfirmed.add(self.chance.randrange(0, self.history.orders, 2))
 
     def session(self) -> None:
         with self.channel() as channel:
@@ -59,6 +60,7 @@ class Resender(Sender):
                         number = waiting.pop(each)
                         if answer.name == "basic.ack":
                             self.unconfirmed.discard(number)
+                            self.last_confirmed = max(self.last_confirmed, number)
 
 
 class Booker(Client):

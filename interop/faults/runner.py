@@ -11,7 +11,7 @@ from itertools import islice
 from faults import checker, orders
 from faults.actions import Operator
 from faults.clients import Client
-from faults.consumers import CONSUMERS
+from faults.consumers import CONSUMERS, StreamReader
 from faults.dealing import deal
 from faults.history import History, Outcome
 from faults.kinds import Fault
@@ -132,12 +132,28 @@ class Run:
             "and ready + unacked + delayed > 0 "
             "union all select from pgque_amqp.delayed") for database in self.stage.databases)
 
+    def await_every_flow(self) -> None:
+        """A flow that is refused for good would break no other rule."""
+        numbers = {sender: sender.next_number for sender in self.senders}
+        self.prompt()
+        self.wait_until(lambda: all(sender.last_confirmed >= number for sender, number in numbers.items()),
+                        "a confirm for every flow")
+
+    def read_streams_again(self) -> None:
+        ends = {reader: reader.next_offset for reader in self.receivers if isinstance(reader, StreamReader)}
+        for reader in ends:
+            reader.starts_over = True
+        self.wait_until(lambda: all(not reader.starts_over and reader.next_offset >= end for reader, end in ends.items()),
+                        "the streams to be read again")
+
     def drain(self) -> None:
+        self.await_every_flow()
         writers = [*self.senders, *self.operators]
         for writer in writers:
             writer.stopping.set()
         self.prompt()
         self.wait_until(lambda: not any(writer.is_alive() for writer in writers), "the last answers")
+        self.read_streams_again()
         empty_since = time.monotonic()
         while True:
             if not self.is_empty():

@@ -11,6 +11,7 @@ from faults.checker import Violation, check
 from faults.history import Action, Delivery, History, Outcome, Publish, Session
 from faults.kinds import FAULTS
 from faults.stage import staged
+from faults.topology import body
 from support.waiting import wait_until
 
 
@@ -34,7 +35,8 @@ def test_takeovers_among_three_servers_break_no_guarantee():
     run_cleanly("--servers=3", f"--faults={len(kinds)}", *(f"--only={kind}" for kind in kinds))
 
 
-def test_a_message_deleted_from_the_database_is_reported_as_lost(monkeypatch):
+def test_messages_deleted_from_the_database_are_reported_as_lost(monkeypatch):
+    """One has yet to be delivered, and one has been read from a stream."""
     monkeypatch.setattr(runner, "QUIET", 1)
     planted = []
 
@@ -50,8 +52,14 @@ def test_a_message_deleted_from_the_database_is_reported_as_lost(monkeypatch):
 
     with staged(None, None) as stage, runner.Run(stage, seed=1) as run:
         run.strike({"planted": delete_a_delayed_message}, 1)
+        read = wait_until(lambda: next((each for each in run.history.deliveries if each.offset == 0), None))
+        stage.nodes[0].server.stop()
+        events = stage.database.value("select queue_data_pfx from pgque.queue where queue_name = 'log'")
+        stage.database.execute(f"delete from {events} where ev_data = %s", body(read.flow, read.number))
+        stage.nodes[0].server.start()
         run.drain()
-    assert check(run.history) == [Violation("loss", ("delayed", "delayed", int(planted[0].split()[1])))]
+    assert set(check(run.history)) == {Violation("loss", ("delayed", "delayed", int(planted[0].split()[1]))),
+                                       Violation("loss", read[:3])}
 
 
 @pytest.fixture
