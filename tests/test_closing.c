@@ -1,6 +1,7 @@
 /* Connections that the server closes. */
 #include "amqp/finish.h"
 #include "amqp/frame.h"
+#include "broker/exchange/exchange.h"
 #include "broker/queue/queue.h"
 #include "broker/reply_address.h"
 #include "requests.h"
@@ -27,6 +28,20 @@ CONVERSATION(forced_close_leaves_only_the_queues_that_a_restart_would)
     EXPECT(fixture_queue("stored"));
     EXPECT(!fixture_queue("memory"));
     EXPECT_NUMBER(vhost->reply_queue_count, 0);
+}
+
+CONVERSATION(forced_close_deletes_an_exchange_in_memory_with_its_last_queue)
+{
+    SEND(client, EXCHANGE_DECLARE, exchange_declare, .exchange = amqp_cstring_bytes("brief"),
+         .type = amqp_cstring_bytes("fanout"), .auto_delete = true, .nowait = true);
+    consume_from_auto_delete(client, "memory", false);
+    bind_queue(client, "memory", "brief", "", "");
+    struct vhost *vhost = fixture_queue("memory")->vhost;
+    EXPECT(vhost_find_exchange(vhost, BYTES("brief")));
+    vhost_close_clients(vhost, OUTAGE_REASON);
+    fixture_commit();
+    EXPECT(strstr(heard(client), "320 CONNECTION_FORCED"));
+    EXPECT(!vhost_find_exchange(vhost, BYTES("brief")));
 }
 
 /* That closes all channels while the server goes through them. */

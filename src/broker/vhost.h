@@ -52,9 +52,4 @@ void default_vhost_choose(const char *name);
 /* NULL unless this server has it, and it is ready for clients. */
 struct vhost *vhost_find_ready(const struct broker *broker, struct bytes name);
 
-static inline bool vhost_auto_deletes(const struct vhost *vhost)
-{
-    return !vhost->is_closing_clients && !vhost->is_being_deleted && !vhost->broker->stopping;
-}
-
 struct outcome not_found(const char *kind, struct bytes name, const struct vhost *vhost);

@@ -6,13 +6,6 @@
 #include "broker/transfer/ack.h"
 #include "broker/transfer/tx.h"
 
-/* What is in memory would not outlast a restart, and may have a name that nobody uses again. */
-static bool goes_with_last_consumer(const struct queue *queue)
-{
-    return queue->auto_delete &&
-           (queue->is_stored ? vhost_auto_deletes(queue->vhost) : !queue->broker->stopping);
-}
-
 void consumer_cancel(struct consumer *consumer)
 {
     struct queue *queue = consumer->queue;
@@ -20,7 +13,7 @@ void consumer_cancel(struct consumer *consumer)
     queue->broker->progressed = true;
     if (queue->consumer_count) {
         queue_choose_active_consumer(queue);
-    } else if (goes_with_last_consumer(queue)) {
+    } else if (queue->auto_delete && target_auto_deletes(&queue->target)) {
         queue_abandon(queue);
     } else {
         queue_renew_lease(queue);

@@ -20,10 +20,18 @@ static bool is_unused(struct target *target)
                                : target_queue(target)->consumer_count == 0;
 }
 
+bool target_auto_deletes(struct target *target)
+{
+    const struct vhost *vhost = vhost_of(target);
+    return !vhost->broker->stopping &&
+           !(target_is_stored(target) && (vhost->is_closing_clients || vhost->is_being_deleted));
+}
+
 /* Notes a source that has just lost a binding, if that was what kept it. */
 static void collect_if_abandoned(struct exchange *source, struct list *abandoned)
 {
-    if (!source->auto_delete || !is_unused(&source->target) || !vhost_auto_deletes(source->vhost))
+    if (!source->auto_delete || !is_unused(&source->target) ||
+        !target_auto_deletes(&source->target))
         return;
     source->target.is_abandoned = true;
     if (!source->target.is_being_deleted)
@@ -126,7 +134,7 @@ static void on_retry_due(struct timer *timer)
 {
     struct target *target = CONTAINER_OF(timer, struct target, retry_timer);
     target->is_abandoned = is_unused(target);
-    if (target->is_abandoned && vhost_auto_deletes(vhost_of(target)))
+    if (target->is_abandoned && target_auto_deletes(target))
         target_delete(target, NULL);
 }
 

@@ -13,6 +13,10 @@ void queue_delete(struct queue *queue, struct session *session);
 void exchange_delete(struct exchange *exchange, struct session *session);
 void binding_delete(struct binding *binding, struct session *session);
 
+/* Whether it goes just now if it is auto-delete and falls out of use. When the server closes a
+ * vhost's clients, what a restart would keep is kept. */
+bool target_auto_deletes(struct target *target);
+
 /* For an auto-delete queue whose last consumer has left. Tries again after a failure. */
 void queue_abandon(struct queue *queue);
 
