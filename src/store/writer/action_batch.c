@@ -76,13 +76,12 @@ static bool gather_additions(struct action_batch *batch)
     return false;
 }
 
-/* Messages are freed as they are sent, so none can be known again by its address. */
 static size_t send_insert(struct action_batch *batch, struct target *target,
                           const struct write_target *where, const char *mark)
 {
     struct insert *insert = &target->insert;
     insert->is_hidden = !batch->reaches_subscribers;
-    struct sent_messages sent = {0};
+    struct sent_messages sent = {0}; /* stays empty, as the insert is not alone */
     struct write_target whole = {.connection = where->connection,
                                  .prepared = where->prepared,
                                  .time = where->time,
@@ -94,7 +93,6 @@ static size_t send_insert(struct action_batch *batch, struct target *target,
     size_t statements = insert->statements;
     for (size_t i = 0; i < insert->count; i++)
         message_release(insert->messages[i]);
-    sent_messages_free(&sent);
     insert_free(insert);
     *insert = (struct insert){0};
     return statements;
