@@ -105,7 +105,7 @@ def test_man_page_has_every_command_and_flag(prefix):
 
 def test_package_declares_its_dependencies_and_its_conffile(package):
     depends = re.search(r"^Depends: (.*)", (package / "DEBIAN/control").read_text(), re.MULTILINE)[1]
-    for name in [r"postgresql-\d+", r"postgresql-\d+-pgq3", "libpq5", "librabbitmq4", "adduser"]:
+    for name in [r"postgresql-\d+", r"postgresql-\d+-pgq3", "libpq5", "librabbitmq4", "adduser", "procps"]:
         assert any(re.fullmatch(name, each.split()[0]) for each in depends.split(",")), name
     assert (package / "DEBIAN/conffiles").read_text().split() == [
         f"/{path.relative_to(package)}" for path in (package / "etc").iterdir()]

@@ -34,8 +34,9 @@ PgQue queues, in a private PostgreSQL or in a database of your own.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# procps has the `kill` of the unit's ExecReload.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "adduser, init-system-helpers, postgresql-${PACKAGE_POSTGRESQL}, postgresql-${PACKAGE_POSTGRESQL}-pgq3")
+    "adduser, init-system-helpers, procps, postgresql-${PACKAGE_POSTGRESQL}, postgresql-${PACKAGE_POSTGRESQL}-pgq3")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${here}/debian/conffiles ${here}/debian/postinst
                                        ${here}/debian/prerm ${here}/debian/postrm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
