@@ -64,7 +64,7 @@ class User(NamedTuple):
 
 TAGS = [NO_TAG, "management", "policymaker", "monitoring", "administrator"]
 USERS = [User(NO_LOGIN, None), *(User(tag, rights) for rights in ("cwr", "r", None) for tag in TAGS),
-         User("management", "cw")]
+         *(User("management", rights) for rights in ("cw", "c", "wr"))]
 OUTSIDER = User("management", None)
 READS = [rule for rule in RULES if rule.method == "GET"]
 CHANGES = [rule for rule in RULES if rule.method != "GET"]
