@@ -235,6 +235,6 @@ def test_from_the_adapter_to_pgque(stack, amqp):
     t = amqp(server)
     t.put(t.queue(name="orders"), "kept")
     server.stop()
-    move_to_pgque(MAIN=database, PGQUE_SQL=PGQUE_SQL)
+    move_to_pgque(MAIN=database, ADMIN=database, PGQUE_SQL=PGQUE_SQL)
     database.execute("drop extension pgq")
     amqp(server.start()).holds("orders", "kept")

@@ -21,8 +21,8 @@ static bool undo_source(struct blocking *session, struct problem *problem)
         !query_run(session, "unmark", TEXTS("source"), problem) ||
         !blocking_script(session, "commit", problem))
         return false;
-    puts("The mark is off, and the queues are as they were before the move. What the target got is "
-         "now a copy: do not serve both.");
+    puts("The mark is off, and the queues are as they were before the move. If another database "
+         "got them, that is now a copy: do not serve both.");
     return true;
 }
 
