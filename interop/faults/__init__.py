@@ -1,4 +1,4 @@
-"""The fault runner; see docs/guarantees.md."""
+"""The fault runner; see docs/faults.md."""
 
 from faults import backups, bulk, clock_faults, connections, lanes, reads, refusals, subscriptions, workers
 
