@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { SECONDS_FOR_AN_INPUT = 10 };
@@ -24,13 +24,18 @@ static void on_cpu_second(int signal_number)
         raise(SIGUSR1);
 }
 
+/* ITIMER_PROF goes by samples, and on a busy machine runs a tenth ahead of this clock. */
 static void start(const char *seconds)
 {
     left_for_run = (sig_atomic_t)strtol(seconds, NULL, 10);
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_cpu_second, .sa_flags = SA_RESTART},
               NULL);
-    setitimer(ITIMER_PROF, &(struct itimerval){.it_interval.tv_sec = 1, .it_value.tv_sec = 1},
-              NULL);
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGPROF};
+    struct itimerspec each_second = {.it_interval.tv_sec = 1, .it_value.tv_sec = 1};
+    timer_t timer;
+    if (timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) != 0 ||
+        timer_settime(timer, 0, &each_second, NULL) != 0)
+        abort();
 }
 
 void cpu_limit_begin_input(void)
