@@ -93,6 +93,13 @@ class Run:
                                     for sender, consumer, number in probes), "work to resume")
         return time.monotonic() - began
 
+    def await_every_flow(self) -> None:
+        """A flow that is refused for good would break no other rule."""
+        numbers = {sender: sender.next_number for sender in self.senders}
+        self.prompt()
+        self.wait_until(lambda: all(sender.last_confirmed >= number for sender, number in numbers.items()),
+                        "a confirm for every flow")
+
     def stir(self, chance: random.Random, has_recovered: bool) -> None:
         """Has every client work, and returns amid that."""
         numbers, first = [sender.next_number for sender in self.senders], len(self.history.publishes)
@@ -124,6 +131,7 @@ class Run:
                 self.recoveries[name].append(self.recover())
         self.outlast_faults()
         self.recover()
+        self.await_every_flow()
 
     def is_empty(self) -> bool:
         self.prompt()
@@ -131,13 +139,6 @@ class Run:
             "select from pgque_amqp.depths join pgque_amqp.queues using (vhost, name) where mode <> 'stream' "
             "and ready + unacked + delayed > 0 "
             "union all select from pgque_amqp.delayed") for database in self.stage.databases)
-
-    def await_every_flow(self) -> None:
-        """A flow that is refused for good would break no other rule."""
-        numbers = {sender: sender.next_number for sender in self.senders}
-        self.prompt()
-        self.wait_until(lambda: all(sender.last_confirmed >= number for sender, number in numbers.items()),
-                        "a confirm for every flow")
 
     def read_streams_again(self) -> None:
         ends = {reader: reader.next_offset for reader in self.receivers if isinstance(reader, StreamReader)}
@@ -147,7 +148,6 @@ class Run:
                         "the streams to be read again")
 
     def drain(self) -> None:
-        self.await_every_flow()
         writers = [*self.senders, *self.operators]
         for writer in writers:
             writer.stopping.set()

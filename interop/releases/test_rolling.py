@@ -75,13 +75,6 @@ def over_amqp(run):
     return run
 
 
-def all_flow(run):
-    """Waits until each sender has a new message confirmed."""
-    numbers = {sender: sender.next_number for sender in run.senders}
-    run.wait_until(lambda: all(sender.last_confirmed >= number for sender, number in numbers.items()), "all senders")
-    run.recover()
-
-
 def test_nothing_is_lost_or_repeated_unflagged(commit, template, database, make_server):
     first, second, third = servers = [make_server() for _ in range(3)]
     first.binary = second.binary = release.binary(commit)
@@ -100,7 +93,8 @@ def test_nothing_is_lost_or_repeated_unflagged(commit, template, database, make_
 
         def flows(*runs):
             for run in runs:
-                all_flow(run)
+                run.await_every_flow()
+                run.recover()
             subscriber.work()
 
         flows(main, shop)
