@@ -1,7 +1,5 @@
 """What frees a stream's events, and what does not."""
 
-import itertools
-
 from support import api, program
 from support.messages import fill, numbered
 from support.offsets import (current_table, declare, first_offset, frees, read, read_all, rotate_from_outside,
@@ -97,12 +95,15 @@ def test_old_ticks_of_a_stream_that_never_rotates_are_pruned(server, database, a
         app.finishes(count)
     t.put("log", "y")
     assert t.counts("log")[0] == 4
-    years = itertools.count(1)
+    sent = list("xxxy")
 
     def is_pruned():
-        """A new limit has it look now. Any open transaction in the cluster may hold back that look."""
-        api.set_policy(server, "long", "^log$", {"max-age": f"{next(years)}Y"})
+        """A new limit has it look now. A transaction that was open anywhere in the cluster counts as unindexed,
+        and so keeps the ticks, until the stream's next message."""
+        t.put("log", "z")
+        sent.append("z")
+        api.set_policy(server, "long", "^log$", {"max-age": f"{len(sent)}Y"})
         return database.value("select min(tick_id) from pgque.tick") >= 4
     wait_until(is_pruned)
-    assert app.finishes(4) == list("xxxy")
-    assert stored_events(database) == 4
+    assert app.finishes(len(sent)) == sent
+    assert stored_events(database) == len(sent)
