@@ -92,7 +92,7 @@ TEST(without_a_destination_a_shovel_publishes_where_the_message_came_from)
     EXPECT_NUMBER(shovel(from, to, "{\"src-queue\": \"q\"}"), LINK_TO_TARGET);
     EXPECT_NUMBER(shovel(from, to, "{\"src-exchange\": \"x\"}"), LINK_TO_TARGET);
     EXPECT_NUMBER(shovel(from, to, "{\"src-queue\": \"q\", \"dest-exchange-key\": \"k\"}"),
-                  LINK_INSIDE);
+                  LINK_TO_TARGET);
     EXPECT_NUMBER(shovel(from, to, "{\"src-exchange\": \"x\", \"dest-queue\": \"q\"}"),
                   LINK_INSIDE);
 }

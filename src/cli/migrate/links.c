@@ -129,7 +129,7 @@ static bool may_feed_its_source(const struct survey_of_brokers *survey, const ch
     if (queue)
         return json_equal(source, queue);
     if (!exchange)
-        return !source || !key;
+        return true;
     if (!json_string_length(exchange))
         return source && (!key || json_equal(source, key));
     json_t *tried = json_object();
