@@ -1,4 +1,5 @@
 /* A definitions document, as `check` and an import read it, and then those who use what it sets. */
+#include "broker/queue/argument_table.h"
 #include "definitions/components.h"
 #include "definitions/parse.h"
 #include "definitions/portable.h"
@@ -44,6 +45,17 @@ static void check_parameter(json_t *parameter)
     }
 }
 
+/* An export is made from the API's view of a queue, which has this member only for that argument.
+ */
+static void view_queue(json_t *queue)
+{
+    json_t *arguments = json_object_get(queue, "arguments");
+    json_object_del(queue, DEFAULT_LIMIT_MEMBER);
+    json_object_set(queue, DEFAULT_LIMIT_MEMBER,
+                    json_object_get(arguments, DEFAULT_LIMIT_ARGUMENT));
+    json_object_del(arguments, DEFAULT_LIMIT_ARGUMENT);
+}
+
 static json_t *export_of(const json_t *document)
 {
     json_t *exported = document_create();
@@ -68,6 +80,8 @@ static void check_import(json_t *document)
     for (size_t i = 0; i < json_array_size(items_of(review.to_put, KIND_PARAMETER)); i++)
         check_parameter(json_array_get(items_of(review.to_put, KIND_PARAMETER), i));
 
+    for (size_t i = 0; i < json_array_size(items_of(review.to_put, KIND_QUEUE)); i++)
+        view_queue(json_array_get(items_of(review.to_put, KIND_QUEUE), i));
     json_t *exported = export_of(review.to_put);
     json_decref(portable_caveats(exported));
     struct review again = review_document(exported, existing, NULL);
