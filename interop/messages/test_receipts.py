@@ -17,6 +17,7 @@ from support.database import LIBPQ_VARIABLES, Queries
 from support.server import ROOT
 from support.shovels import LOCAL, Shovel
 from support.subscriber import rotate_every
+from support.transactions import open_transaction
 from support.waiting import wait_until
 
 ON = {"x-pgque-receipts": True}
@@ -207,6 +208,15 @@ def test_rotation_frees_the_records_and_revives_no_receipt(t, db, begin):
     assert not ack(db, done) and not ack(db, raced)
     with pytest.raises(errors.SerializationFailure):
         ack(old, done)
+
+
+def test_a_new_queue_does_not_wait_for_a_rotation_of_the_records(t, db):
+    held(t)
+    with open_transaction(db) as rows:
+        [(number,)] = rows("select number from pgque_amqp.receipt_rotation for key share")
+        rows(f"lock table pgque_amqp.receipt_{(number + 2) % 3}; select")
+        _, message = held(t)
+        assert [ack(db, message), ack(db, message)] == [True, False]
 
 
 def test_a_receipt_outlasts_copying_forward(t, db):

@@ -21,10 +21,24 @@ language sql immutable as $$
     select ('x' || encode(sha256(in_vhost), 'hex'))::bit(12)::bigint
 $$;
 
+-- In the two partitions that are in use. Only from those can a rotation carry one along.
+create function pgque_amqp._has_revocations(in_key_number bigint) returns boolean
+language plpgsql stable as $$
+declare
+    rotation constant bigint := (select number from pgque_amqp.receipt_rotation);
+begin
+    return exists (select from pgque_amqp.receipt
+                   where key_number = in_key_number and booked_txid is null
+                     and part in ((rotation % 3)::smallint, ((rotation + 1) % 3)::smallint));
+end
+$$;
+
 -- As a server begins to check a queue. The last one may have revoked receipts of messages that it did
 -- not get to save as settled, and those will be delivered again.
 create function pgque_amqp._start_receipts(in_queue text) returns void
 language plpgsql as $$
+declare
+    own_number bigint;
 begin
     insert into pgque_amqp.receipt_rotation default values on conflict do nothing;
     insert into pgque_amqp.receipt_key (pgque_name, number)
@@ -35,10 +49,10 @@ begin
         -- Tells older snapshots that they lack a key.
         update pgque_amqp.receipt_rotation set period = period where xmin <> pg_current_xact_id()::xid;
     end if;
-    delete from pgque_amqp.receipt
-    where key_number = (select number from pgque_amqp.receipt_key where pgque_name = in_queue)
-      and booked_txid is null;
-    if found then
+    select number into own_number from pgque_amqp.receipt_key where pgque_name = in_queue;
+    if pgque_amqp._has_revocations(own_number) then
+        -- This locks every partition, and so cannot miss what a rotation is carrying along.
+        delete from pgque_amqp.receipt where key_number = own_number and booked_txid is null;
         perform pgque_amqp._outdate_snapshots(in_queue);
     end if;
 end
