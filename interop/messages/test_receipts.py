@@ -219,6 +219,20 @@ def test_a_new_queue_does_not_wait_for_a_rotation_of_the_records(t, db):
         assert [ack(db, message), ack(db, message)] == [True, False]
 
 
+def test_a_rotation_of_the_records_keeps_no_lock_on_a_queue(t, db):
+    """Or a thousand queues would fill the lock table."""
+    _, message, _ = held(t, count=2)
+    assert ack(db, message)
+
+    def locks_after_a_rotation():
+        with open_transaction(db) as rows:
+            rows("update pgque_amqp.receipt_rotation set rotated_at = now() - period * 2; select pgque_amqp._rotate_receipts()")
+            return rows("select from pgque_amqp.receipt_rotation where rotated_at = now()") and [
+                name for name, in rows("select relation::regclass::text from pg_locks where pid = pg_backend_pid()")]
+
+    assert [name for name in wait_until(locks_after_a_rotation) if ".event_" in str(name)] == []
+
+
 def test_a_receipt_outlasts_copying_forward(t, db):
     queue, message = held(t)
     rotate_every(db, queue, "100 ms")

@@ -171,6 +171,7 @@ language plpgsql set jit = off as $$
 declare
     rotation bigint;
     keyed record;
+    unsettled bigint[];
 begin
     select number into rotation from pgque_amqp.receipt_rotation;
     if not pgque_amqp._receipts_are_due() then
@@ -187,9 +188,14 @@ begin
         from pgque_amqp.receipt r join pgque_amqp.receipt_key k on k.number = r.key_number
         where r.part = (rotation % 3)::smallint group by k.pgque_name
     loop
+        begin -- rolling back gives up the locks on the queue's tables, which would otherwise add up
+            unsettled := array(select pgque_amqp._unsettled_among(keyed.pgque_name, keyed.ids));
+            raise sqlstate 'PQ001';
+        exception when sqlstate 'PQ001' then
+        end;
         insert into pgque_amqp.receipt (key_number, id, booked_txid, part)
         select r.key_number, r.id, r.booked_txid, (rotation + 1) % 3
-        from pgque_amqp._unsettled_among(keyed.pgque_name, keyed.ids) as kept (id)
+        from unnest(unsettled) as kept (id)
         join pgque_amqp.receipt r on (r.key_number, r.id, r.part) = (keyed.number, kept.id, (rotation % 3)::smallint)
         on conflict do nothing;
     end loop;
