@@ -53,7 +53,7 @@ def test_a_later_policy_frees_a_burst_once_its_subscriber_has_read_it(server, da
     fill(t, "log", range(2000), SIZE)
     api.set_policy(server, "short", "^log$", {"max-length-bytes": 200 * SIZE})
     assert t.counts("log")[0] == 2000
-    assert wait_until(lambda: blocker(server, database)) == {"cause": "subscriber", "subscribers": ["app"]}
+    wait_until(lambda: blocker(server, database) == {"cause": "subscriber", "subscribers": ["app"]}, "the subscriber to block")
     assert first_offset(database) == 0
     first = wait_until(lambda: app.work() and first_offset(database))
     assert 1700 < first <= 1801
