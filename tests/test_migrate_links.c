@@ -9,6 +9,12 @@ static json_t *binding(const char *vhost, const char *source, const char *type, 
                      type, "destination", name);
 }
 
+static json_t *exchange_with_alternate(const char *vhost, const char *name, const char *alternate)
+{
+    return json_pack("{s:s, s:s, s:{s:s}}", "vhost", vhost, "name", name, "arguments",
+                     "alternate-exchange", alternate);
+}
+
 static struct survey_of_brokers survey_with_policy(const char *definition)
 {
     struct survey_of_brokers survey = {0};
@@ -26,6 +32,10 @@ static struct survey_of_brokers survey_with_policy(const char *definition)
                                   binding("shop", "work", "exchange", "in"),
                                   binding("shop", "work", "queue", "jobs"),
                                   binding("post", "work", "queue", "mail")));
+    json_object_set_new(survey.brokers[FROM].definitions, "exchanges",
+                        json_pack("[o, o, o]", exchange_with_alternate("shop", "spills", "in"),
+                                  exchange_with_alternate("shop", "by-name", ""),
+                                  exchange_with_alternate("post", "work", "")));
     return survey;
 }
 
@@ -117,6 +127,18 @@ TEST(a_shovel_may_feed_its_source_through_bindings)
     EXPECT_NUMBER(into_exchange("src-queue", "mail", "work", NULL), LINK_INSIDE);
     EXPECT_NUMBER(into_exchange("src-queue", "work", "in", NULL), LINK_INSIDE);
     EXPECT_NUMBER(into_exchange("src-exchange", "jobs", "in", NULL), LINK_INSIDE);
+}
+
+TEST(a_shovel_may_feed_its_source_through_an_alternate_exchange)
+{
+    EXPECT_NUMBER(into_exchange("src-queue", "jobs", "spills", NULL), LINK_TO_TARGET);
+    EXPECT_NUMBER(into_exchange("src-queue", "mail", "spills", NULL), LINK_INSIDE);
+    EXPECT_NUMBER(into_exchange("src-queue", "mail", "by-name", NULL), LINK_TO_TARGET);
+    const char *policy = "{\"alternate-exchange\": \"work\"}";
+    json_t *value = json_pack("{s:s, s:s, s:s, s:s}", "src-uri", "amqp:///shop", "dest-uri",
+                              "amqp://new/shop", "src-queue", "jobs", "dest-exchange", "amq.topic");
+    EXPECT_NUMBER(kind_of("{}", parameter_of("shovel", json_incref(value))), LINK_INSIDE);
+    EXPECT_NUMBER(kind_of(policy, parameter_of("shovel", value)), LINK_TO_TARGET);
 }
 
 TEST(a_uri_that_becomes_local_keeps_its_vhost)

@@ -75,35 +75,67 @@ static bool leads_to_source(const struct survey_of_brokers *survey, const json_t
     return is_found;
 }
 
+/* Its pattern is taken to match, which can only hold an import back. NULL if the policy is for no
+ * exchange of that vhost. */
+static const json_t *settings_for_exchanges(const json_t *policy, struct bytes vhost)
+{
+    struct bytes subjects = json_bytes(policy, "apply-to");
+    bool may_apply = bytes_equal(json_bytes(policy, "vhost"), vhost) &&
+                     (bytes_are(subjects, "all") || bytes_are(subjects, "exchanges"));
+    return may_apply ? json_object_get(policy, "definition") : NULL;
+}
+
 /* A set or a pattern is taken to include it: that only makes its import wait. */
 static bool federates_exchanges(const struct survey_of_brokers *survey, const json_t *upstream)
 {
     const json_t *policies = items_of(survey->brokers[FROM].definitions, KIND_POLICY);
     for (size_t i = 0; i < json_array_size(policies); i++) {
-        const json_t *policy = json_array_get(policies, i);
-        const json_t *definition = json_object_get(policy, "definition");
-        struct bytes subjects = json_bytes(policy, "apply-to");
-        if (bytes_equal(json_bytes(policy, "vhost"), json_bytes(upstream, "vhost")) &&
-            (bytes_are(subjects, "all") || bytes_are(subjects, "exchanges")) &&
-            (json_object_get(definition, "federation-upstream-set") ||
-             json_object_get(definition, "federation-upstream-pattern") ||
-             bytes_equal(json_bytes(definition, "federation-upstream"),
-                         json_bytes(upstream, "name"))))
+        const json_t *settings =
+            settings_for_exchanges(json_array_get(policies, i), json_bytes(upstream, "vhost"));
+        if (json_object_get(settings, "federation-upstream-set") ||
+            json_object_get(settings, "federation-upstream-pattern") ||
+            bytes_equal(json_bytes(settings, "federation-upstream"), json_bytes(upstream, "name")))
             return true;
     }
     return false;
 }
 
-/* Whether bindings, of whatever keys, lead from the exchange to the shovel's source. `tried` has
- * the exchanges that need no second look. */
-static bool routes_to_source(const json_t *bindings, const char *vhost, const json_t *exchange,
+/* The names that the exchange's alternate may have, in a new array. An argument beats a policy. */
+static json_t *alternates_of(const json_t *definitions, const char *vhost, const json_t *exchange)
+{
+    const json_t *exchanges = items_of(definitions, KIND_EXCHANGE);
+    for (size_t i = 0; i < json_array_size(exchanges); i++) {
+        const json_t *item = json_array_get(exchanges, i);
+        json_t *name = json_object_get(json_object_get(item, "arguments"), "alternate-exchange");
+        if (name && bytes_are(json_bytes(item, "vhost"), vhost) &&
+            json_equal(json_object_get(item, "name"), exchange))
+            return json_pack("[O]", name);
+    }
+    json_t *names = json_array();
+    const json_t *policies = items_of(definitions, KIND_POLICY);
+    for (size_t i = 0; i < json_array_size(policies); i++) {
+        const json_t *settings =
+            settings_for_exchanges(json_array_get(policies, i), bytes_of_text(vhost));
+        json_t *name = json_object_get(settings, "alternate-exchange");
+        if (name)
+            json_array_append(names, name);
+    }
+    return names;
+}
+
+/* Whether bindings, of whatever keys, or alternate exchanges lead from the exchange to the shovel's
+ * source. `tried` has the exchanges that need no second look. */
+static bool routes_to_source(const json_t *definitions, const char *vhost, const json_t *exchange,
                              const json_t *value, json_t *tried)
 {
     if (json_equal(json_object_get(value, "src-exchange"), exchange))
         return true;
     if (!json_is_string(exchange) || json_object_get(tried, json_string_value(exchange)))
         return false;
+    if (!json_string_length(exchange))
+        return json_object_get(value, "src-queue") != NULL;
     json_object_set_new(tried, json_string_value(exchange), json_true());
+    const json_t *bindings = items_of(definitions, KIND_BINDING);
     for (size_t i = 0; i < json_array_size(bindings); i++) {
         const json_t *binding = json_array_get(bindings, i);
         const json_t *destination = json_object_get(binding, "destination");
@@ -111,10 +143,15 @@ static bool routes_to_source(const json_t *bindings, const char *vhost, const js
             json_equal(json_object_get(binding, "source"), exchange) &&
             (bytes_are(json_bytes(binding, "destination_type"), "queue")
                  ? json_equal(json_object_get(value, "src-queue"), destination)
-                 : routes_to_source(bindings, vhost, destination, value, tried)))
+                 : routes_to_source(definitions, vhost, destination, value, tried)))
             return true;
     }
-    return false;
+    json_t *alternates = alternates_of(definitions, vhost, exchange);
+    bool routes = false;
+    for (size_t i = 0; !routes && i < json_array_size(alternates); i++)
+        routes = routes_to_source(definitions, vhost, json_array_get(alternates, i), value, tried);
+    json_decref(alternates);
+    return routes;
 }
 
 /* With both ends in `vhost`. A shovel that names no exchange or no key publishes with each
@@ -133,8 +170,7 @@ static bool may_feed_its_source(const struct survey_of_brokers *survey, const ch
     if (!json_string_length(exchange))
         return source && (!key || json_equal(source, key));
     json_t *tried = json_object();
-    bool may = routes_to_source(items_of(survey->brokers[FROM].definitions, KIND_BINDING), vhost,
-                                exchange, value, tried);
+    bool may = routes_to_source(survey->brokers[FROM].definitions, vhost, exchange, value, tried);
     json_decref(tried);
     return may;
 }
