@@ -1,10 +1,12 @@
 """pgque_amqp.ack: true in exactly one committed transaction for each message."""
 
+import hmac
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from types import SimpleNamespace
 
 import psycopg2
 import pytest
@@ -210,13 +212,79 @@ def test_rotation_frees_the_records_and_revives_no_receipt(t, db, begin):
         ack(old, done)
 
 
-def test_a_new_queue_does_not_wait_for_a_rotation_of_the_records(t, db):
-    held(t)
-    with open_transaction(db) as rows:
+@contextmanager
+def amid_a_rotation(database):
+    with open_transaction(database) as rows:
         [(number,)] = rows("select number from pgque_amqp.receipt_rotation for key share")
         rows(f"lock table pgque_amqp.receipt_{(number + 2) % 3}; select")
+        yield
+
+
+def test_a_new_queue_does_not_wait_for_a_rotation_of_the_records(t, db):
+    held(t)
+    with amid_a_rotation(db):
         _, message = held(t)
         assert [ack(db, message), ack(db, message)] == [True, False]
+
+
+@pytest.fixture
+def unread(server, database, amqp):
+    """A queue with no server, and a delivery that its saved cursor has yet to read, as after a crash."""
+    queue, _ = held(amqp(server))
+    server.stop()
+    database.execute("select pgque_amqp.publish('', %s, 'unread'::text)", queue)
+    [(text, secret)] = database.rows(
+        f"select concat_ws('.', number, ev_id, ev_txid), secret from pgque_amqp.receipt_key, {database.event_table(queue)} "
+        "where pgque_name = %s order by ev_id desc limit 1", queue)
+    mac = hmac.new(bytes(secret), text.encode(), "sha256").hexdigest()[:32]
+    return queue, SimpleNamespace(headers={HEADER: f"{text}.{mac}"})
+
+
+def amid_a_truncation(database, queue, work):
+    """`work` gets a session, whose first snapshot lacks the copies of the events that are truncated."""
+    table = database.event_table(queue)
+    with closing(Queries(database.conninfo)) as session, ThreadPoolExecutor() as pool:
+        pid = session.value("select pg_backend_pid()")
+        with open_transaction(database) as rows:
+            rows("set local session_replication_role = replica; "
+                 f"create temp table kept as table {table}; truncate {table}; insert into {table}_0 table kept; select")
+            answer = pool.submit(work, session)
+            wait_until(lambda: answer.done() or database.value("select pg_blocking_pids(%s)", pid))
+        return answer.result()
+
+
+def test_a_message_is_booked_while_its_table_is_emptied(database, unread):
+    queue, message = unread
+    assert amid_a_truncation(database, queue, lambda session: ack(session, message))
+
+
+def test_a_booking_outlasts_rotations_while_its_table_is_emptied(database, unread):
+    queue, message = unread
+    assert ack(database, message)
+    for _ in range(3):
+        amid_a_truncation(database, queue, lambda session: rotate_records(session, 1))
+    assert not ack(database, message)
+
+
+def test_a_queue_without_tables_keeps_its_records_and_stops_no_rotation(database, unread):
+    queue, message = unread
+    assert ack(database, message)
+    database.execute("select pgque.drop_queue(%s, true)", queue)
+    rotate_records(database, 3)
+    assert database.rows("select from pgque_amqp.receipt")
+
+
+def test_removals_and_other_servers_do_not_wait_for_a_rotation_of_the_records(database, unread):
+    queue, message = unread
+    assert ack(database, message)
+    booked = int(message.headers[HEADER].split(".")[1])
+    database.execute("update pgque_amqp.receipt_rotation set rotated_at = now() - period * 2; set lock_timeout = '1s'")
+    with amid_a_rotation(database):
+        for _ in range(10):  # past the fifth, a generic plan may be chosen
+            assert database.value("select pgque_amqp._receipts_are_due()")
+            database.execute("select pgque_amqp._revoke_removed(%s, %s)", queue, [booked - 1])
+            with pytest.raises(errors.ObjectNotInPrerequisiteState):
+                database.execute("select pgque_amqp._revoke_removed(%s, %s)", queue, [booked])
 
 
 def test_a_rotation_of_the_records_keeps_no_lock_on_a_queue(t, db):

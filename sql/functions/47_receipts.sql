@@ -33,6 +33,17 @@ begin
 end
 $$;
 
+create function pgque_amqp._has_bookings(in_key_number bigint, in_ids bigint[]) returns boolean
+language plpgsql stable set plan_cache_mode = force_custom_plan as $$
+declare
+    rotation constant bigint := (select number from pgque_amqp.receipt_rotation);
+begin
+    return exists (select from pgque_amqp.receipt
+                   where key_number = in_key_number and id = any (in_ids) and booked_txid is not null
+                     and part = (rotation % 3)::smallint);
+end
+$$;
+
 -- As a server begins to check a queue. The last one may have revoked receipts of messages that it did
 -- not get to save as settled, and those will be delivered again.
 create function pgque_amqp._start_receipts(in_queue text) returns void
@@ -134,13 +145,17 @@ end
 $$;
 
 create function pgque_amqp._receipts_are_due() returns boolean
-language plpgsql stable as $$
+language plpgsql stable set plan_cache_mode = force_custom_plan as $$
+declare
+    rotation bigint;
 begin
-    perform from pgque_amqp.receipt_rotation where now() not between rotated_at and rotated_at + period;
+    select number into rotation from pgque_amqp.receipt_rotation where now() not between rotated_at and rotated_at + period;
     if not found then
         return false;
+    elsif exists (select from pgque_amqp.receipt where part = (rotation % 3)::smallint) then
+        return true;
     end if;
-    return exists (select from pgque_amqp.receipt);
+    return exists (select from pgque_amqp.receipt); -- may wait, but for a rotation with nothing to carry
 end
 $$;
 
@@ -165,7 +180,8 @@ end
 $$;
 
 -- Empties the partition that is out of use. Its lock proves that no transaction is open from before the
--- last rotation. Records whose messages the saved cursors still have are carried into the next partition.
+-- last rotation. Records whose messages the saved cursors still have are carried into the next partition,
+-- as are all those of a queue that is locked or has just been deleted.
 create function pgque_amqp._rotate_receipts() returns void
 language plpgsql set jit = off as $$
 declare
@@ -189,9 +205,13 @@ begin
         where r.part = (rotation % 3)::smallint group by k.pgque_name
     loop
         begin -- rolling back gives up the locks on the queue's tables, which would otherwise add up
+            perform pgque_amqp._prevent_truncation(keyed.pgque_name, false);
             unsettled := array(select pgque_amqp._unsettled_among(keyed.pgque_name, keyed.ids));
             raise sqlstate 'PQ001';
-        exception when sqlstate 'PQ001' then
+        exception
+            when sqlstate 'PQ001' then
+            when lock_not_available or undefined_object or undefined_table then
+                unsettled := keyed.ids;
         end;
         insert into pgque_amqp.receipt (key_number, id, booked_txid, part)
         select r.key_number, r.id, r.booked_txid, (rotation + 1) % 3

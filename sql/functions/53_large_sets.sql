@@ -11,6 +11,19 @@ begin
 end
 $$;
 
+-- A snapshot sees a table as empty once it is truncated, and lacks the later copies of its events. So a search
+-- that must miss none takes its snapshot after this.
+create function pgque_amqp._prevent_truncation(in_queue text, in_may_wait boolean) returns void
+language plpgsql as $$
+declare
+    parent constant regclass := pgque_amqp._parent_table(in_queue);
+begin
+    if parent is not null then
+        execute format('lock table %s in access share mode %s', parent, case when not in_may_wait then 'nowait' end);
+    end if;
+end
+$$;
+
 create function pgque_amqp._last_given_id(in_queue text) returns bigint
 language sql stable as $$
     select coalesce(pg_sequence_last_value(queue_event_seq::regclass), 0) from pgque.queue where queue_name = in_queue

@@ -120,8 +120,7 @@ begin
     end if;
     select held into open_ids from pgque_amqp._revoke_receipts(
         in_queue, its_key, (select range_agg(int8range(id, id, '[]')) from unnest(in_ids) as id), false);
-    if not isempty(open_ids) or exists (select from pgque_amqp.receipt
-                                        where key_number = its_key and id = any (in_ids) and booked_txid is not null) then
+    if not isempty(open_ids) or pgque_amqp._has_bookings(its_key, in_ids) then
         raise object_not_in_prerequisite_state
         using message = 'a consumer is settling one of these messages by its receipt, so none was taken';
     end if;

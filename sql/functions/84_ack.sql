@@ -46,7 +46,7 @@ $$;
 
 -- Searches the transaction of the delivered event first. That fails only after a copy or a `repair`.
 create function pgque_amqp._still_has(in_queue text, in_id bigint, in_event_txid bigint) returns boolean
-language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off as $$
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off as $$
 declare
     listing jsonb;
     sources jsonb;
@@ -54,6 +54,7 @@ begin
     if pgque_amqp._is_pending(in_queue, in_id) then
         return true;
     end if;
+    perform pgque_amqp._prevent_truncation(in_queue, true);
     listing := pgque_amqp._listing(in_queue);
     select jsonb_agg(source || jsonb_build_object('txids', pgque_amqp._one_txid(in_event_txid))) into sources
     from pgque_amqp._plain_sources(listing -> 'sources')
