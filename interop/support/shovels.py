@@ -53,13 +53,13 @@ class Shovel:
 
 
 def numbers_in(t, queue):
-    """Empties the queue of its `numbered` messages."""
+    """Empties the queue of its `numbered` messages, with those that arrive meanwhile."""
     count = t.counts(queue)[0]
     channel = t.channel()
     channel.consume(queue, no_ack=True)
-    numbers = [number_of(message) for message in channel.deliveries(count)]
+    messages = channel.deliveries(count)
     channel.close()
-    return numbers
+    return [number_of(message) for message in [*messages, *channel.inbox]]
 
 
 def arrive(t, queue, count):
