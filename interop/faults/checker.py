@@ -79,17 +79,21 @@ def unflagged_repeats(history: History) -> Iterator[Violation]:
 
 
 def disorders(history: History) -> Iterator[Violation]:
-    """In each queue, a flow's messages arrive for the first time in the order of sending."""
+    """In each queue, a flow's messages arrive for the first time in the order of sending. An unanswered
+    publish may still be on its way when its connection has ended, so only that connection's cannot overtake it."""
+    publishes = {(publish.flow, number): publish for publish in history.publishes for number in publish.numbers}
     seen: set[Copy] = set()
-    highest: dict[tuple[str, str], int] = {}
+    highest: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)  # by connection
     for delivery in history.deliveries:
-        if delivery.queue in history.unordered or delivery[:3] in seen:
+        publish = publishes.get(delivery[1:3])
+        if not publish or delivery.queue in history.unordered or delivery[:3] in seen:
             continue
         seen.add(delivery[:3])
-        if delivery.number < highest.get(delivery[:2], 0):
+        arrived = highest[delivery[:2]]
+        own = arrived.get(publish.connection, 0)
+        if delivery.number < (own if publish.outcome is Outcome.UNKNOWN else max(arrived.values(), default=0)):
             yield Violation("order", delivery[:3])
-        else:
-            highest[delivery[:2]] = delivery.number
+        arrived[publish.connection] = max(own, delivery.number)
 
 
 def wrong_offsets(history: History) -> Iterator[Violation]:

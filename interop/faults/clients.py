@@ -29,6 +29,7 @@ class Client(threading.Thread):
         self.pace = Pace(self.chance)
         self.stopping = threading.Event()
         self.complaint = ""
+        self.ended_sessions = 0
 
     def session(self) -> None:
         raise NotImplementedError
@@ -43,6 +44,7 @@ class Client(threading.Thread):
                 began = time.monotonic()
                 with suppress(ConnectionError, psycopg2.OperationalError):
                     self.session()
+                self.ended_sessions += 1
                 if time.monotonic() - began > LONGEST_RECONNECT:
                     failed_at = time.monotonic()
                 time.sleep(min(RECONNECT + (time.monotonic() - failed_at) / 4, LONGEST_RECONNECT))

@@ -19,6 +19,7 @@ class Publish:
     numbers: range
     queues: tuple[str, ...]
     outcome: Outcome = Outcome.UNKNOWN
+    connection: int = 0  # how many its sender had before
 
 
 class Session(NamedTuple):

@@ -27,7 +27,7 @@ class Sender(Client):
     def begin(self, count: int) -> Publish:
         numbers = range(self.next_number, self.next_number + count)
         self.next_number += count
-        publish = Publish(self.flow.name, numbers, self.queues)
+        publish = Publish(self.flow.name, numbers, self.queues, connection=self.ended_sessions)
         self.history.publishes.append(publish)
         return publish
 

@@ -111,6 +111,16 @@ def test_overtaking_is_disorder_unless_the_queue_promises_no_order(history, rede
     assert found(history) == []
 
 
+@pytest.mark.parametrize("outcome, later_connection, is_sound", [
+    (Outcome.UNKNOWN, 1, True), (Outcome.UNKNOWN, 0, False), (Outcome.CONFIRMED, 1, False)])
+def test_only_an_unanswered_publish_may_be_overtaken_and_only_by_a_later_connection(outcome, later_connection, is_sound):
+    history = History([Publish("s", range(1), ("a",), outcome),
+                       Publish("s", range(1, 2), ("a",), Outcome.CONFIRMED, later_connection)])
+    deliver(history, "a", 1)
+    deliver(history, "a", 0)
+    assert found(history) == ([] if is_sound else [("order", "a", 0)])
+
+
 def test_an_order_is_booked_neither_twice_nor_never(history):
     history.orders, history.bookings = 3, [0, 2, 0]
     assert found(history) == [("booked 2 times", "orders", 0), ("booked 0 times", "orders", 1)]
