@@ -240,17 +240,22 @@ def unread(server, database, amqp):
     return queue, SimpleNamespace(headers={HEADER: f"{text}.{mac}"})
 
 
-def amid_a_truncation(database, queue, work):
-    """`work` gets a session, whose first snapshot lacks the copies of the events that are truncated."""
-    table = database.event_table(queue)
+def amid(database, work, statements, *parameters):
+    """`work` gets a session. The statements run before it, and commit when it waits for them."""
     with closing(Queries(database.conninfo)) as session, ThreadPoolExecutor() as pool:
         pid = session.value("select pg_backend_pid()")
         with open_transaction(database) as rows:
-            rows("set local session_replication_role = replica; "
-                 f"create temp table kept as table {table}; truncate {table}; insert into {table}_0 table kept; select")
+            rows(statements, *parameters)
             answer = pool.submit(work, session)
             wait_until(lambda: answer.done() or database.value("select pg_blocking_pids(%s)", pid))
         return answer.result()
+
+
+def amid_a_truncation(database, queue, work):
+    """The first snapshot of `work` lacks the copies of the events that are truncated."""
+    table = database.event_table(queue)
+    return amid(database, work, "set local session_replication_role = replica; "
+                f"create temp table kept as table {table}; truncate {table}; insert into {table}_0 table kept; select")
 
 
 def test_a_message_is_booked_while_its_table_is_emptied(database, unread):
@@ -264,6 +269,20 @@ def test_a_booking_outlasts_rotations_while_its_table_is_emptied(database, unrea
     for _ in range(3):
         amid_a_truncation(database, queue, lambda session: rotate_records(session, 1))
     assert not ack(database, message)
+
+
+def test_a_receipt_is_false_if_its_queue_is_deleted_during_the_search(database, unread):
+    queue, message = unread
+    deletion = ("select pgque_amqp._delete_queue(vhost, name) from pgque_amqp.queue where pgque_name = %s; "
+                "select pgque.drop_queue(%s, true)")
+    assert amid(database, lambda session: ack(session, message), deletion, queue, queue) is False
+
+
+def test_a_receipt_is_not_false_merely_because_its_queue_lost_its_tables(database, unread):
+    queue, message = unread
+    database.execute("select pgque.drop_queue(%s, true)", queue)
+    with pytest.raises(errors.UndefinedObject):
+        ack(database, message)
 
 
 def test_a_queue_without_tables_keeps_its_records_and_stops_no_rotation(database, unread):

@@ -80,11 +80,11 @@ begin
         return false;
     end if;
     perform pgque_amqp._check_snapshot(in_key_number); -- or the event tables may be gone
-    if not pgque_amqp._still_has(seen.pgque_name, in_id, in_event_txid) then
-        perform pgque_amqp._check_snapshot(in_key_number, in_event_txid);
-        return false;
-    end if;
     begin
+        if not pgque_amqp._still_has(seen.pgque_name, in_id, in_event_txid) then
+            perform pgque_amqp._check_snapshot(in_key_number, in_event_txid);
+            return false;
+        end if;
         perform pgque_amqp._record_receipts(seen.rotation, in_key_number, array[in_id], pgque_amqp._own_txid());
         perform from pgque_amqp.receipt_key k, pgque_amqp.receipt_rotation r
         where (k.number, k.version, r.number) = (in_key_number, seen.version, seen.rotation);
@@ -98,6 +98,13 @@ begin
             return false;
         when sqlstate 'PQ001' then
             return null;
+        when undefined_object or undefined_table then -- the queue may have been deleted or moved meanwhile
+            perform pgque_amqp._check_snapshot(in_key_number);
+            perform pgque_amqp._check_not_moved(seen.vhost);
+            if exists (select from pgque_amqp.receipt_key where number = in_key_number) then
+                raise;
+            end if;
+            return false;
     end;
     return true;
 end
