@@ -155,7 +155,7 @@ begin
     elsif exists (select from pgque_amqp.receipt where part = (rotation % 3)::smallint) then
         return true;
     end if;
-    return exists (select from pgque_amqp.receipt); -- may wait, but for a rotation with nothing to carry
+    return exists (select from pgque_amqp.receipt); -- may wait, but only for a rotation with nothing to carry
 end
 $$;
 
