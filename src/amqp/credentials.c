@@ -2,21 +2,33 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "codec/table.h"
+
+static bool split_at(char separator, struct bytes both, struct credentials *credentials)
+{
+    const uint8_t *found = memchr(both.data, separator, both.size);
+    if (!found)
+        return false;
+    credentials->name = (struct bytes){both.data, (size_t)(found - both.data)};
+    credentials->password = bytes_after(both, credentials->name.size + 1);
+    return true;
+}
 
 /* "\0name\0password". RabbitMQ refuses an authorization identity before the first NUL. */
 bool credentials_from_plain(struct bytes response, struct credentials *credentials)
 {
-    if (!bytes_start_with(response, BYTES("\0")))
-        return false;
-    response = bytes_after(response, 1);
-    const uint8_t *separator = memchr(response.data, 0, response.size);
-    if (!separator)
-        return false;
-    credentials->name = (struct bytes){response.data, (size_t)(separator - response.data)};
-    credentials->password = bytes_after(response, credentials->name.size + 1);
-    return true;
+    return bytes_start_with(response, BYTES("\0")) &&
+           split_at('\0', bytes_after(response, 1), credentials);
+}
+
+bool credentials_from_basic(const char *header, struct buffer *decoded,
+                            struct credentials *credentials)
+{
+    return strncasecmp(header, "Basic ", strlen("Basic ")) == 0 &&
+           buffer_add_from_base64(decoded, bytes_of_text(header + strlen("Basic "))) &&
+           split_at(':', buffer_bytes(decoded), credentials);
 }
 
 /* Perl's Net::AMQP sends a string of digits as a 32-bit integer, which may have wrapped. */

@@ -8,6 +8,7 @@
 
 #include "admin/calls/continuation.h"
 #include "admin/http/query.h"
+#include "amqp/credentials.h"
 #include "base/address.h"
 #include "base/iso_time.h"
 #include "base/networks.h"
@@ -48,6 +49,28 @@ static void check_base64(struct bytes input)
     buffer_add_base64(&encoded, buffer_bytes(&decoded));
     EXPECT_NUMBER(encoded.size, is_valid ? input.size : 0);
     buffer_free(&encoded);
+    buffer_free(&decoded);
+}
+
+/* The input is first the header, and then what a header encodes. */
+static void check_authorization(struct bytes input, const char *text)
+{
+    struct buffer header = {0};
+    struct buffer decoded = {0};
+    struct credentials read;
+    if (credentials_from_basic(text, &decoded, &read))
+        EXPECT_NUMBER(read.name.size + 1 + read.password.size, decoded.size);
+    decoded.size = 0;
+    buffer_add(&header, BYTES("bASIC "));
+    buffer_add_base64(&header, input);
+    buffer_add(&header, BYTES("\0"));
+    const uint8_t *colon = memchr(input.data, ':', input.size);
+    EXPECT(credentials_from_basic((const char *)header.data, &decoded, &read) == (colon != NULL));
+    if (colon) {
+        EXPECT_BYTES(read.name, bytes_at(input.data, (size_t)(colon - input.data)));
+        EXPECT_BYTES(read.password, bytes_after(input, read.name.size + 1));
+    }
+    buffer_free(&header);
     buffer_free(&decoded);
 }
 
@@ -205,6 +228,7 @@ void fuzz(struct bytes input)
     const char *text = (const char *)copy.data;
     check_utf8(input);
     check_base64(input);
+    check_authorization(input, text);
     check_integer(input, text);
     check_time(input);
     check_address(text);

@@ -7,6 +7,7 @@
 #include "admin/http/response.h"
 #include "admin/http/router.h"
 #include "amqp/connection.h"
+#include "amqp/credentials.h"
 
 struct pending_request {
     struct login login;
@@ -65,18 +66,14 @@ static enum login_verdict begin_login(struct pending_request *pending)
 {
     const char *header =
         evhttp_find_header(evhttp_request_get_input_headers(pending->request), "Authorization");
-    if (!header || strncasecmp(header, "Basic ", strlen("Basic ")) != 0)
-        return LOGIN_REFUSED;
     struct buffer decoded = {0};
-    buffer_add_from_base64(&decoded, bytes_of_text(header + strlen("Basic ")));
-    struct bytes both = buffer_bytes(&decoded);
-    const uint8_t *colon = memchr(both.data, ':', both.size);
+    struct credentials credentials;
     enum login_verdict verdict = LOGIN_REFUSED;
-    if (colon) {
-        pending->user_name = bytes_copy(bytes_at(both.data, (size_t)(colon - both.data)));
-        verdict = login_begin(&pending->login, pending->api->server->broker, pending->user_name,
-                              bytes_after(both, pending->user_name.size + 1),
-                              http_connection_peer(pending->connection)->origin);
+    if (header && credentials_from_basic(header, &decoded, &credentials)) {
+        pending->user_name = bytes_copy(credentials.name);
+        verdict =
+            login_begin(&pending->login, pending->api->server->broker, pending->user_name,
+                        credentials.password, http_connection_peer(pending->connection)->origin);
     }
     OPENSSL_cleanse(decoded.data, decoded.size);
     buffer_free(&decoded);
