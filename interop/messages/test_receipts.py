@@ -278,6 +278,16 @@ def test_a_receipt_is_false_if_its_queue_is_deleted_during_the_search(database, 
     assert amid(database, lambda session: ack(session, message), deletion, queue, queue) is False
 
 
+@pytest.mark.parametrize("obstacle", ["drop table {} cascade", "lock table pgque_amqp.receipt in share mode"],
+                         ids=["search", "record"])
+def test_a_receipt_is_not_false_if_its_vhost_leaves_during_the_call(database, unread, obstacle):
+    queue, message = unread
+    leaving = (f"{obstacle.format(database.event_table(queue))}; update pgque_amqp.vhost set database = 'dbname=own'; "
+               "select pgque_amqp._delete_moved_rows('/', '{vhost,clock_step,key_rotation,receipt_rotation}')")
+    with pytest.raises(errors.UndefinedObject, match="has a database of its own"):
+        amid(database, lambda session: ack(session, message), leaving)
+
+
 def test_a_receipt_is_not_false_merely_because_its_queue_lost_its_tables(database, unread):
     queue, message = unread
     database.execute("select pgque.drop_queue(%s, true)", queue)

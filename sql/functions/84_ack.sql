@@ -100,7 +100,6 @@ begin
             return null;
         when undefined_object or undefined_table then -- the queue may have been deleted or moved meanwhile
             perform pgque_amqp._check_snapshot(in_key_number);
-            perform pgque_amqp._check_not_moved(seen.vhost);
             if exists (select from pgque_amqp.receipt_key where number = in_key_number) then
                 raise;
             end if;
@@ -126,26 +125,28 @@ begin
             hint = 'Pass the header x-pgque-receipt as it was delivered.';
     end if;
     select secret into key_secret from pgque_amqp.receipt_key where number = parts[1]::bigint;
-    if not found then
-        -- False would have the consumer ack a message that it can still book in another database.
-        perform pgque_amqp._check_not_moved(name) from pgque_amqp.vhost
-        where pgque_amqp._key_prefix(name) = parts[1]::bigint >> 47;
-        if not found then
-            raise undefined_object using message = 'the receipt is of no vhost in this database';
+    if found then
+        -- Comparing hashes takes a time that tells nothing of the right value.
+        if parts[2] = '0' or sha256(decode(parts[4], 'hex')) <> sha256(substr(
+                pgque_amqp._hmac(key_secret, convert_to(left(receipt, -33), 'UTF8')), 1, 16)) then
+            return false;
         end if;
-        perform pgque_amqp._check_snapshot(null);
-        return false;
+        -- The server must not settle a message whose booking a crash can still undo.
+        perform set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off';
+        while is_booked is null loop
+            is_booked := pgque_amqp._book(parts[1]::bigint, parts[2]::bigint, parts[3]::bigint);
+        end loop;
+        if is_booked or exists (select from pgque_amqp.receipt_key where number = parts[1]::bigint) then
+            return is_booked;
+        end if;
     end if;
-    -- Comparing hashes takes a time that tells nothing of the right value.
-    if parts[2] = '0' or sha256(decode(parts[4], 'hex')) <> sha256(substr(
-            pgque_amqp._hmac(key_secret, convert_to(left(receipt, -33), 'UTF8')), 1, 16)) then
-        return false;
+    -- The key is gone. If it has moved, false would have the consumer ack a message that it can still book elsewhere.
+    perform pgque_amqp._check_not_moved(name) from pgque_amqp.vhost
+    where pgque_amqp._key_prefix(name) = parts[1]::bigint >> 47;
+    if not found then
+        raise undefined_object using message = 'the receipt is of no vhost in this database';
     end if;
-    -- The server must not settle a message whose booking a crash can still undo.
-    perform set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off';
-    while is_booked is null loop
-        is_booked := pgque_amqp._book(parts[1]::bigint, parts[2]::bigint, parts[3]::bigint);
-    end loop;
-    return is_booked;
+    perform pgque_amqp._check_snapshot(null);
+    return false;
 end
 $$;
