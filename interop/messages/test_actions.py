@@ -109,7 +109,8 @@ def test_what_waits_for_workers_takes_up_a_shared_queues_room(shared_server, t, 
     t.put(source, "a", "b", headers={"x-death": [{"queue": target}]})
     status, report = act(shared_server, source, verb, all=True, **({"to": target} if verb == "move" else {}))
     assert (status, report["left"]) == (409, left(no_room=[ids_of(shared_server, source).get("b")]))
-    t.settles(target, "z", "a")
+    t.reaches(target, 2)
+    assert [t.take(target).text for _ in range(2)] == ["z", "a"]  # each once a tick has put it into a batch
 
 
 @either_kind
