@@ -300,9 +300,11 @@ static bool run(struct server *server, struct problem *problem)
     if (!ports_load_certificates(&server->ports, server->settings, problem))
         return false;
     const char *conninfo = find_database(server, problem);
-    if (!conninfo || !join_cluster(server, conninfo, problem))
+    if (!conninfo)
         return false;
     catch_signals(server);
+    if (!join_cluster(server, conninfo, problem))
+        return false;
     prepare_http(server);
     if (!await_database(server, problem))
         return false;
