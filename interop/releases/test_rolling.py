@@ -1,6 +1,7 @@
 """Two servers of a release are replaced one by one, under the fault runner's traffic."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import psycopg2
@@ -20,8 +21,11 @@ from support.server import BINARY
 from support.subscriber import Subscriber
 from support.transactions import open_transaction
 from support.waiting import wait_until
+from wire import Failure
 
-pytestmark = pytest.mark.parametrize("commit", release.COMMITS)
+each_release = pytest.mark.parametrize("commit", release.COMMITS)
+# How 0.1.0 refuses a declare that has waited for the upgrade.
+ROW_HAS_CHANGED = "INTERNAL_ERROR - structure of query does not match function result type"
 
 
 class Shop:
@@ -47,7 +51,12 @@ class Declarer(Client):
             while not self.stopping.wait(0.2):
                 self.count += 1
                 name = f"declared-{self.count}"
-                channel.call("queue.declare", queue=name, durable=True)
+                try:
+                    channel.call("queue.declare", queue=name, durable=True)
+                except Failure as failure:
+                    if ROW_HAS_CHANGED not in str(failure):
+                        raise
+                    return
                 channel.call("queue.bind", queue=name, exchange="amq.direct", routing_key=name)
                 if self.count % 2:
                     channel.call("queue.delete", queue=name)
@@ -75,6 +84,7 @@ def over_amqp(run):
     return run
 
 
+@each_release
 def test_nothing_is_lost_or_repeated_unflagged(commit, template, database, make_server):
     first, second, third = servers = [make_server() for _ in range(3)]
     first.binary = second.binary = release.binary(commit)
@@ -130,6 +140,7 @@ def test_nothing_is_lost_or_repeated_unflagged(commit, template, database, make_
         assert not re.search("cached plan|cache lookup|does not exist|deadlock|cannot join|cannot open", server.log)
 
 
+@each_release
 def test_a_release_that_cannot_join_again_holds_no_vhost(commit, database, make_server, amqp):
     old = make_server()
     old.binary = release.binary(commit)
@@ -152,6 +163,7 @@ def release_statements(commit):
                 yield f"{path}:{name}", body
 
 
+@each_release
 def test_the_prepared_statements_of_a_release_stay_valid(commit, database, make_server):
     server = make_server()
     server.binary = release.binary(commit)
@@ -172,6 +184,7 @@ def test_the_prepared_statements_of_a_release_stay_valid(commit, database, make_
     assert broken == {}
 
 
+@each_release
 def test_a_call_that_is_under_way_outlasts_the_new_functions(commit, database, make_server):
     old = make_server()
     old.binary = release.binary(commit)
@@ -181,3 +194,31 @@ def test_a_call_that_is_under_way_outlasts_the_new_functions(commit, database, m
              "from unnest('{3:3:,4:4:}'::text[]) as s; select")
         make_server().start()
         assert rows("fetch all from running") == [("{[0,3)}",), ("{[0,4)}",)]
+
+
+def declare_amid_a_new_column(database, t, name):
+    with ThreadPoolExecutor() as pool:
+        with open_transaction(database) as rows:
+            [(pid,)] = rows("alter table pgque_amqp.cursor add column added integer; select pg_backend_pid()")
+            answer = pool.submit(t.queue, name=name)
+            wait_until(lambda: database.rows("select from pg_stat_activity where %s = any (pg_blocking_pids(pid)) "
+                                             "and query like '%%_create_queue%%'", pid), "the declare to wait")
+        return answer.result()
+
+
+def test_a_declare_outlasts_an_upgrade_that_adds_a_column(server, database, amqp):
+    t = amqp(server)
+    t.put(declare_amid_a_new_column(database, t, "orders"), "kept")
+    t.holds("orders", "kept")
+
+
+def test_a_declare_that_the_first_release_refuses_amid_an_upgrade_can_be_repeated(database, make_server, amqp):
+    server = make_server()
+    server.binary = release.binary("8e2b6cf")
+    with pytest.raises(Failure, match=ROW_HAS_CHANGED):
+        declare_amid_a_new_column(database, amqp(server.start()), "orders")
+    t = amqp(server)
+    t.put(t.queue(name="orders"), "kept")
+    server.kill()
+    server.binary = BINARY
+    assert amqp(server.start()).take("orders").text == "kept"

@@ -135,10 +135,13 @@ $$;
 -- AMQP gets the events from now on, or from where a consumer `amqp` that exists already stands.
 -- `in_mode` is 'stream' for a stream, whose cursor takes nothing. The setting `pgque_amqp.has_reused`
 -- then tells whether it got a spare's tables; earlier releases expect no other column.
+-- The result is not of the cursor's row type, which an upgrade may change while the call waits for it.
 create function pgque_amqp._create_queue(
     in_vhost bytea, in_name bytea, in_auto_delete boolean, in_arguments bytea, in_mode text)
-returns setof pgque_amqp.cursor
+returns table (pgque_name text, uncounted int8multirange, suspect int8multirange, backlogs jsonb,
+               pending bigint[], mode text, claimed int8multirange)
 language plpgsql set plan_cache_mode = force_generic_plan as $$
+#variable_conflict use_column
 declare
     chosen text;
     has_reused boolean := false;
@@ -160,7 +163,8 @@ begin
         perform pgque_amqp._fold_changes(chosen);
     end if;
     perform set_config('pgque_amqp.has_reused', has_reused::text, true);
-    return query select * from pgque_amqp.cursor where pgque_name = chosen;
+    return query select pgque_name, uncounted, suspect, backlogs, pending, mode, claimed
+                 from pgque_amqp.cursor where pgque_name = chosen;
 end
 $$;
 
