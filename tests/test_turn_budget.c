@@ -108,7 +108,7 @@ CONVERSATION(a_lowered_length_is_spread_over_turns_and_comes_before_deliveries)
 CONVERSATION(many_queues_share_one_turn)
 {
     enum { QUEUES = 20, EACH = 1000 };
-    char names[QUEUES][8];
+    char names[QUEUES][16];
     for (int i = 0; i < QUEUES; i++) {
         snprintf(names[i], sizeof names[i], "q%d", i);
         fill(client, names[i], false, "", EACH);
@@ -205,7 +205,7 @@ CONVERSATION(one_read_of_publishes_to_a_fanout_is_spread_over_turns)
 {
     enum { QUEUES = 100, PUBLISHES = 500 };
     for (int i = 0; i < QUEUES; i++) {
-        char name[8];
+        char name[16];
         snprintf(name, sizeof name, "q%d", i);
         fill(client, name, false, "", 0);
         bind_queue(client, name, "amq.fanout", "", "");
@@ -240,7 +240,7 @@ CONVERSATION(dead_letters_of_few_queues_wait_in_the_store)
     enum { QUEUES = 200 };
     declare_dead(client, true);
     for (int i = 0; i < QUEUES; i++) {
-        char name[8];
+        char name[16];
         snprintf(name, sizeof name, "q%d", i);
         fill(client, name, true, TO_DEAD " x-message-ttl=10", 1);
     }

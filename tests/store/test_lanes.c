@@ -254,7 +254,7 @@ STORE_CONVERSATION(busy_queues_open_one_extra_lane_until_it_is_long_unused)
 STORE_CONVERSATION(small_messages_for_many_queues_open_an_extra_lane_and_keep_their_order)
 {
     enum { QUEUES = 4 * BULK_QUEUES };
-    char names[QUEUES][8];
+    char names[QUEUES][16];
     for (int i = 0; i < QUEUES; i++) {
         snprintf(names[i], sizeof names[i], "q%d", i);
         declare_queue(client, names[i], true, "");
