@@ -1,12 +1,19 @@
 """A writer's connection that is cut or slow, and a PgQue queue that is dropped under the server."""
 
+import os
+import signal
+from base64 import b64encode
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+
 import pytest
 
 from harness import texts
 from support.messages import fill, number_of
+from support.preload import preloading
 from support.relay import Relay
 from support.restarts import SMALL_MEMORY
-from support.waiting import wait_until
+from support.waiting import PATIENCE, wait_until
 
 
 @pytest.fixture
@@ -46,6 +53,28 @@ def test_a_cut_commit_overtakes_nothing_that_waits_in_memory(relay, make_server,
             assert number_of(message) == expected
             channel.ack(message)
         channel.close()
+
+
+def test_a_descriptor_that_libpq_closed_while_it_wrote_can_be_used_again(make_server, amqp, tmp_path):
+    """Each check of a vhost's database has a thread, whose end is awaited on a new descriptor."""
+    server = make_server(environment=preloading("failing_send.c", tmp_path / "failing_send.so", '-DMARKER="cut here"'))
+    t = amqp(server.start())
+    queue, body = t.queue(), "cut here" * 10_000
+    headers = {"Authorization": "Basic " + b64encode(b"guest:guest").decode(), "Content-Type": "application/json"}
+    with ExitStack() as stack:
+        clients = [stack.enter_context(closing(HTTPConnection(server.host, server.http_port, PATIENCE)))
+                   for _ in range(5)]
+        for client in clients:
+            client.request("GET", "/api/whoami", headers=headers)
+            client.getresponse().read()
+        stack.callback(server.process.send_signal, signal.SIGCONT)
+        t.publisher.publish("", queue, body)
+        wait_until(lambda: os.waitid(os.P_PID, server.process.pid, os.WSTOPPED | os.WNOHANG), "the send")
+        for number, client in enumerate(clients):
+            client.request("PUT", f"/api/vhosts/{number}", '{"database": "no connection string"}', headers)
+        server.process.send_signal(signal.SIGCONT)
+        assert [client.getresponse().status for client in clients] == [400] * 5
+    assert t.take(queue).text == body
 
 
 def test_slow_saves_do_not_starve_publishers(t, relay):

@@ -130,10 +130,12 @@ static void reset_for_libpq(struct pipeline *pipeline)
                                           : PQerrorMessage(pipeline->connection));
 }
 
-/* The same a moment later, and so from anywhere. */
+/* The same a moment later, and so from anywhere. libpq may have closed the socket. Until our events
+ * are gone, libevent takes that descriptor for watched, and ignores its next user. */
 static void break_soon(struct pipeline *pipeline)
 {
     pipeline->is_broken = true;
+    forget_socket(pipeline);
     set_timer(pipeline, 0);
 }
 
@@ -146,9 +148,11 @@ static bool has_result(struct pipeline *pipeline)
 
 static void flush(struct pipeline *pipeline)
 {
-    if (pipeline->is_broken || !send_buffer_flush(&pipeline->send_buffer, pipeline->connection))
+    if (pipeline->is_broken || !send_buffer_flush(&pipeline->send_buffer, pipeline->connection)) {
         break_soon(pipeline);
-    else if (pipeline->send_buffer.is_full)
+        return;
+    }
+    if (pipeline->send_buffer.is_full)
         event_add(pipeline->writable, NULL);
     /* libpq may have read input while it wrote, and then the socket no longer shows it. */
     if (has_result(pipeline))
