@@ -13,7 +13,14 @@ from support.database import Queries, Template, run_once
 
 @fault
 def dump(stage: Stage, chance: random.Random) -> None:
-    dumps.dump(chance.choice(stage.databases))
+    """Tries again, as the manual says, if it meets a drop that had begun before it."""
+    database = chance.choice(stage.databases)
+    try:
+        dumps.dump(database)
+    except AssertionError as failure:
+        if "does not exist" not in str(failure):
+            raise
+        dumps.dump(database)
 
 
 def last_dump(stage: Stage) -> bytes:
