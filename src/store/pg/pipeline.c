@@ -148,15 +148,16 @@ static bool has_result(struct pipeline *pipeline)
 
 static void flush(struct pipeline *pipeline)
 {
-    if (pipeline->is_broken || !send_buffer_flush(&pipeline->send_buffer, pipeline->connection)) {
-        break_soon(pipeline);
-        return;
-    }
-    if (pipeline->send_buffer.is_full)
-        event_add(pipeline->writable, NULL);
-    /* libpq may have read input while it wrote, and then the socket no longer shows it. */
-    if (has_result(pipeline))
+    bool is_sent =
+        !pipeline->is_broken && send_buffer_flush(&pipeline->send_buffer, pipeline->connection);
+    /* libpq may have read input while it wrote, and then the socket no longer shows it. Parsing
+     * that can end the connection too. */
+    if (is_sent && has_result(pipeline))
         event_active(pipeline->readable, EV_READ, 0);
+    if (!is_sent || PQstatus(pipeline->connection) != CONNECTION_OK)
+        break_soon(pipeline);
+    else if (pipeline->send_buffer.is_full)
+        event_add(pipeline->writable, NULL);
 }
 
 static void send_statement(struct pg_connection *interface, const char *statement,
