@@ -186,6 +186,7 @@ static bool join_cluster(struct server *server, const char *conninfo, struct pro
     if (!address_resolve(advertised, settings->advertise.port ? "--advertise" : "--listen",
                          problem))
         return false;
+    catch_signals(server); /* after what blocks, and before the first connection */
     int64_t now = clock_refresh(&server->broker->clock);
     struct cluster_settings joining = {
         .conninfo = conninfo,
@@ -300,10 +301,7 @@ static bool run(struct server *server, struct problem *problem)
     if (!ports_load_certificates(&server->ports, server->settings, problem))
         return false;
     const char *conninfo = find_database(server, problem);
-    if (!conninfo)
-        return false;
-    catch_signals(server);
-    if (!join_cluster(server, conninfo, problem))
+    if (!conninfo || !join_cluster(server, conninfo, problem))
         return false;
     prepare_http(server);
     if (!await_database(server, problem))
