@@ -8,6 +8,7 @@ import psycopg2
 import pytest
 
 from backup.moving import between, move
+from harness import marks
 from support import accounts, api, program
 from support.dumps import dump, restore
 from support.messages import consume_all, fill, number_of
@@ -110,7 +111,7 @@ def test_what_waits_for_workers_takes_up_a_shared_queues_room(shared_server, t, 
     status, report = act(shared_server, source, verb, all=True, **({"to": target} if verb == "move" else {}))
     assert (status, report["left"]) == (409, left(no_room=[ids_of(shared_server, source).get("b")]))
     t.reaches(target, 2)
-    assert [t.take(target).text for _ in range(2)] == ["z", "a"]  # each once a tick has put it into a batch
+    assert marks(t.take(target) for _ in range(2)) == ["z", "a"]  # each once a tick has put it into a batch
 
 
 @either_kind
