@@ -3,7 +3,7 @@
 import random
 from contextlib import suppress
 
-from psycopg2.errors import DeadlockDetected
+from psycopg2.errors import DeadlockDetected, UniqueViolation
 
 from faults.kinds import fault
 from faults.stage import Stage
@@ -22,7 +22,7 @@ def removed_subscription(stage: Stage, chance: random.Random) -> None:
     for _ in range(3):
         stage.database.execute("select pgque.maint_rotate_tables_step2()")
         stage.database.execute("select pgque_amqp._force_tick(%s)", queue)
-        with suppress(DeadlockDetected):
+        with suppress(DeadlockDetected, UniqueViolation):  # it has met the server's repair
             connection.cursor().execute(
                 "update pgque.queue set queue_switch_time = now() - queue_rotation_period * 2 "
                 f"where queue_name = %(queue)s; {chance.choice(HARMS)}; "
