@@ -257,7 +257,8 @@ struct change {
     struct entry *entry;
     struct action *action;
     struct key_checks *checks; /* or NULL */
-    int64_t due;               /* the store may turn it into a time of its own */
+    int64_t due;               /* the store may put it off a little */
+    int64_t stored_due;        /* the same in the store's time */
     struct bytes *values;
     uint32_t value_count;
 

@@ -149,10 +149,12 @@ static void free_queue(struct stored_queue *stored)
 static void submit(struct store *interface, struct change *change)
 {
     struct postgres_store *store = CONTAINER_OF(interface, struct postgres_store, interface);
-    if (change->kind == CHANGE_DELAY) /* once, so that a repeated insert has the same key */
-        change->due = due_time_to_stored(&store->context.database_clock, change->due);
-    else if (change->kind == CHANGE_DELAY_RETRY)
-        change->due = delayed_retry_time(&store->context, change->due);
+    const struct database_clock *clock = &store->context.database_clock;
+    /* Once, so that a repeated insert has the same key, and equal delays keep their order. */
+    if (change->kind == CHANGE_DELAY || change->kind == CHANGE_DELAY_RETRY) {
+        change->stored_due = due_time_to_stored(clock, change->due);
+        change->due = due_time_from_stored(clock, change->stored_due);
+    }
     writer_submit(store->writer, change);
 }
 

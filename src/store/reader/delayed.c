@@ -53,8 +53,8 @@ void delayed_note_complete(struct delayed *delayed, const struct change *change,
 {
     if (change->kind != CHANGE_DELAY || !has_committed)
         return;
-    delayed->next_due = lesser(delayed->next_due, change->due);
-    delayed->lowest_new.due = lesser(delayed->lowest_new.due, change->due);
+    delayed->next_due = lesser(delayed->next_due, change->stored_due);
+    delayed->lowest_new.due = lesser(delayed->lowest_new.due, change->stored_due);
 }
 
 void delayed_start_over(struct delayed *delayed)

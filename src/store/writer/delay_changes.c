@@ -13,7 +13,7 @@ static size_t send_delays(const struct change *change, int64_t node,
         if (change->kind != CHANGE_DELAY ||
             (change->checks && !key_check_passes(change->checks->conditions[0])))
             continue;
-        array_add_integer(&dues, change->due);
+        array_add_integer(&dues, change->stored_due);
         array_add_integer(&ids, (int64_t)delayed_row_id(node, change->ticket));
         array_add_text(&columns[0], change->values[0]);
         array_add_text(&columns[1], change->values[1]);

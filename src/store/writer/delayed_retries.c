@@ -33,12 +33,6 @@ void delayed_retries_free(struct stored_queue *stored)
     free(stored->retries);
 }
 
-int64_t delayed_retry_time(const struct store_context *context, int64_t due)
-{
-    const struct database_clock *clock = &context->database_clock;
-    return due_time_from_stored(clock, due_time_to_stored(clock, due));
-}
-
 void retry_batch_add(struct retry_batch *batch, const struct change *change)
 {
     batch->releases |= change->kind == CHANGE_RELEASE_RETRIES;
@@ -110,7 +104,7 @@ static void send_delays(const struct retry_batch *batch, const struct stored_que
     struct array columns[COLUMNS] = {0};
     for (size_t i = 0; i < batch->delay_count; i++) {
         struct saved_entry entry = storage_entry(batch->delays[i]->entry);
-        int64_t due = due_time_reached(&stored->context->database_clock, batch->delays[i]->due);
+        int64_t due = batch->delays[i]->stored_due;
         const int64_t values[COLUMNS] = {due, entry.level, entry.deliveries, entry.size};
         for (size_t column = 0; column < COLUMNS; column++)
             array_add_integer(&columns[column], values[column]);

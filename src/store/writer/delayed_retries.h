@@ -11,10 +11,6 @@ enum { MOST_RELEASED_RETRIES = 2048 };
 void delayed_retries_create(struct stored_queue *stored);
 void delayed_retries_free(struct stored_queue *stored);
 
-/* The broker's time by which a message that is due at `due` is surely so on PostgreSQL's clock. A
- * CHANGE_DELAY_RETRY must have such a time. */
-int64_t delayed_retry_time(const struct store_context *context, int64_t due);
-
 /* What one transaction does with the rows, besides saving the queue. All zero is nothing. */
 struct retry_batch {
     const struct change **delays;
