@@ -14,7 +14,7 @@ from support.database import Template, run_once
 from support.hangs import backend_of, is_hanging, locked
 from support.messages import barrier
 from support.relay import Relay
-from support.server import Server
+from support.server import Server, frozen
 from support.subscriber import Subscriber, rotate_every
 from support.waiting import PATIENCE, wait_until
 
@@ -218,10 +218,12 @@ def small_lock_table():
         yield Template.with_pgq(cluster)
 
 
-def leave_locks(database, count):
-    """Takes the rest of the cluster's lock table."""
-    with pytest.raises(OutOfMemory):
-        database.execute("select count(pg_advisory_lock(7, n)) from generate_series(1, 100000) n")
+def leave_locks(database, server, count):
+    """Takes the rest of the cluster's lock table, at a moment when the server has no locks to give back."""
+    with frozen(server):
+        wait_until(lambda: not database.rows("select from pg_locks where locktype = 'relation' and not fastpath"))
+        with pytest.raises(OutOfMemory):
+            database.execute("select count(pg_advisory_lock(7, n)) from generate_series(1, 100000) n")
     database.execute("select pg_advisory_unlock(7, n) from generate_series(1, %s) n", count)
 
 
@@ -229,7 +231,7 @@ def test_a_lock_table_that_others_filled_is_waited_out(small_lock_table, amqp):
     with small_lock_table.clone() as database, Server(database.conninfo) as server:
         t = amqp(server.start())
         queues, publisher = [t.bound("amq.fanout") for _ in range(30)], publisher_on(t)
-        leave_locks(database, 30)
+        leave_locks(database, server, 30)
         publisher.publish("amq.fanout", "", "to all")
         is_blocked(publisher)
         database.execute("select pg_advisory_unlock_all()")
@@ -242,7 +244,7 @@ def test_a_fan_out_past_the_lock_table_names_the_setting(small_lock_table, amqp)
     with small_lock_table.clone() as database, Server(database.conninfo) as server:
         t = amqp(server.start())
         queues, publisher = [t.bound("amq.fanout") for _ in range(50)], publisher_on(t)
-        leave_locks(database, 60)  # or PostgreSQL's spare memory would let it pass the stated size
+        leave_locks(database, server, 60)  # or PostgreSQL's spare memory would let it pass the stated size
         publisher.publish("amq.fanout", "", "to all")
         closed = publisher.expect("channel.close")
         assert (closed.reply_code, closed.reply_text) == (
